@@ -1,0 +1,1 @@
+//! The engine that runs a flow. `docs/architecture.md` maps its modules.
