@@ -1,1 +1,31 @@
 //! The flow model and the messages that a runtime and its clients exchange. No I/O.
+//!
+//! Old and new programs must talk, so every field has a default and every enum an `Unknown`
+//! variant. Structs gain fields over time: build them with `..Default::default()`.
+
+mod command;
+mod descriptor;
+mod flow;
+mod gate;
+mod layout;
+mod message;
+mod query;
+mod status;
+mod time;
+pub mod units;
+
+pub use command::*;
+pub use descriptor::*;
+pub use flow::*;
+pub use gate::*;
+pub use layout::*;
+pub use message::*;
+pub use query::*;
+pub use status::*;
+pub use time::*;
+
+/// Names a processor, service, funnel, port, group or connection. Unique in a flow; never changes.
+pub type Id = String;
+
+/// Named values whose order counts.
+pub type Pairs = Vec<(String, String)>;

@@ -1,0 +1,228 @@
+//! Requests that change state. A runtime answers once the change is durable.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Bends, Connection, Funnel, GateMode, Group, Id, Label, Parameter, Port, Position, Processor, Service,
+    Timestamp,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Command {
+    /// A group's ID means all that it contains; no IDs means the whole flow.
+    Start {
+        #[serde(default)]
+        ids: Vec<Id>,
+    },
+    Stop {
+        #[serde(default)]
+        ids: Vec<Id>,
+        /// Abandons running tasks and returns their FlowFiles to their queues.
+        #[serde(default)]
+        force: bool,
+    },
+    Disable {
+        ids: Vec<Id>,
+    },
+    /// From disabled to stopped.
+    Enable {
+        ids: Vec<Id>,
+    },
+    /// Triggers a stopped processor one time.
+    RunOnce {
+        id: Id,
+    },
+    /// Makes one revision of all the edits, or none.
+    Edit {
+        edits: Vec<Edit>,
+        /// The revision that the author saw. Refused if the same items have changed since.
+        #[serde(default)]
+        base: Option<u64>,
+        /// Goes ahead even if a running component becomes invalid.
+        #[serde(default)]
+        force: bool,
+    },
+    /// Makes a revision of a whole flow file.
+    Apply {
+        text: String,
+        #[serde(default)]
+        force: bool,
+    },
+    /// Makes a new revision with an earlier one's text. This is also undo and redo.
+    Rollback {
+        revision: u64,
+        /// Refused unless this is still the newest revision.
+        #[serde(default)]
+        base: Option<u64>,
+        #[serde(default)]
+        force: bool,
+    },
+    Signal {
+        key: String,
+        #[serde(default)]
+        counter: Option<String>,
+        #[serde(default = "one")]
+        delta: i64,
+    },
+    /// Forgets a key's counters, attributes and passes.
+    ResetSignals {
+        key: String,
+    },
+    /// Discards a key's signals after this many seconds without a new one; `None` keeps them.
+    SetSignalTtl {
+        key: String,
+        #[serde(default)]
+        seconds: Option<u64>,
+    },
+    /// Overrides one key of a Wait, or all of it.
+    SetGate {
+        id: Id,
+        #[serde(default)]
+        key: Option<String>,
+        mode: GateMode,
+        #[serde(default)]
+        reason: Option<String>,
+        #[serde(default)]
+        until: Option<Timestamp>,
+    },
+    /// Lets this many waiting FlowFiles through, oldest first, and spends nothing.
+    Release {
+        id: Id,
+        #[serde(default)]
+        key: Option<String>,
+        count: u64,
+    },
+    /// Sends the waiting FlowFiles to `expired` now.
+    Expire {
+        id: Id,
+        #[serde(default)]
+        key: Option<String>,
+    },
+    Shutdown,
+    #[serde(other)]
+    Unknown,
+}
+
+fn one() -> i64 {
+    1
+}
+
+/// One change to the flow. A `Put` adds the item, or replaces the one with its ID.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "edit", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Edit {
+    PutProcessor(Processor),
+    PutService(Service),
+    PutFunnel(Funnel),
+    PutGroup(Group),
+    PutPort(Port),
+    PutConnection(Connection),
+    PutLabel(Label),
+    PutParameter(Parameter),
+    /// Stores the value in the data folder and declares a secret parameter for it.
+    PutSecret {
+        name: String,
+        value: Secret,
+    },
+    /// Removes any item with its layout; a component's connections and a group's contents go too.
+    Remove {
+        id: Id,
+    },
+    RemoveParameter {
+        name: String,
+    },
+    /// Of a processor or a service; `None` unsets it. A sensitive value becomes a secret parameter.
+    SetProperty {
+        id: Id,
+        name: String,
+        #[serde(default)]
+        value: Option<String>,
+    },
+    AutoTerminate {
+        id: Id,
+        relationship: String,
+        on: bool,
+    },
+    Place {
+        id: Id,
+        position: Position,
+    },
+    Bend {
+        id: Id,
+        bends: Bends,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// What a runtime sends in place of a sensitive value. Sent back, it leaves that value alone.
+pub const MASKED: &str = "\u{0}masked";
+
+/// Text that stays out of logs.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Secret(..)")
+    }
+}
+
+/// The answer to a command that was carried out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Done {
+    /// What happened, as a sentence.
+    pub message: String,
+    /// The newest revision.
+    pub revision: u64,
+    /// How many FlowFiles it affected, where that applies.
+    pub count: Option<u64>,
+}
+
+/// Why a command or a query was not carried out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Refusal {
+    pub code: RefusalCode,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(code: RefusalCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RefusalCode {
+    NotFound,
+    Invalid,
+    /// Somebody else changed the same thing first.
+    Conflict,
+    /// The same request with `force` would be carried out.
+    NeedsForce,
+    Forbidden,
+    /// This runtime does not know the request.
+    Unsupported,
+    #[default]
+    Failed,
+    #[serde(other)]
+    Unknown,
+}

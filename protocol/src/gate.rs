@@ -1,0 +1,95 @@
+//! Gates as operators see and work them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Id, Pairs, Timestamp};
+
+/// One key at one Wait.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gate {
+    /// The Wait. Empty for signals that nobody waits for.
+    pub component: Id,
+    /// Empty for a Wait whose key depends on FlowFiles, while it has none.
+    pub key: String,
+    pub state: GateState,
+    /// The count that this Wait compares with its target.
+    pub signals: i64,
+    /// N: Target Signal Count.
+    pub target: i64,
+    /// M: Releasable FlowFile Count.
+    pub releasable: u64,
+    pub passes: u64,
+    pub waiting: u64,
+    /// When the longest-waiting FlowFile arrived.
+    pub oldest: Option<Timestamp>,
+    pub next_expiry: Option<Timestamp>,
+    pub last_signal: Option<Timestamp>,
+    /// When the key's signals are discarded, if they have a time to live.
+    pub signals_expire: Option<Timestamp>,
+    pub counters: Vec<(String, i64)>,
+    pub attributes: Pairs,
+    #[serde(rename = "override")]
+    pub overridden: Option<GateOverride>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum GateState {
+    /// The next FlowFile would pass.
+    Open,
+    #[default]
+    Closed,
+    /// An operator holds it shut.
+    Held,
+    /// An operator holds it open.
+    Forced,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GateOverride {
+    pub mode: GateMode,
+    /// Set on the whole Wait, not just this key.
+    pub whole_wait: bool,
+    pub reason: Option<String>,
+    pub until: Option<Timestamp>,
+    pub by: String,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum GateMode {
+    /// Signals decide.
+    #[default]
+    Auto,
+    /// Nothing passes or expires.
+    Hold,
+    /// Everything passes and nothing is spent.
+    Open,
+    #[serde(other)]
+    Unknown,
+}
+
+/// Selects gates. They come longest-waiting first, then by key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GateFilter {
+    pub component: Option<Id>,
+    /// Part of a key or of a Wait's ID, in any case.
+    pub contains: Option<String>,
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GatePage {
+    pub matched: u64,
+    pub items: Vec<Gate>,
+}

@@ -1,0 +1,240 @@
+//! The websocket conversation: a hello, a snapshot, then numbered deltas, with requests in between.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Answer, Catalog, Command, ComponentStatus, ConnectionStatus, Done, Event, Flow, GateFilter, GatePage, Id,
+    Query, Refusal, Stall, Status, StoreStatus, Timestamp,
+};
+
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// How many events a snapshot carries.
+pub const RECENT_EVENTS: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "message", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ClientMessage {
+    Command {
+        id: u64,
+        command: Command,
+    },
+    Query {
+        id: u64,
+        query: Query,
+    },
+    /// Replaces what the client receives besides the flow, its status and its events.
+    Subscribe(Subscription),
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subscription {
+    pub gates: Option<GateFilter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "message", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ServerMessage {
+    Hello(Box<Hello>),
+    Snapshot(Box<Snapshot>),
+    Delta(Box<Delta>),
+    /// Follows the delta that shows the command's effect.
+    Done {
+        id: u64,
+        done: Done,
+    },
+    Answer {
+        id: u64,
+        answer: Box<Answer>,
+    },
+    Refused {
+        id: u64,
+        refusal: Refusal,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hello {
+    pub protocol: u32,
+    /// The runtime's release.
+    pub version: String,
+    pub host: String,
+    pub flow_file: String,
+    pub started: Timestamp,
+    /// The name of the client's token.
+    pub user: String,
+    pub role: Role,
+    pub catalog: Catalog,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Role {
+    Operator,
+    /// Changes nothing and reads no content.
+    #[default]
+    Viewer,
+    #[serde(other)]
+    Unknown,
+}
+
+/// Everything that a client mirrors.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub sequence: u64,
+    /// The runtime's clock, which the client's may not match.
+    pub at: Timestamp,
+    pub flow: Flow,
+    pub status: Status,
+    pub gates: GatePage,
+    /// By their latest repeat, oldest first.
+    pub events: Vec<Event>,
+}
+
+/// Whole records for what changed since the message numbered one less.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Delta {
+    pub sequence: u64,
+    pub at: Timestamp,
+    pub revision: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Flow>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<ComponentStatus>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub connections: Vec<ConnectionStatus>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_components: Vec<Id>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_connections: Vec<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stalls: Option<Vec<Stall>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<StoreStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gates: Option<GatePage>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+}
+
+impl Snapshot {
+    /// What turns this snapshot into `newer`, or `None` if only the time differs.
+    pub fn delta_to(&self, newer: &Snapshot) -> Option<Delta> {
+        let (old, new) = (&self.status, &newer.status);
+        let (components, removed_components) = differences(&old.components, &new.components, |item| &item.id);
+        let (connections, removed_connections) =
+            differences(&old.connections, &new.connections, |item| &item.id);
+        let delta = Delta {
+            revision: new.revision,
+            flow: changed(&self.flow, &newer.flow),
+            components,
+            connections,
+            removed_components,
+            removed_connections,
+            stalls: changed(&old.stalls, &new.stalls),
+            store: changed(&old.store, &new.store),
+            gates: changed(&self.gates, &newer.gates),
+            events: differences(&self.events, &newer.events, |event| &event.id).0,
+            ..Delta::default()
+        };
+        let nothing = Delta { revision: old.revision, ..Delta::default() };
+        (delta != nothing).then_some(Delta { sequence: self.sequence + 1, at: newer.at, ..delta })
+    }
+
+    pub fn apply(&mut self, delta: Delta) {
+        let status = &mut self.status;
+        (self.sequence, self.at, status.revision) = (delta.sequence, delta.at, delta.revision);
+        merge(&mut status.components, delta.components, &delta.removed_components, |item| &item.id);
+        merge(&mut status.connections, delta.connections, &delta.removed_connections, |item| &item.id);
+        replace(&mut self.flow, delta.flow);
+        replace(&mut status.stalls, delta.stalls);
+        replace(&mut status.store, delta.store);
+        replace(&mut self.gates, delta.gates);
+        self.events.retain(|kept| delta.events.iter().all(|event| event.id != kept.id));
+        self.events.extend(delta.events);
+        self.events.drain(..self.events.len().saturating_sub(RECENT_EVENTS));
+    }
+}
+
+fn changed<T: Clone + PartialEq>(old: &T, new: &T) -> Option<T> {
+    (old != new).then(|| new.clone())
+}
+
+fn replace<T>(place: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *place = value;
+    }
+}
+
+/// The new and changed records, and the IDs of those that have gone.
+fn differences<T: Clone + PartialEq, K: Clone + Ord>(
+    old: &[T],
+    new: &[T],
+    id: fn(&T) -> &K,
+) -> (Vec<T>, Vec<K>) {
+    let mut gone: std::collections::BTreeMap<&K, &T> = old.iter().map(|item| (id(item), item)).collect();
+    let changed = new.iter().filter(|item| gone.remove(id(item)) != Some(item)).cloned().collect();
+    (changed, gone.into_keys().cloned().collect())
+}
+
+fn merge<T>(items: &mut Vec<T>, changed: Vec<T>, removed: &[Id], id: fn(&T) -> &Id) {
+    items.retain(|item| !removed.contains(id(item)));
+    for item in changed {
+        match items.iter_mut().find(|known| id(known) == id(&item)) {
+            Some(known) => *known = item,
+            None => items.push(item),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Activity, Edit, Processor};
+
+    fn with_queues(queues: &[(&str, u64)]) -> Snapshot {
+        let queue =
+            |&(id, count): &(&str, u64)| ConnectionStatus { id: id.into(), count, ..Default::default() };
+        let status = Status { connections: queues.iter().map(queue).collect(), ..Default::default() };
+        Snapshot { status, ..Default::default() }
+    }
+
+    #[test]
+    fn a_delta_carries_only_changes_and_rebuilds_the_snapshot() {
+        let mut mirror = with_queues(&[("same", 1), ("grown", 1), ("gone", 1)]);
+        let newer = with_queues(&[("same", 1), ("grown", 2), ("new", 3)]);
+        let delta = mirror.delta_to(&newer).unwrap();
+        assert_eq!(delta.connections.len(), 2);
+        assert_eq!(delta.removed_connections, ["gone"]);
+        mirror.apply(delta);
+        assert_eq!((mirror.sequence, &mirror.status), (1, &newer.status));
+        assert_eq!(mirror.delta_to(&newer), None);
+    }
+
+    #[test]
+    fn messages_from_a_newer_release_are_understood_as_far_as_possible() {
+        let message = r#"{"message":"command","id":7,"command":{"command":"teleport","to":"x"}}"#;
+        let expected = ClientMessage::Command { id: 7, command: Command::Unknown };
+        assert_eq!(serde_json::from_str::<ClientMessage>(message).unwrap(), expected);
+        let status = r#"{"id":"a","mood":"fine","activity":{"kind":"dreaming","of":1}}"#;
+        assert_eq!(serde_json::from_str::<ComponentStatus>(status).unwrap().activity, Activity::Unknown);
+    }
+
+    #[test]
+    fn properties_keep_their_order_on_the_wire() {
+        let properties = vec![("z".to_owned(), "4".to_owned()), ("a".to_owned(), "7".to_owned())];
+        let edit = Edit::PutProcessor(Processor { properties, ..Default::default() });
+        assert_eq!(serde_json::from_str::<Edit>(&serde_json::to_string(&edit).unwrap()).unwrap(), edit);
+    }
+}

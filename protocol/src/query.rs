@@ -1,0 +1,153 @@
+//! Requests that only read, and their answers.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, Status, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "query", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Query {
+    Status,
+    Flow,
+    Catalog,
+    Gates(GateFilter),
+    /// What these edits would do. Answered with a plan.
+    Check {
+        edits: Vec<Edit>,
+    },
+    /// What applying this flow file would do. Answered with a plan.
+    Plan {
+        text: String,
+    },
+    /// Never reads the runtime's environment.
+    Evaluate {
+        expression: String,
+        #[serde(default)]
+        attributes: Pairs,
+    },
+    /// Where a weighted distributor sends a record whose key fields hold these values.
+    ExplainKey {
+        id: Id,
+        values: Vec<String>,
+    },
+    /// The newest revisions first.
+    History {
+        #[serde(default)]
+        limit: Option<usize>,
+    },
+    /// What a revision changed. Answered with a unified diff, as text.
+    Diff {
+        revision: u64,
+    },
+    /// The newest events, oldest first.
+    Events {
+        #[serde(default)]
+        limit: Option<usize>,
+    },
+    /// The newest lines of the log, or those after the line numbered `after`.
+    Log {
+        #[serde(default)]
+        after: Option<u64>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "answer", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Answer {
+    Status(Status),
+    Flow {
+        revision: u64,
+        flow: Flow,
+    },
+    Catalog(Catalog),
+    Gates(GatePage),
+    Plan(Plan),
+    Text {
+        text: String,
+    },
+    Key(KeyExplanation),
+    History {
+        revisions: Vec<Revision>,
+    },
+    Events {
+        events: Vec<Event>,
+    },
+    Log {
+        lines: Vec<LogLine>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// Everything wrong with a flow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Problem {
+    /// Empty when it concerns the file as a whole.
+    pub component: Id,
+    /// The property, or the flow file's key for the setting, that is at fault.
+    pub field: Option<String>,
+    pub message: String,
+    pub suggestion: Option<String>,
+    pub line: Option<usize>,
+}
+
+/// What a change would do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub report: Report,
+    pub added: Vec<Id>,
+    pub changed: Vec<Id>,
+    pub removed: Vec<Id>,
+    /// Running components that would become invalid.
+    pub invalidated: Vec<Id>,
+    /// Removed connections that hold FlowFiles, with their counts.
+    pub orphaned: Vec<(Id, u64)>,
+    /// The relationships that each added or changed processor would have.
+    pub relationships: Vec<(Id, Vec<String>)>,
+    /// For each changed distributor, the share of keys (0 to 1) that would go elsewhere.
+    pub keys_moved: Vec<(Id, f64)>,
+    /// A unified diff of the flow file.
+    pub diff: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KeyExplanation {
+    pub text: String,
+    /// The hash function's name; absent when the key is an integer, which is used as it is.
+    pub hash: Option<String>,
+    pub value: i64,
+    pub slot: Option<u64>,
+    pub relationship: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revision {
+    pub number: u64,
+    pub at: Timestamp,
+    pub by: String,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogLine {
+    pub number: u64,
+    pub at: Timestamp,
+    pub level: String,
+    pub text: String,
+}

@@ -1,0 +1,113 @@
+//! Durations and sizes in NiFi's spellings, and their short forms for people.
+
+use std::time::Duration;
+
+/// Reads `30 sec`, `5 mins`, `1d` or `0.05 sec`. Huge values saturate.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let problem = || format!("{text:?} is not a duration; write a number and a unit, such as \"30 sec\"");
+    let (amount, unit) = split_amount(text).ok_or_else(problem)?;
+    let nanos = match unit.as_str() {
+        "" if amount == 0.0 => 0.0,
+        "ns" | "nano" | "nanos" | "nanosecond" | "nanoseconds" => 1.0,
+        "us" | "micro" | "micros" | "microsecond" | "microseconds" => 1e3,
+        "ms" | "milli" | "millis" | "millisecond" | "milliseconds" => 1e6,
+        "s" | "sec" | "secs" | "second" | "seconds" => 1e9,
+        "m" | "min" | "mins" | "minute" | "minutes" => 60e9,
+        "h" | "hr" | "hrs" | "hour" | "hours" => 3_600e9,
+        "d" | "day" | "days" => 86_400e9,
+        "w" | "wk" | "wks" | "week" | "weeks" => 604_800e9,
+        _ => return Err(problem()),
+    };
+    // The cast saturates at 584 years, which can still be added to any clock.
+    Ok(Duration::from_nanos((amount * nanos).round() as u64))
+}
+
+/// Reads `1 GB`, `10kb`, `0B` or a bare number of bytes. A kilobyte has 1,024. Huge values saturate.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let problem = || format!("{text:?} is not a size; write a number and a unit, such as \"10 MB\"");
+    let (amount, unit) = split_amount(text).ok_or_else(problem)?;
+    let power = match unit.as_str() {
+        "" | "b" | "byte" | "bytes" => 0,
+        "kb" | "kib" => 1,
+        "mb" | "mib" => 2,
+        "gb" | "gib" => 3,
+        "tb" | "tib" => 4,
+        _ => return Err(problem()),
+    };
+    Ok((amount * 1024f64.powi(power)).round() as u64)
+}
+
+fn split_amount(text: &str) -> Option<(f64, String)> {
+    let text = text.trim();
+    let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (amount, unit) = text.split_at(digits);
+    Some((amount.parse().ok()?, unit.trim().to_ascii_lowercase()))
+}
+
+/// `12,400`.
+pub fn format_count(count: u64) -> String {
+    let digits = count.to_string();
+    let mut grouped = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+/// `512 B`, `1.5 KB`, `230 MB`.
+pub fn format_size(bytes: u64) -> String {
+    const UNITS: [&str; 7] = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
+    let power = bytes.checked_ilog(1024).unwrap_or(0);
+    let amount = bytes as f64 / 1024f64.powi(power as i32);
+    let decimals = usize::from(power > 0 && amount < 9.95);
+    format!("{amount:.decimals$} {}", UNITS[power as usize])
+}
+
+/// `250ms`, `48s`, `5m 48s`, `3h 02m`, `2d 04h`.
+pub fn format_duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 if !duration.is_zero() => format!("{}ms", duration.as_millis()),
+        seconds @ 0..60 => format!("{seconds}s"),
+        seconds @ 60..3_600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds @ 3_600..86_400 => format!("{}h {:02}m", seconds / 3_600, seconds % 3_600 / 60),
+        seconds => format!("{}d {:02}h", seconds / 86_400, seconds % 86_400 / 3_600),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_take_every_usual_spelling() {
+        let cases = [("30 sec", 30_000), ("5 Mins", 300_000), ("1d", 86_400_000), ("0.05 sec", 50), ("0", 0)];
+        for (text, millis) in cases {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)), "{text}");
+        }
+        assert_eq!(parse_duration(" 60  min "), Ok(Duration::from_secs(3_600)));
+        assert_eq!(parse_duration("11111111111111111 day"), Ok(Duration::from_nanos(u64::MAX)));
+        for text in ["", "30", "-1 sec", "1,5 sec", "soon", "1.2.3 s"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_binary_and_saturate() {
+        for (text, bytes) in [("1MB", 1 << 20), ("0B", 0), ("1.5 kb", 1536), ("100", 100)] {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        assert_eq!(parse_size("99999999999999 TB"), Ok(u64::MAX));
+        assert!(parse_size("10,000 B").is_err());
+    }
+
+    #[test]
+    fn short_forms() {
+        assert_eq!([0, 999, 1_234_567].map(format_count), ["0", "999", "1,234,567"]);
+        assert_eq!([0, 1536, 230 << 20].map(format_size), ["0 B", "1.5 KB", "230 MB"]);
+        let durations = [0, 250, 348_000, 10_920_000].map(Duration::from_millis);
+        assert_eq!(durations.map(format_duration), ["0s", "250ms", "5m 48s", "3h 02m"]);
+    }
+}
