@@ -1,1 +1,3 @@
 //! The engine that runs a flow. `docs/architecture.md` maps its modules.
+
+mod expression;

@@ -1,0 +1,84 @@
+//! NiFi's Expression Language, and the Java dialects it is built on. `docs/expressions.md` is the manual.
+//!
+//! A property is compiled once: `template` finds the expressions in its text, `lexer` and `parser` turn each into a
+//! `tree`, and `evaluate` walks that for every FlowFile, calling into the table in `functions`.
+
+mod evaluate;
+mod functions;
+mod lexer;
+mod number;
+mod parameters;
+mod parser;
+mod ranges;
+mod regex;
+mod subject;
+mod template;
+mod tree;
+mod value;
+
+pub use self::functions::{FunctionHelp, functions};
+pub use self::parameters::{parameter_references, substitute_parameters};
+pub use self::regex::JavaRegex;
+pub use self::subject::{NoSubject, Subject};
+pub use self::template::{Scope, Template};
+
+/// Expressions inside expressions, and groups or filters inside their like.
+const MAX_NESTING: usize = 32;
+/// The longest text that one function or one property may produce.
+const MAX_RESULT_BYTES: usize = 64 << 20;
+
+/// Why a property's text cannot be compiled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message} (at character {position})")]
+pub struct SyntaxError {
+    pub message: String,
+    /// Counted in characters, from 1.
+    pub position: usize,
+}
+
+/// Why a compiled expression, regex, date pattern or JsonPath has no answer for one input.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvalError(Box<str>);
+
+impl EvalError {
+    fn new(message: impl Into<Box<str>>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// A syntax error whose place is still a byte offset into the text being read.
+struct Fault {
+    message: String,
+    offset: usize,
+}
+
+impl Fault {
+    fn new(offset: usize, message: impl Into<String>) -> Self {
+        Self { message: message.into(), offset }
+    }
+
+    fn locate(self, text: &str) -> SyntaxError {
+        let position = text.char_indices().take_while(|&(index, _)| index < self.offset).count() + 1;
+        SyntaxError { message: self.message, position }
+    }
+}
+
+fn check_size(bytes: usize) -> Result<(), EvalError> {
+    if bytes > MAX_RESULT_BYTES {
+        return Err(EvalError::new(format!(
+            "the result would be longer than {} MiB",
+            MAX_RESULT_BYTES >> 20
+        )));
+    }
+    Ok(())
+}
+
+/// Users' text as it appears in a message: short, and without control characters.
+fn quoted(text: &str) -> String {
+    let mut shown: String = text.chars().take(60).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if text.chars().nth(60).is_some() {
+        shown.push('…');
+    }
+    format!("'{shown}'")
+}

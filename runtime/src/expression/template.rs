@@ -1,0 +1,109 @@
+//! A property's value: text with expressions in it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use super::evaluate::{Budget, Context};
+use super::parser::Parser;
+use super::ranges::{self, unescape_leading_dollars, unescape_trailing_dollars};
+use super::tree::Node;
+use super::value::{Kind, Value};
+use super::{EvalError, Fault, Subject, SyntaxError, parameters};
+
+/// What a text may refer to, besides the subject's attributes.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub parameter: &'a dyn Fn(&str) -> Option<String>,
+    /// Whether a name that is no attribute is looked up among the environment variables.
+    pub environment: bool,
+}
+
+impl Scope<'static> {
+    /// An operator's query sees neither parameters nor the environment.
+    pub const QUERY: Self = Self { parameter: &|_| None, environment: false };
+    /// A property in a flow that has no parameters.
+    pub const PROPERTY: Self = Self { parameter: &|_| None, environment: true };
+}
+
+#[derive(Clone)]
+pub struct Template {
+    root: Arc<Node>,
+    environment: bool,
+}
+
+impl Template {
+    pub fn compile(text: &str, scope: &Scope) -> Result<Self, SyntaxError> {
+        // As in NiFi, parameters go in first, so that their values may hold expressions.
+        let text = parameters::substitute(text, true, scope.parameter).map_err(|fault| fault.locate(text))?;
+        let root = parse(&text, scope).map_err(|fault| fault.locate(&text))?;
+        Ok(Self { root: Arc::new(root), environment: scope.environment })
+    }
+
+    /// The value, when the text has no expression.
+    pub fn constant(&self) -> Option<&str> {
+        self.root.constant_text()
+    }
+
+    pub fn evaluate<'a>(&'a self, subject: &'a dyn Subject) -> Result<Cow<'a, str>, EvalError> {
+        Ok(self.value(subject)?.into_text().unwrap_or_default())
+    }
+
+    /// Whether the value is `true`, in any letter case.
+    pub fn is_true(&self, subject: &dyn Subject) -> Result<bool, EvalError> {
+        Ok(self.value(subject)?.to_boolean() == Some(true))
+    }
+
+    /// Whether the text is a single expression that gives a boolean.
+    pub fn is_predicate(&self) -> bool {
+        self.root.kind() == Kind::Boolean
+    }
+
+    fn value<'a>(&'a self, subject: &'a dyn Subject) -> Result<Value<'a>, EvalError> {
+        let budget = Budget::default();
+        Context { subject, environment: self.environment, budget: &budget, depth: 0 }.evaluate(&self.root)
+    }
+
+    pub(super) fn root(&self) -> &Node {
+        &self.root
+    }
+}
+
+/// Shows nothing of the text, which may hold a sensitive parameter.
+impl fmt::Debug for Template {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Template").field("kind", &self.root.kind()).finish_non_exhaustive()
+    }
+}
+
+fn parse(text: &str, scope: &Scope) -> Result<Node, Fault> {
+    let expressions = ranges::expressions(text);
+    if expressions.is_empty() {
+        return Ok(Node::text(unescape(text)));
+    }
+    let mut parts = Vec::new();
+    let mut done = 0;
+    for range in expressions {
+        let node = Parser::parse(&text[..range.end], range.start, scope.parameter, 0)?;
+        let mut before = unescape_leading_dollars(&text[done..range.start]);
+        if matches!(node, Node::Attribute(_)) && before.bytes().any(|byte| byte != b'$') {
+            before.truncate(unescape_trailing_dollars(&before).len());
+        }
+        parts.extend([Node::text(before), node]);
+        done = range.end;
+    }
+    parts.push(Node::text(unescape_leading_dollars(&text[done..])));
+    Ok(Node::concatenation(parts))
+}
+
+/// Text without expressions keeps its dollars, unless it holds an escaped expression.
+fn unescape(text: &str) -> String {
+    let escaped = ranges::escaped_expressions(text);
+    if escaped.is_empty() {
+        return text.to_owned();
+    }
+    let mut cuts = vec![0];
+    cuts.extend(escaped.iter().flat_map(|range| [range.start, range.end]));
+    cuts.push(text.len());
+    cuts.windows(2).map(|cut| unescape_leading_dollars(&text[cut[0]..cut[1]])).collect()
+}

@@ -1,0 +1,97 @@
+//! A compiled expression.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::JavaRegex;
+use super::functions::Function;
+use super::value::{Kind, Value};
+
+pub(super) enum Node {
+    Constant(Constant),
+    /// Looks up the name that the inner node gives.
+    Attribute(Box<Node>),
+    Concatenation(Vec<Node>),
+    /// A flat list, so that the length of a chain costs no stack.
+    Chain(Box<Node>, Vec<Call>),
+    /// Runs the calls on each selected value, and folds the results.
+    Each(Selection, Vec<Call>, Fold),
+}
+
+pub(super) struct Constant {
+    pub(super) value: Value<'static>,
+    /// Kept beside the value so that a number used as text is not formatted for every FlowFile.
+    pub(super) text: Option<String>,
+}
+
+pub(super) struct Call {
+    pub(super) function: &'static Function,
+    pub(super) arguments: Vec<Argument>,
+}
+
+/// A regex, date pattern, time zone or JsonPath, made from an argument's text.
+pub(super) type Compiled = Arc<dyn Any + Send + Sync>;
+
+pub(super) struct Argument {
+    pub(super) node: Node,
+    /// Made with the template, when the argument is a constant.
+    pub(super) compiled: Option<Compiled>,
+    /// Otherwise the last text seen, which is most often the next one too.
+    pub(super) latest: Mutex<Option<(String, Compiled)>>,
+}
+
+pub(super) enum Selection {
+    Named(Vec<String>),
+    Matching(Vec<JavaRegex>),
+    /// The text, and the regex to split it at.
+    Delineated(Vec<Argument>),
+}
+
+pub(super) enum Fold {
+    Any,
+    All,
+    Count,
+    /// With the arguments of the `join` call.
+    Join(Vec<Argument>),
+}
+
+impl Node {
+    pub(super) fn constant(value: Value<'static>) -> Self {
+        let text = value.borrowed().into_text().map(String::from);
+        Self::Constant(Constant { value, text })
+    }
+
+    pub(super) fn text(text: String) -> Self {
+        Self::constant(Value::from(text))
+    }
+
+    pub(super) fn concatenation(mut parts: Vec<Node>) -> Self {
+        parts.retain(|part| part.constant_text() != Some(""));
+        match parts.len() {
+            0 => Self::text(String::new()),
+            1 => parts.remove(0),
+            _ => Self::Concatenation(parts),
+        }
+    }
+
+    pub(super) fn constant_text(&self) -> Option<&str> {
+        match self {
+            Self::Constant(constant) => constant.text.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        match self {
+            Self::Constant(constant) => constant.value.kind(),
+            Self::Attribute(_) | Self::Concatenation(_) | Self::Each(.., Fold::Join(_)) => Kind::Text,
+            Self::Chain(source, calls) => {
+                calls.last().map_or_else(|| source.kind(), |call| call.function.gives)
+            }
+            Self::Each(.., Fold::Any | Fold::All) => Kind::Boolean,
+            Self::Each(.., Fold::Count) => Kind::Number,
+        }
+    }
+}

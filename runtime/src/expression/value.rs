@@ -1,0 +1,156 @@
+//! The values that pass along a chain of functions, and the conversions between them.
+
+use std::borrow::Cow;
+
+use super::EvalError;
+use super::number::{Number, format_decimal};
+
+/// What is known of a value before it is evaluated. Any of them may turn out null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    Boolean,
+    Number,
+}
+
+impl Kind {
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Boolean => "true or false",
+            Self::Number => "a number",
+        }
+    }
+}
+
+pub(super) enum Value<'a> {
+    Null,
+    Text(Cow<'a, str>),
+    Boolean(bool),
+    Whole(i64),
+    Decimal(f64),
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn kind(&self) -> Kind {
+        match self {
+            Self::Null | Self::Text(_) => Kind::Text,
+            Self::Boolean(_) => Kind::Boolean,
+            Self::Whole(_) | Self::Decimal(_) => Kind::Number,
+        }
+    }
+
+    pub(super) fn borrowed(&self) -> Value<'_> {
+        match *self {
+            Self::Null => Value::Null,
+            Self::Text(ref text) => Value::Text(Cow::Borrowed(text)),
+            Self::Boolean(boolean) => Value::Boolean(boolean),
+            Self::Whole(whole) => Value::Whole(whole),
+            Self::Decimal(decimal) => Value::Decimal(decimal),
+        }
+    }
+
+    pub(super) fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Text(text) => text.into_owned().into(),
+            Self::Boolean(boolean) => Value::Boolean(boolean),
+            Self::Whole(whole) => Value::Whole(whole),
+            Self::Decimal(decimal) => Value::Decimal(decimal),
+        }
+    }
+
+    pub(super) fn into_text(self) -> Option<Cow<'a, str>> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Text(text) => text,
+            Self::Boolean(boolean) => if boolean { "true" } else { "false" }.into(),
+            Self::Whole(whole) => itoa::Buffer::new().format(whole).to_owned().into(),
+            Self::Decimal(decimal) => format_decimal(decimal).into(),
+        })
+    }
+
+    pub(super) fn to_boolean(&self) -> Option<bool> {
+        match self {
+            Self::Null => None,
+            Self::Boolean(boolean) => Some(*boolean),
+            Self::Text(text) => Some(trim(text).eq_ignore_ascii_case("true")),
+            _ => Some(false),
+        }
+    }
+
+    /// Text that is no number is null; only a whole number too large for 64 bits is an error.
+    pub(super) fn to_number(&self) -> Result<Option<Number>, EvalError> {
+        Ok(match *self {
+            Self::Null | Self::Boolean(_) => None,
+            Self::Text(ref text) => return Number::parse(trim(text)),
+            Self::Whole(whole) => Some(Number::Whole(whole)),
+            Self::Decimal(decimal) => Some(Number::Decimal(decimal)),
+        })
+    }
+}
+
+/// Java's `trim` takes off control characters and spaces, but no other blank.
+pub(super) fn trim(text: &str) -> &str {
+    text.trim_matches(|character| character <= ' ')
+}
+
+/// Java's `isBlank`, for which a no-break space is no blank.
+pub(super) fn is_blank(text: &str) -> bool {
+    text.chars().all(|character| match character {
+        '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}' => false,
+        '\u{1c}'..='\u{1f}' => true,
+        _ => character.is_whitespace(),
+    })
+}
+
+impl<'a> From<Cow<'a, str>> for Value<'a> {
+    fn from(text: Cow<'a, str>) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(boolean: bool) -> Self {
+        Self::Boolean(boolean)
+    }
+}
+
+impl From<i64> for Value<'_> {
+    fn from(whole: i64) -> Self {
+        Self::Whole(whole)
+    }
+}
+
+impl From<f64> for Value<'_> {
+    fn from(decimal: f64) -> Self {
+        Self::Decimal(decimal)
+    }
+}
+
+impl From<Number> for Value<'_> {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Whole(whole) => Self::Whole(whole),
+            Number::Decimal(decimal) => Self::Decimal(decimal),
+        }
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
