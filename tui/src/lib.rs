@@ -1,5 +1,7 @@
 //! The terminal console. It talks to a runtime through channels and knows no processor by name.
 
+mod geometry;
+
 use sluicegate_protocol::ServerMessage;
 
 /// What the console's host tells it about the runtime.

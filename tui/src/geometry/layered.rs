@@ -1,0 +1,192 @@
+//! Lays a graph out from top to bottom, in layers, with unconnected parts side by side.
+
+use super::{Graph, NodeKind, Point, Scale, Zoom, captions};
+
+/// A card, then a row each for the line, its label and its arrowhead.
+pub const LAYER_ROWS: i32 = 7;
+pub const COLUMN_GAP: i32 = 10;
+/// Unconnected parts wrap at about the width of a large terminal.
+const SHELF_COLUMNS: i32 = 160;
+const SWEEPS: usize = 4;
+
+/// Gives everything but notes a position.
+pub fn arrange(graph: &mut Graph) {
+    let mut layout = Layout::new(graph);
+    let (mut corner, mut shelf_rows) = (Point::default(), 0);
+    for part in layout.parts(graph) {
+        let layers = layout.settle(&part);
+        let left = part.iter().map(|&node| layout.left(node)).min().unwrap_or(0);
+        let right = part.iter().map(|&node| layout.left(node) + layout.room[node]).max().unwrap_or(0);
+        if corner.x > 0 && corner.x + right - left > SHELF_COLUMNS {
+            (corner, shelf_rows) = (Point::new(0, corner.y + shelf_rows), 0);
+        }
+        for node in part {
+            let cell = corner.shifted(layout.left(node) - left, layout.layer[node] as i32 * LAYER_ROWS);
+            graph.nodes[node].position = Scale::CARDS.position(cell);
+        }
+        corner.x += right - left;
+        shelf_rows = shelf_rows.max(layers as i32 * LAYER_ROWS);
+    }
+}
+
+/// Each list is indexed by node.
+struct Layout {
+    /// Without the edges that close a cycle.
+    parents: Vec<Vec<usize>>,
+    children: Vec<Vec<usize>>,
+    is_hub: Vec<bool>,
+    layer: Vec<usize>,
+    width: Vec<i32>,
+    /// From a box's left side to the next box's.
+    room: Vec<i32>,
+    centre: Vec<f64>,
+}
+
+impl Layout {
+    fn new(graph: &Graph) -> Self {
+        let count = graph.nodes.len();
+        let width: Vec<i32> = graph.nodes.iter().map(|node| Zoom::Cards.size_of(node).0).collect();
+        let mut layout = Self {
+            parents: vec![Vec::new(); count],
+            children: vec![Vec::new(); count],
+            is_hub: vec![false; count],
+            layer: vec![0; count],
+            room: width.iter().map(|width| width + COLUMN_GAP).collect(),
+            width,
+            centre: vec![0.0; count],
+        };
+        let mut targets = vec![Vec::new(); count];
+        for edge in &graph.edges {
+            if edge.is_always_tag() {
+                let room = layout.width[edge.from] + captions::tag_width(edge, Zoom::Cards) + 3;
+                layout.room[edge.from] = layout.room[edge.from].max(room);
+            }
+            if let Some(to) = edge.to.filter(|_| !edge.is_loop()) {
+                targets[edge.from].push(to);
+                layout.is_hub[to] |= edge.into_hub;
+            }
+        }
+        layout.assign_layers(&targets);
+        layout
+    }
+
+    fn assign_layers(&mut self, targets: &[Vec<usize>]) {
+        let order = flow_order(targets);
+        let mut rank = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &node)| rank[node] = place);
+        for &node in &order {
+            for &target in targets[node].iter().filter(|&&target| rank[target] > rank[node]) {
+                self.children[node].push(target);
+                self.parents[target].push(node);
+                self.layer[target] = self.layer[target].max(self.layer[node] + 1);
+            }
+        }
+        // A branch that joins late starts late, which keeps its edge short.
+        for &node in order.iter().rev().filter(|&&node| self.parents[node].is_empty()) {
+            let drawn = self.children[node].iter().filter(|&&child| !self.is_hub[child]);
+            self.layer[node] = drawn.map(|&child| self.layer[child] - 1).min().unwrap_or(0);
+        }
+    }
+
+    /// The sets of connected nodes, each in the order of a walk along its edges.
+    fn parts(&self, graph: &Graph) -> Vec<Vec<usize>> {
+        let mut seen: Vec<bool> = graph.nodes.iter().map(|node| node.kind == NodeKind::Note).collect();
+        let mut parts = Vec::new();
+        for first in 0..seen.len() {
+            let (mut part, mut stack) = (Vec::new(), vec![first]);
+            while let Some(node) = stack.pop() {
+                if !std::mem::replace(&mut seen[node], true) {
+                    part.push(node);
+                    stack.extend(self.children[node].iter().chain(&self.parents[node]).rev());
+                }
+            }
+            if !part.is_empty() {
+                parts.push(part);
+            }
+        }
+        parts
+    }
+
+    /// Moves each node of a part towards its neighbours, and returns the number of layers.
+    fn settle(&mut self, part: &[usize]) -> usize {
+        let mut layers = vec![Vec::new(); part.iter().map(|&node| self.layer[node] + 1).max().unwrap_or(0)];
+        part.iter().for_each(|&node| layers[self.layer[node]].push(node));
+        layers.iter_mut().for_each(|layer| self.align(layer, |_, _| None));
+        for _ in 0..SWEEPS {
+            layers.iter_mut().for_each(|layer| self.align(layer, Self::below_parents));
+            layers.iter_mut().rev().for_each(|layer| self.align(layer, Self::above_children));
+        }
+        layers.iter_mut().for_each(|layer| self.align(layer, Self::below_parents));
+        layers.len()
+    }
+
+    fn below_parents(&self, node: usize) -> Option<f64> {
+        self.mean(self.parents[node].iter())
+    }
+
+    fn above_children(&self, node: usize) -> Option<f64> {
+        self.mean(self.children[node].iter().filter(|&&child| !self.is_hub[child]))
+    }
+
+    fn mean<'a>(&self, nodes: impl Iterator<Item = &'a usize>) -> Option<f64> {
+        let (sum, count) =
+            nodes.fold((0.0, 0.0), |(sum, count), &node| (sum + self.centre[node], count + 1.0));
+        (count > 0.0).then(|| sum / count)
+    }
+
+    /// Puts a layer's nodes as near to their wishes as their widths allow: those that collide move as a block.
+    fn align(&mut self, layer: &mut [usize], wish: fn(&Self, usize) -> Option<f64>) {
+        let mut wishes: Vec<(usize, f64)> =
+            layer.iter().map(|&node| (node, wish(self, node).unwrap_or(self.centre[node]))).collect();
+        wishes.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let mut packed = Vec::with_capacity(layer.len());
+        let mut blocks: Vec<(f64, usize)> = Vec::new();
+        let mut left = 0;
+        for &(node, wish) in &wishes {
+            let centre = f64::from(left + self.width[node] / 2);
+            left += self.room[node];
+            packed.push(centre);
+            let (mut shift, mut size) = (wish - centre, 1);
+            while let Some((earlier, count)) = blocks.pop_if(|block| block.0 > shift) {
+                shift = (earlier * count as f64 + shift * size as f64) / (count + size) as f64;
+                size += count;
+            }
+            blocks.push((shift, size));
+        }
+        let shifts = blocks.into_iter().flat_map(|(shift, size)| std::iter::repeat_n(shift.round(), size));
+        for (place, shift) in shifts.enumerate() {
+            layer[place] = wishes[place].0;
+            self.centre[layer[place]] = packed[place] + shift;
+        }
+    }
+
+    fn left(&self, node: usize) -> i32 {
+        self.centre[node] as i32 - self.width[node] / 2
+    }
+}
+
+/// An order in which only the edges that close a cycle point backwards.
+fn flow_order(targets: &[Vec<usize>]) -> Vec<usize> {
+    let mut has_input = vec![false; targets.len()];
+    targets.iter().flatten().for_each(|&target| has_input[target] = true);
+    let sources = (0..targets.len()).filter(|&node| !has_input[node]);
+    let mut seen = vec![false; targets.len()];
+    let mut finished = Vec::with_capacity(targets.len());
+    for root in sources.chain(0..targets.len()) {
+        if std::mem::replace(&mut seen[root], true) {
+            continue;
+        }
+        let mut stack = vec![(root, targets[root].iter())];
+        while let Some((node, rest)) = stack.last_mut() {
+            if let Some(&next) = rest.find(|&&next| !seen[next]) {
+                seen[next] = true;
+                stack.push((next, targets[next].iter()));
+            } else {
+                finished.push(*node);
+                stack.pop();
+            }
+        }
+    }
+    finished.reverse();
+    finished
+}

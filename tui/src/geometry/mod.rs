@@ -1,0 +1,24 @@
+//! Where the canvas draws things. Pure logic that never sees a status, so numbers move nothing.
+//!
+//! A [`Graph`] is one group's nodes and edges in the flow file's pixels. A [`Scene`] is that graph in
+//! terminal cells at one zoom, with boxes nudged apart and edges routed as they come into view.
+
+mod area;
+mod captions;
+mod graph;
+mod grid;
+mod layered;
+mod picking;
+mod placing;
+mod route;
+mod scene;
+#[cfg(test)]
+mod tests;
+mod zoom;
+
+pub use area::{Area, Heading, Point};
+pub use captions::{COUNT_WIDTH, FILL_WIDTH, NAME_WIDTH};
+pub use graph::{Edge, Graph, Node, NodeKind};
+pub use picking::Part;
+pub use scene::{Line, Scene, Shape};
+pub use zoom::{Scale, Zoom};

@@ -1,0 +1,102 @@
+//! How pixels become cells, and how large boxes are, at each zoom.
+
+use sluicegate_protocol::Position;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Graph, Node, NodeKind, Point};
+
+const NOTE_COLUMNS: usize = 44;
+const NOTE_ROWS: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Zoom {
+    #[default]
+    Cards,
+    /// One line for each component.
+    Chips,
+    /// One cell for each component, scaled to fit, without edges.
+    Map,
+}
+
+impl Zoom {
+    pub fn closer(self) -> Self {
+        if self == Self::Map { Self::Chips } else { Self::Cards }
+    }
+
+    pub fn further(self) -> Self {
+        if self == Self::Cards { Self::Chips } else { Self::Map }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Cards => "cards",
+            Self::Chips => "chips",
+            Self::Map => "map",
+        }
+    }
+
+    pub(super) fn size_of(self, node: &Node) -> (i32, i32) {
+        match (self, node.kind) {
+            (Self::Cards, NodeKind::Note) => {
+                let widths = || node.name.lines().map(UnicodeWidthStr::width);
+                let columns = widths().max().unwrap_or(0).clamp(1, NOTE_COLUMNS);
+                let rows: usize = widths().map(|width| width.div_ceil(columns).max(1)).sum();
+                (columns as i32 + 2, rows.clamp(1, NOTE_ROWS) as i32)
+            }
+            (Self::Cards, NodeKind::Funnel) => (16, 3),
+            (Self::Cards, _) => (22, 4),
+            (Self::Chips, NodeKind::Funnel) => (11, 1),
+            (Self::Chips, _) => (15, 1),
+            (Self::Map, _) => (1, 1),
+        }
+    }
+
+    /// The columns and rows kept free between boxes, for arrowheads.
+    pub(super) fn gap(self) -> (i32, i32) {
+        if self == Self::Map { (1, 0) } else { (2, 1) }
+    }
+
+    /// Only the map depends on the graph and on the size of the view.
+    pub fn scale(self, graph: &Graph, (columns, rows): (i32, i32)) -> Scale {
+        match self {
+            Self::Cards => Scale::CARDS,
+            Self::Chips => Scale::CHIPS,
+            Self::Map => {
+                let fit = |axis: fn(&Node) -> i32, cells: i32| {
+                    let values = || graph.nodes.iter().map(axis);
+                    let span =
+                        f64::from(values().max().unwrap_or(0)) - f64::from(values().min().unwrap_or(0));
+                    span / f64::from(cells.max(1))
+                };
+                Scale {
+                    x: fit(|node| node.position.x, columns - 6).max(40.0),
+                    y: fit(|node| node.position.y, rows - 3).max(112.0),
+                }
+            }
+        }
+    }
+}
+
+/// Pixels to a cell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    x: f64,
+    y: f64,
+}
+
+impl Scale {
+    /// NiFi's 352 by 128 pixel box becomes a card, so that flows drawn there keep their shape.
+    pub const CARDS: Self = Self { x: 16.0, y: 32.0 };
+    /// Two thirds as wide, and three rows for the seven between a tidy flow's layers.
+    const CHIPS: Self = Self { x: 24.0, y: 32.0 * 7.0 / 3.0 };
+
+    pub fn cell(self, position: Position) -> Point {
+        let cells = |pixels: i32, size: f64| (f64::from(pixels) / size + 0.5).floor() as i32;
+        Point::new(cells(position.x, self.x), cells(position.y, self.y))
+    }
+
+    pub fn position(self, cell: Point) -> Position {
+        let pixels = |cells: i32, size: f64| (f64::from(cells) * size).round() as i32;
+        Position { x: pixels(cell.x, self.x), y: pixels(cell.y, self.y) }
+    }
+}
