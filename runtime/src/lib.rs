@@ -1,3 +1,4 @@
 //! The engine that runs a flow. `docs/architecture.md` maps its modules.
 
 mod expression;
+mod records;

@@ -1,0 +1,206 @@
+use std::sync::Arc;
+
+use super::{CsvWriteOptions, QuoteMode, is_padded};
+use crate::records::error::shown;
+use crate::records::json::push_compact;
+use crate::records::names::Names;
+use crate::records::record::{Kind, Record, Value};
+use crate::records::writer::Encode;
+
+pub(in crate::records) struct CsvEncoder {
+    columns: Arc<Names>,
+    line: Line,
+    /// Set when the options change nothing in a row of harmless values joined by this separator.
+    copies_rows_joined_by: Option<u8>,
+    slots: Vec<Option<usize>>,
+    nested: Vec<u8>,
+}
+
+impl CsvEncoder {
+    pub(in crate::records) fn new(options: &CsvWriteOptions, columns: Arc<Names>) -> Self {
+        let unchanged = options.quote_mode == QuoteMode::Minimal
+            && options.null.is_none()
+            && options.comment.is_none()
+            && options.record_separator.trim_matches(['\r', '\n']).is_empty();
+        let copies_rows_joined_by = match options.separator.as_bytes() {
+            &[separator] if unchanged => Some(separator),
+            _ => None,
+        };
+        Self {
+            columns,
+            line: Line::new(options),
+            copies_rows_joined_by,
+            slots: Vec::new(),
+            nested: Vec::new(),
+        }
+    }
+
+    fn can_copy(&self, record: &Record) -> bool {
+        let CsvWriteOptions { quote, escape, .. } = self.line.options;
+        record.joined_by.is_some()
+            && record.joined_by == self.copies_rows_joined_by
+            && memchr::memchr2(quote, escape.unwrap_or(quote), record.text.as_bytes()).is_none()
+    }
+}
+
+impl Encode for CsvEncoder {
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
+        if !self.line.options.header || self.columns.len() == 0 {
+            return Ok(());
+        }
+        self.columns.iter().try_for_each(|name| self.line.push(Kind::Text, name))?;
+        self.line.finish(out).map_err(|cause| format!("in the header, {cause}"))
+    }
+
+    fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
+        let root = record.root();
+        if !record.header.as_ref().is_some_and(|header| Arc::ptr_eq(header, &self.columns)) {
+            self.slots.clear();
+            if let Some(extra) = self.columns.arrange(root, &mut self.slots)? {
+                return Err(format!("the field {} is not among the columns written", shown(extra.name())));
+            }
+            for slot in &self.slots {
+                match slot {
+                    Some(index) => self.line.push_value(root.at(*index), &mut self.nested)?,
+                    None => self.line.push(Kind::Missing, "")?,
+                }
+            }
+        } else if self.can_copy(record) {
+            self.line.text.push_str(&record.text);
+            self.line.has_content = true;
+        } else {
+            root.children().try_for_each(|value| self.line.push(value.kind(), value.text()))?;
+        }
+        self.line.finish(out)
+    }
+}
+
+/// The row that is being written.
+struct Line {
+    options: CsvWriteOptions,
+    /// The bytes that a value cannot hold as they are.
+    special: [bool; 256],
+    text: String,
+    cells: usize,
+    has_content: bool,
+}
+
+impl Line {
+    fn new(options: &CsvWriteOptions) -> Self {
+        let mut special = [false; 256];
+        let quote = Some(options.quote).filter(|_| options.quote_mode != QuoteMode::Never);
+        let separators = options.separator.bytes().take(1).chain(options.record_separator.bytes().take(1));
+        for byte in separators.chain(quote).chain(options.escape).chain(*b"\r\n") {
+            special[usize::from(byte)] = true;
+        }
+        Self { options: options.clone(), special, text: String::new(), cells: 0, has_content: false }
+    }
+
+    fn push_value(&mut self, value: Value<'_>, nested: &mut Vec<u8>) -> Result<(), String> {
+        if !value.kind().is_nested() {
+            return self.push(value.kind(), value.text());
+        }
+        nested.clear();
+        push_compact(value, nested);
+        self.push(Kind::Text, &String::from_utf8_lossy(nested))
+    }
+
+    fn push(&mut self, kind: Kind, value: &str) -> Result<(), String> {
+        if self.cells > 0 {
+            self.text.push_str(&self.options.separator);
+        }
+        self.cells += 1;
+        let start = self.text.len();
+        let value = if self.options.trim { value.trim() } else { value };
+        match self.options.quote_mode {
+            _ if kind.is_null() => self.text.push_str(self.options.null.as_deref().unwrap_or_default()),
+            QuoteMode::Never => self.push_escaped(value)?,
+            QuoteMode::All => self.push_quoted(value),
+            QuoteMode::NonNumeric if kind != Kind::Number => self.push_quoted(value),
+            _ if self.needs_quotes(value) => self.push_quoted(value),
+            _ => self.text.push_str(value),
+        }
+        self.has_content |= self.text.len() > start;
+        Ok(())
+    }
+
+    fn has_special(&self, value: &str) -> bool {
+        value.bytes().any(|byte| self.special[usize::from(byte)])
+    }
+
+    fn looks_like_comment(&self, value: &str) -> bool {
+        self.cells == 1 && self.options.comment.is_some_and(|mark| value.starts_with(char::from(mark)))
+    }
+
+    fn needs_quotes(&self, value: &str) -> bool {
+        self.has_special(value)
+            || is_padded(value)
+            || self.looks_like_comment(value)
+            || self.options.null.as_deref() == Some(value)
+    }
+
+    fn push_quoted(&mut self, value: &str) {
+        let quote = char::from(self.options.quote);
+        let escape = self.options.escape.unwrap_or(self.options.quote);
+        self.text.push(quote);
+        let mut copied = 0;
+        for at in memchr::memchr2_iter(self.options.quote, escape, value.as_bytes()) {
+            // Both runs include the mark, which doubles it.
+            self.text.push_str(&value[copied..=at]);
+            copied = at;
+        }
+        self.text.push_str(&value[copied..]);
+        self.text.push(quote);
+    }
+
+    fn push_escaped(&mut self, value: &str) -> Result<(), String> {
+        let comment = self.looks_like_comment(value);
+        if !comment && !self.has_special(value) {
+            self.text.push_str(value);
+            return Ok(());
+        }
+        let CsvWriteOptions { separator, record_separator, escape, .. } = &self.options;
+        for (at, c) in value.char_indices() {
+            let special = matches!(c, '\r' | '\n')
+                || separator.starts_with(c)
+                || record_separator.starts_with(c)
+                || escape.map(char::from) == Some(c)
+                || (comment && at == 0);
+            if special {
+                self.text.push(char::from(escape.ok_or_else(|| {
+                    format!(
+                        "{} cannot be written bare; set the writer's Escape Character or Quote Mode",
+                        shown(value)
+                    )
+                })?));
+            }
+            self.text.push(match c {
+                '\n' => 'n',
+                '\r' => 'r',
+                _ => c,
+            });
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
+        // Readers skip a blank row, so a record of nothing but nulls has to show itself.
+        if !self.has_content && self.options.quote_mode != QuoteMode::Never {
+            let quote = char::from(self.options.quote);
+            self.text.insert(0, quote);
+            self.text.insert(0, quote);
+        }
+        if self.options.trailing_separator {
+            self.text.push_str(&self.options.separator);
+        }
+        self.text.push_str(&self.options.record_separator);
+        if self.options.charset.is_utf8() {
+            out.extend_from_slice(self.text.as_bytes());
+        } else {
+            self.options.charset.encode(&self.text, out)?;
+        }
+        self.text.clear();
+        (self.cells, self.has_content) = (0, false);
+        Ok(())
+    }
+}

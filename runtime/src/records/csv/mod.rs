@@ -1,0 +1,114 @@
+mod decoder;
+mod encoder;
+mod header;
+mod rows;
+
+pub(super) use decoder::CsvDecoder;
+pub(super) use encoder::CsvEncoder;
+
+use super::Charset;
+
+/// `quote`, `escape` and `comment` are ASCII.
+#[derive(Clone, Debug)]
+pub(crate) struct CsvReadOptions {
+    pub(crate) charset: Charset,
+    /// `None` lets the header decide. Never empty.
+    pub(crate) separator: Option<String>,
+    pub(crate) quote: Option<u8>,
+    pub(crate) escape: Option<u8>,
+    pub(crate) comment: Option<u8>,
+    /// Without it, an empty value is null.
+    pub(crate) null: Option<String>,
+    /// Applies to values outside quotes.
+    pub(crate) trim: bool,
+    pub(crate) skip_lines: u64,
+    /// Without a schema the first row is the header, whatever these two say.
+    pub(crate) has_header: bool,
+    pub(crate) ignore_header_names: bool,
+    pub(crate) allow_duplicate_names: bool,
+    pub(crate) ragged_rows: RaggedRows,
+    pub(crate) infer_types: bool,
+}
+
+impl Default for CsvReadOptions {
+    fn default() -> Self {
+        Self {
+            charset: Charset::default(),
+            separator: None,
+            quote: Some(b'"'),
+            escape: None,
+            comment: None,
+            null: None,
+            trim: true,
+            skip_lines: 0,
+            has_header: false,
+            ignore_header_names: false,
+            allow_duplicate_names: false,
+            ragged_rows: RaggedRows::Fail,
+            infer_types: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RaggedRows {
+    Fail,
+    /// A short row ends in nulls.
+    Pad,
+    /// Values without a column are dropped as well.
+    PadAndCut,
+}
+
+/// `quote`, `escape` and `comment` are ASCII.
+#[derive(Clone, Debug)]
+pub(crate) struct CsvWriteOptions {
+    pub(crate) charset: Charset,
+    /// Never empty.
+    pub(crate) separator: String,
+    pub(crate) quote: u8,
+    pub(crate) escape: Option<u8>,
+    /// A row that would start with it is quoted.
+    pub(crate) comment: Option<u8>,
+    pub(crate) null: Option<String>,
+    pub(crate) trim: bool,
+    pub(crate) quote_mode: QuoteMode,
+    pub(crate) record_separator: String,
+    pub(crate) trailing_separator: bool,
+    pub(crate) header: bool,
+}
+
+impl Default for CsvWriteOptions {
+    fn default() -> Self {
+        Self {
+            charset: Charset::default(),
+            separator: ",".to_owned(),
+            quote: b'"',
+            escape: None,
+            comment: None,
+            null: None,
+            trim: false,
+            quote_mode: QuoteMode::Minimal,
+            record_separator: "\n".to_owned(),
+            trailing_separator: false,
+            header: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum QuoteMode {
+    Minimal,
+    All,
+    NonNumeric,
+    /// Special characters are escaped; with no escape character they are an error.
+    Never,
+}
+
+/// Whether trimming could change the text. False for most values after a look at two bytes.
+#[inline]
+fn is_padded(text: &str) -> bool {
+    match text.as_bytes() {
+        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => false,
+        _ => text.trim().len() != text.len(),
+    }
+}

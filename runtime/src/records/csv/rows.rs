@@ -1,0 +1,230 @@
+//! Finds the cells of one row.
+//!
+//! The `csv` crate is not used, because it accepts an unclosed quote, does not see a quote after a space,
+//! and does not say which values were quoted.
+
+use std::io::Read;
+use std::ops::Range;
+
+use super::CsvReadOptions;
+use crate::records::error::shown;
+use crate::records::text_input::{TextInput, line_breaks};
+use crate::records::{Error, MAX_COLUMNS, MAX_RECORD_BYTES};
+
+pub(super) struct Cell {
+    /// Within the row's text, without the quotes.
+    pub(super) range: Range<usize>,
+    pub(super) quoted: bool,
+    /// Holds a doubled quote or an escape character.
+    pub(super) escaped: bool,
+}
+
+/// The extent of a row at the start of the input's window.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub(super) length: usize,
+    with_line_break: usize,
+    /// No cell is quoted or escaped.
+    pub(super) plain: bool,
+}
+
+impl Row {
+    pub(super) fn consume<R: Read>(self, input: &mut TextInput<R>) {
+        input.line += 1 + if self.plain { 0 } else { line_breaks(&input.rest()[..self.length]) };
+        input.consume(self.with_line_break);
+    }
+}
+
+enum Stop {
+    /// The window ends inside the row, perhaps inside the quote at this offset.
+    NeedMore(Option<usize>),
+    TextAfterQuote {
+        opened: usize,
+        at: usize,
+    },
+    TooWide,
+}
+
+pub(super) struct Splitter {
+    pub(super) separator: String,
+    quote: Option<u8>,
+    escape: Option<u8>,
+    comment: Option<u8>,
+    /// The bytes that can end an unquoted cell, or escape such an end.
+    special: [bool; 256],
+    pub(super) cells: Vec<Cell>,
+}
+
+impl Splitter {
+    pub(super) fn new(separator: &str, options: &CsvReadOptions) -> Self {
+        let CsvReadOptions { quote, escape, comment, .. } = *options;
+        let mut special = [false; 256];
+        for byte in separator.bytes().take(1).chain(escape).chain(*b"\r\n") {
+            special[usize::from(byte)] = true;
+        }
+        Self { separator: separator.to_owned(), quote, escape, comment, special, cells: Vec::new() }
+    }
+
+    /// Splits the next row that is no comment, without consuming it.
+    pub(super) fn peek<R: Read>(&mut self, input: &mut TextInput<R>) -> Result<Option<Row>, Error> {
+        loop {
+            input.ensure(1)?;
+            match input.rest().bytes().next() {
+                None => return Ok(None),
+                first if first == self.comment => {
+                    input.skip_line()?;
+                    continue;
+                }
+                _ => {}
+            }
+            let text = input.rest();
+            let may_grow = !input.is_complete() && text.len() <= MAX_RECORD_BYTES;
+            match self.split(text.as_bytes(), input.is_complete()) {
+                Ok(row) if row.length <= MAX_RECORD_BYTES => return Ok(Some(row)),
+                Err(Stop::NeedMore(_)) if may_grow => input.fill()?,
+                Ok(_) => return Err(explain(Stop::NeedMore(None), text, input.line)),
+                Err(stop) => return Err(explain(stop, text, input.line)),
+            }
+        }
+    }
+
+    fn split(&mut self, bytes: &[u8], complete: bool) -> Result<Row, Stop> {
+        self.cells.clear();
+        let mut plain = true;
+        let mut at = 0;
+        loop {
+            let content = self.after_spaces(bytes, at);
+            let quote = self.quote.filter(|quote| bytes.get(content) == Some(quote));
+            let cell = match quote {
+                Some(quote) => self.quoted(bytes, content, quote)?,
+                None => self.unquoted(bytes, at),
+            };
+            at = if cell.quoted { self.after_spaces(bytes, cell.range.end + 1) } else { cell.range.end };
+            plain &= !(cell.quoted || cell.escaped);
+            self.cells.push(cell);
+            if self.separator_at(bytes, at) {
+                at += self.separator.len();
+                if self.cells.len() > MAX_COLUMNS {
+                    return Err(Stop::TooWide);
+                }
+                continue;
+            }
+            let line_break = match &bytes[at..] {
+                [] | [b'\r'] if !complete => return Err(Stop::NeedMore(None)),
+                [] => 0,
+                [b'\r', b'\n', ..] => 2,
+                [b'\r' | b'\n', ..] => 1,
+                rest if !complete && rest.len() < self.separator.len() => return Err(Stop::NeedMore(None)),
+                _ => return Err(Stop::TextAfterQuote { opened: content, at }),
+            };
+            return Ok(Row { length: at, with_line_break: at + line_break, plain });
+        }
+    }
+
+    #[inline]
+    fn separator_at(&self, bytes: &[u8], at: usize) -> bool {
+        match self.separator.as_bytes() {
+            [only] => bytes.get(at) == Some(only),
+            several => bytes[at..].starts_with(several),
+        }
+    }
+
+    #[inline]
+    fn after_spaces(&self, bytes: &[u8], mut at: usize) -> usize {
+        while matches!(bytes.get(at), Some(b' ' | b'\t')) && !self.separator_at(bytes, at) {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline]
+    fn unquoted(&self, bytes: &[u8], start: usize) -> Cell {
+        let mut escaped = false;
+        let mut at = start;
+        loop {
+            let rest = &bytes[at..];
+            at += rest.iter().position(|&byte| self.special[usize::from(byte)]).unwrap_or(rest.len());
+            match bytes.get(at) {
+                None | Some(b'\r' | b'\n') => break,
+                Some(_) if self.separator_at(bytes, at) => break,
+                Some(&byte) if Some(byte) == self.escape => {
+                    escaped = true;
+                    at = bytes.len().min(at + 2);
+                }
+                Some(_) => at += 1,
+            }
+        }
+        Cell { range: start..at, quoted: false, escaped }
+    }
+
+    fn quoted(&self, bytes: &[u8], opened: usize, quote: u8) -> Result<Cell, Stop> {
+        let mut escaped = false;
+        let mut at = opened + 1;
+        loop {
+            let found =
+                bytes.get(at..).and_then(|rest| memchr::memchr2(quote, self.escape.unwrap_or(quote), rest));
+            at += found.ok_or(Stop::NeedMore(Some(opened)))?;
+            if bytes[at] == quote && bytes.get(at + 1) != Some(&quote) {
+                return Ok(Cell { range: opened + 1..at, quoted: true, escaped });
+            }
+            escaped = true;
+            at += 2;
+        }
+    }
+
+    /// Appends a cell's value. An escape character before an ordinary one stays, as in `C:\data`.
+    pub(super) fn unescape(&self, row: &str, cell: &Cell, out: &mut String) {
+        let is = |mark: Option<u8>, c: char| mark.map(char::from) == Some(c);
+        let mut chars = row[cell.range.clone()].chars().peekable();
+        while let Some(c) = chars.next() {
+            let meant = match chars.peek().copied() {
+                Some(next) if cell.quoted && is(self.quote, c) => Some(next),
+                Some(next) if is(self.escape, c) => match next {
+                    'n' => Some('\n'),
+                    'r' => Some('\r'),
+                    't' => Some('\t'),
+                    '\n' | '\r' | ' ' => Some(next),
+                    _ if [self.quote, self.escape, self.comment].iter().any(|&mark| is(mark, next)) => {
+                        Some(next)
+                    }
+                    _ => self.separator.contains(next).then_some(next),
+                },
+                _ => None,
+            };
+            out.push(meant.inspect(|_| _ = chars.next()).unwrap_or(c));
+        }
+    }
+
+    /// Whether the row holds only separators and spaces, as a spreadsheet's empty row does.
+    pub(super) fn is_blank(&self, row: &str) -> bool {
+        self.cells.iter().all(|cell| !cell.quoted && row[cell.range.clone()].trim_start().is_empty())
+    }
+}
+
+fn explain(stop: Stop, text: &str, line: u64) -> Error {
+    const FIX: &str = "a quote inside a quoted value must be doubled, or else set the reader's \
+                       Escape Character or Quote Character";
+    let line_of = |at: usize| line + line_breaks(&text[..at]);
+    match stop {
+        Stop::NeedMore(Some(opened)) if text.len() <= MAX_RECORD_BYTES => {
+            Error::at(line_of(opened), format!("a quote opens here and is never closed; {FIX}"))
+        }
+        Stop::NeedMore(quote) => {
+            let hint = if quote.is_some() { "; is a quote left open?" } else { "" };
+            Error::at(
+                line,
+                format!("the row is longer than the limit of {} MiB{hint}", MAX_RECORD_BYTES >> 20),
+            )
+        }
+        Stop::TextAfterQuote { opened, at } => {
+            let after = shown(text[at..].split(['\r', '\n']).next().unwrap_or_default());
+            let cause = format!(
+                "a quoted value starts here, and its closing quote on line {} is followed by {after} \
+                 instead of the Value Separator; {FIX}",
+                line_of(at)
+            );
+            Error::at(line_of(opened), cause)
+        }
+        Stop::TooWide => Error::at(line, format!("the row has more than the limit of {MAX_COLUMNS} columns")),
+    }
+}

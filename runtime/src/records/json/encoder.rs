@@ -1,0 +1,92 @@
+use super::{JsonLayout, JsonWriteOptions, SuppressNulls};
+use crate::records::record::{Kind, Record, Value};
+use crate::records::writer::Encode;
+
+pub(in crate::records) struct JsonEncoder {
+    options: JsonWriteOptions,
+    has_records: bool,
+}
+
+impl JsonEncoder {
+    pub(in crate::records) fn new(options: JsonWriteOptions) -> Self {
+        Self { options, has_records: false }
+    }
+}
+
+impl Encode for JsonEncoder {
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
+        if self.options.layout != JsonLayout::Lines {
+            out.push(b'[');
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
+        let lines = self.options.layout == JsonLayout::Lines;
+        if std::mem::replace(&mut self.has_records, true) && !lines {
+            out.push(b',');
+        }
+        indent(self.options, 1, out);
+        push_value(record.root(), self.options, 1, out);
+        if lines {
+            out.push(b'\n');
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) {
+        if self.has_records {
+            indent(self.options, 0, out);
+        }
+        if self.options.layout != JsonLayout::Lines {
+            out.push(b']');
+        }
+    }
+}
+
+pub(in crate::records) fn push_compact(value: Value<'_>, out: &mut Vec<u8>) {
+    push_value(value, JsonWriteOptions::default(), 0, out);
+}
+
+fn push_value(value: Value<'_>, options: JsonWriteOptions, depth: usize, out: &mut Vec<u8>) {
+    let is_record = match value.kind() {
+        Kind::Missing | Kind::Null => return out.extend_from_slice(b"null"),
+        Kind::Boolean | Kind::Number => return out.extend_from_slice(value.text().as_bytes()),
+        Kind::Text => return push_string(value.text(), out),
+        Kind::Array => false,
+        Kind::Record => true,
+    };
+    let suppressed = |field: &Value<'_>| match options.suppress {
+        SuppressNulls::Never => false,
+        SuppressNulls::Missing => field.kind() == Kind::Missing,
+        SuppressNulls::Always => field.kind().is_null(),
+    };
+    out.push(if is_record { b'{' } else { b'[' });
+    let mut has_members = false;
+    for child in value.children().filter(|child| !(is_record && suppressed(child))) {
+        if std::mem::replace(&mut has_members, true) {
+            out.push(b',');
+        }
+        indent(options, depth + 1, out);
+        if is_record {
+            push_string(child.name(), out);
+            out.extend_from_slice(if options.layout == JsonLayout::PrettyArray { b": " } else { b":" });
+        }
+        push_value(child, options, depth + 1, out);
+    }
+    if has_members {
+        indent(options, depth, out);
+    }
+    out.push(if is_record { b'}' } else { b']' });
+}
+
+fn indent(options: JsonWriteOptions, depth: usize, out: &mut Vec<u8>) {
+    if options.layout == JsonLayout::PrettyArray {
+        out.push(b'\n');
+        out.resize(out.len() + 2 * depth, b' ');
+    }
+}
+
+fn push_string(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a string serialises, and a Vec takes every write");
+}

@@ -1,0 +1,42 @@
+//! Record formats and the arithmetic of sharding, over plain `Read` and `Write`.
+//!
+//! - Memory depends on the largest record, never on the input, and a reader reuses one [`Record`].
+//! - A value is kept as the text it was written with. Only a schema changes it.
+//! - Bad data is [`Error::Data`], with the line, the cause and the property that fixes it.
+//!
+//! A format is a `Decode`, an `Encode`, and a variant of [`ReaderFormat`] and of [`WriterFormat`].
+
+mod charset;
+mod conform;
+mod csv;
+mod distribution;
+mod error;
+mod json;
+mod names;
+mod number;
+mod reader;
+mod record;
+mod schema;
+mod text_input;
+mod writer;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::csv::{CsvReadOptions, CsvWriteOptions, QuoteMode, RaggedRows};
+pub(crate) use charset::Charset;
+pub(crate) use distribution::{Distribution, HashFunction, Keys, Strategy};
+pub(crate) use error::Error;
+pub(crate) use json::{JsonLayout, JsonReadOptions, JsonWriteOptions, SuppressNulls};
+pub(crate) use reader::{ReaderConfig, ReaderFormat};
+pub(crate) use schema::Schema;
+pub(crate) use writer::{Writer, WriterConfig, WriterFormat};
+
+/// The text of one record, as UTF-8.
+const MAX_RECORD_BYTES: usize = 32 << 20;
+/// The values of one record, nested ones included.
+const MAX_VALUES: usize = 1_000_000;
+/// The columns of a table; as many as a spreadsheet has.
+const MAX_COLUMNS: usize = 16_384;
+/// Records and arrays inside each other.
+const MAX_DEPTH: usize = 128;

@@ -1,0 +1,129 @@
+//! Matching field names: exactly if possible, else regardless of case and outer spaces.
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+
+use super::error::shown;
+use super::record::Value;
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase)
+}
+
+pub(super) fn alike(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        a.trim().eq_ignore_ascii_case(b.trim())
+    } else {
+        folded(a).eq(folded(b))
+    }
+}
+
+/// The one item called `wanted`. Two that fit equally well are an error.
+pub(super) fn find<'a, T>(
+    items: impl Iterator<Item = (&'a str, T)> + Clone,
+    wanted: &str,
+) -> Result<Option<T>, String> {
+    match only(items.clone().filter(|(name, _)| *name == wanted))? {
+        None => only(items.filter(|(name, _)| alike(name, wanted))),
+        exact => Ok(exact),
+    }
+}
+
+fn only<'a, T>(mut matches: impl Iterator<Item = (&'a str, T)>) -> Result<Option<T>, String> {
+    match (matches.next(), matches.next()) {
+        (Some((first, _)), Some((second, _))) => Err(clash(first, second)),
+        (first, _) => Ok(first.map(|(_, item)| item)),
+    }
+}
+
+fn clash(first: &str, second: &str) -> String {
+    if first == second {
+        format!("the field {} appears twice", shown(first))
+    } else {
+        format!("{} and {} could both be the field that is meant", shown(first), shown(second))
+    }
+}
+
+/// The distinct field names of a header or a schema, in order.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    list: Vec<String>,
+    exact: HashMap<String, usize>,
+    /// `None` where several names fold to the same.
+    loose: HashMap<CompactString, Option<usize>>,
+}
+
+impl Names {
+    /// Adds a name, unless it is there already.
+    pub(super) fn insert(&mut self, name: &str) -> bool {
+        if self.exact.contains_key(name) {
+            return false;
+        }
+        self.list.push(name.to_owned());
+        self.alias_last(name);
+        true
+    }
+
+    pub(super) fn alias_last(&mut self, alias: &str) {
+        let position = self.list.len() - 1;
+        self.exact.entry(alias.to_owned()).or_insert(position);
+        let known = self.loose.entry(folded(alias).collect()).or_insert(Some(position));
+        *known = known.filter(|&known| known == position);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub(super) fn get(&self, position: usize) -> &str {
+        &self.list[position]
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
+        self.list.iter().map(String::as_str)
+    }
+
+    fn exactly(&self, name: &str, likely: usize) -> Option<usize> {
+        match self.list.get(likely) {
+            Some(listed) if listed == name => Some(likely),
+            _ => self.exact.get(name).copied(),
+        }
+    }
+
+    /// Appends to `slots`, for each name, the index of the record's field of that name.
+    /// Returns a field that has no place, if there is one.
+    pub(super) fn arrange<'a>(
+        &self,
+        record: Value<'a>,
+        slots: &mut Vec<Option<usize>>,
+    ) -> Result<Option<Value<'a>>, String> {
+        let base = slots.len();
+        slots.resize(base + self.len(), None);
+        let slots = &mut slots[base..];
+        let mut all_exact = true;
+        for (likely, field) in record.children().enumerate() {
+            let Some(position) = self.exactly(field.name(), likely) else {
+                all_exact = false;
+                continue;
+            };
+            if let Some(rival) = slots[position].replace(field.index) {
+                return Err(clash(record.at(rival).name(), field.name()));
+            }
+        }
+        let mut unplaced = None;
+        for (likely, field) in record.children().enumerate().take_while(|_| !all_exact) {
+            if self.exactly(field.name(), likely).is_some() {
+                continue;
+            }
+            let position = self.loose.get(&folded(field.name()).collect::<CompactString>());
+            match position.copied().flatten().map(|position| &mut slots[position]) {
+                Some(slot @ None) => *slot = Some(field.index),
+                Some(Some(rival)) if !self.exact.contains_key(record.at(*rival).name()) => {
+                    return Err(clash(record.at(*rival).name(), field.name()));
+                }
+                _ => unplaced = unplaced.or(Some(field)),
+            }
+        }
+        Ok(unplaced)
+    }
+}

@@ -1,0 +1,188 @@
+//! One record, as a flat list of nodes over one string, so that reading the next allocates nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::names::Names;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// In the schema but not in the data.
+    Missing,
+    Null,
+    /// The text is `true` or `false`.
+    Boolean,
+    /// The text is a JSON number.
+    Number,
+    Text,
+    Array,
+    Record,
+}
+
+impl Kind {
+    pub(crate) fn is_null(self) -> bool {
+        matches!(self, Self::Missing | Self::Null)
+    }
+
+    pub(crate) fn is_nested(self) -> bool {
+        matches!(self, Self::Array | Self::Record)
+    }
+}
+
+/// A part of a record's text. The limit on record size keeps offsets within 32 bits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, end: range.end as u32 }
+    }
+}
+
+/// Nodes are in document order: a nested value is followed by its descendants.
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    kind: Kind,
+    descendants: u32,
+    name: Span,
+    text: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    pub(super) text: String,
+    nodes: Vec<Node>,
+    line: u64,
+    /// Set for a row of a table: one plain value for each of these names, in order.
+    pub(super) header: Option<Arc<Names>>,
+    /// Set when `text` is exactly the row's values joined by this separator, none with outer spaces.
+    pub(super) joined_by: Option<u8>,
+}
+
+impl Record {
+    /// The input line on which the record starts.
+    pub(crate) fn line(&self) -> u64 {
+        self.line
+    }
+
+    pub(crate) fn root(&self) -> Value<'_> {
+        self.value(0)
+    }
+
+    pub(super) fn value(&self, index: usize) -> Value<'_> {
+        Value { record: self, index }
+    }
+
+    pub(super) fn value_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(super) fn restart(&mut self, line: u64) {
+        self.truncate((0, 0));
+        self.line = line;
+        self.joined_by = None;
+    }
+
+    pub(super) fn mark(&self) -> (usize, usize) {
+        (self.text.len(), self.nodes.len())
+    }
+
+    pub(super) fn truncate(&mut self, (text, nodes): (usize, usize)) {
+        self.text.truncate(text);
+        self.nodes.truncate(nodes);
+    }
+
+    pub(super) fn store(&mut self, text: &str) -> Span {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.since(start)
+    }
+
+    pub(super) fn since(&self, start: usize) -> Span {
+        (start..self.text.len()).into()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, kind: Kind, name: Span, text: Span) {
+        self.nodes.push(Node { kind, descendants: 0, name, text });
+    }
+
+    /// Starts a nested value. What is pushed until [`Self::close`] goes inside it.
+    pub(super) fn open(&mut self, kind: Kind, name: Span) -> usize {
+        self.push(kind, name, Span::default());
+        self.nodes.len() - 1
+    }
+
+    pub(super) fn close(&mut self, opened: usize) {
+        self.nodes[opened].descendants = (self.nodes.len() - opened - 1) as u32;
+    }
+
+    /// Gives a row's values their columns' kinds. Nulls stay null.
+    pub(super) fn set_kinds(&mut self, kinds: &[Kind]) {
+        for (node, &kind) in self.nodes.iter_mut().skip(1).zip(kinds) {
+            if node.kind == Kind::Text {
+                node.kind = kind;
+            }
+        }
+    }
+
+    #[inline]
+    fn slice(&self, span: Span) -> &str {
+        &self.text[span.start as usize..span.end as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Value<'a> {
+    record: &'a Record,
+    pub(super) index: usize,
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    fn node(self) -> &'a Node {
+        &self.record.nodes[self.index]
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        self.node().kind
+    }
+
+    /// Empty for the root and for an array's elements.
+    pub(crate) fn name(self) -> &'a str {
+        match &self.record.header {
+            Some(header) if self.index > 0 => header.get(self.index - 1),
+            _ => self.record.slice(self.node().name),
+        }
+    }
+
+    /// The value as written. Empty for nulls and nested values.
+    #[inline]
+    pub(crate) fn text(self) -> &'a str {
+        self.record.slice(self.node().text)
+    }
+
+    /// A record's fields or an array's elements.
+    pub(crate) fn children(self) -> impl Iterator<Item = Value<'a>> + Clone {
+        let end = self.after();
+        let mut next = self.index + 1;
+        std::iter::from_fn(move || {
+            let child = (next < end).then(|| self.record.value(next))?;
+            next = child.after();
+            Some(child)
+        })
+    }
+
+    pub(super) fn at(self, index: usize) -> Value<'a> {
+        self.record.value(index)
+    }
+
+    #[inline]
+    fn after(self) -> usize {
+        self.index + 1 + self.node().descendants as usize
+    }
+}

@@ -1,0 +1,111 @@
+//! A window of decoded text that slides over a stream of bytes and knows its line.
+
+use std::io::Read;
+
+use encoding_rs::{Decoder, DecoderResult};
+
+use super::{Charset, Error};
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+enum Source {
+    Open,
+    Ended,
+    /// Reported only when the text before the bad bytes is used up, so that the line is right.
+    Undecodable,
+}
+
+pub(super) struct TextInput<R> {
+    bytes: R,
+    source: Source,
+    decoder: Decoder,
+    chunk: Vec<u8>,
+    text: String,
+    position: usize,
+    /// The line of the first character of [`Self::rest`]. Whoever consumes a line break counts it.
+    pub(super) line: u64,
+}
+
+impl<R: Read> TextInput<R> {
+    pub(super) fn new(bytes: R, charset: Charset) -> Self {
+        let (source, decoder) = (Source::Open, charset.decoder());
+        Self { bytes, source, decoder, chunk: Vec::new(), text: String::new(), position: 0, line: 1 }
+    }
+
+    #[inline]
+    pub(super) fn rest(&self) -> &str {
+        &self.text[self.position..]
+    }
+
+    #[inline]
+    pub(super) fn consume(&mut self, length: usize) {
+        self.position += length;
+    }
+
+    /// Whether [`Self::rest`] is all that is left.
+    pub(super) fn is_complete(&self) -> bool {
+        matches!(self.source, Source::Ended)
+    }
+
+    /// Makes [`Self::rest`] at least this long, if the input is.
+    #[inline]
+    pub(super) fn ensure(&mut self, length: usize) -> Result<(), Error> {
+        while self.text.len() - self.position < length && !self.is_complete() {
+            self.fill()?;
+        }
+        Ok(())
+    }
+
+    /// Reads on. The window at least doubles, so parsing a long record again from its start stays linear.
+    pub(super) fn fill(&mut self) -> Result<(), Error> {
+        if matches!(self.source, Source::Undecodable) {
+            let cause = format!(
+                "the text is not valid {}; set the reader's Character Set to the one the file was saved in, \
+                 such as windows-1252",
+                self.decoder.encoding().name()
+            );
+            return Err(Error::at(self.line + line_breaks(self.rest()), cause));
+        }
+        self.text.drain(..self.position);
+        self.position = 0;
+        self.chunk.clear();
+        let wanted = self.text.len().max(CHUNK_BYTES);
+        let last = self.bytes.by_ref().take(wanted as u64).read_to_end(&mut self.chunk)? < wanted;
+        let room = self.decoder.max_utf8_buffer_length_without_replacement(self.chunk.len());
+        self.text.reserve(room.unwrap_or_default());
+        self.source =
+            match self.decoder.decode_to_string_without_replacement(&self.chunk, &mut self.text, last) {
+                (DecoderResult::InputEmpty, _) if last => Source::Ended,
+                (DecoderResult::InputEmpty, _) => Source::Open,
+                _ => Source::Undecodable,
+            };
+        Ok(())
+    }
+
+    /// Consumes the rest of the line, with its line break.
+    pub(super) fn skip_line(&mut self) -> Result<(), Error> {
+        loop {
+            if let Some(end) = memchr::memchr2(b'\n', b'\r', self.rest().as_bytes()) {
+                self.consume(end);
+                if self.rest().starts_with('\r') {
+                    self.ensure(2)?;
+                }
+                self.consume(if self.rest().starts_with("\r\n") { 2 } else { 1 });
+                self.line += 1;
+                return Ok(());
+            }
+            self.consume(self.rest().len());
+            if self.is_complete() {
+                return Ok(());
+            }
+            self.fill()?;
+        }
+    }
+}
+
+/// Counts LF, CRLF and CR.
+pub(super) fn line_breaks(text: &str) -> u64 {
+    let bytes = text.as_bytes();
+    let ends_line = |&at: &usize| bytes[at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
+    memchr::memchr2_iter(b'\n', b'\r', bytes).filter(ends_line).count() as u64
+}
