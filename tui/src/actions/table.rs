@@ -1,0 +1,77 @@
+//! The action table. A row is: variant, name, default keys, places, access, help.
+
+use super::Access::{Changes, Reads};
+use super::Place::{Canvas, Events, Gates, Outline, Queues, Routes, Services};
+use super::{Place, Row};
+
+const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, Services];
+const FLOW: &[Place] = &[Outline, Canvas];
+/// Where the selection is, or belongs to, a component.
+const COMPONENTS: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events];
+
+macro_rules! actions {
+    ($($section:literal { $($action:ident $name:literal $keys:literal $places:expr, $access:ident $help:literal;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Action { $($($action,)*)* }
+
+        pub const TABLE: &[Row] = &[$($(Row {
+            action: Action::$action,
+            section: $section,
+            name: $name,
+            keys: $keys,
+            places: $places,
+            access: $access,
+            help: $help,
+        },)*)*];
+    };
+}
+
+actions! {
+    "Components" {
+        Start "start" "s" COMPONENTS, Changes "Start the selected or marked components";
+        Stop "stop" "x" COMPONENTS, Changes "Stop the selected or marked components";
+        StartAll "start-all" "S" EVERYWHERE, Changes "Start the whole flow";
+        StopAll "stop-all" "X" EVERYWHERE, Changes "Stop the whole flow";
+        ForceStop "force-stop" "K" COMPONENTS, Changes "Stop now, abandoning running tasks";
+        RunOnce "run-once" "o" COMPONENTS, Changes "Run a stopped processor one time";
+        Disable "disable" "d" COMPONENTS, Changes "Disable, or enable again";
+    }
+    "Flow" {
+        Upstream "upstream" "[" FLOW, Reads "Go to what feeds the selection";
+        Downstream "downstream" "]" FLOW, Reads "Go to what the selection feeds";
+    }
+    "Moving" {
+        Up "up" "Up k" EVERYWHERE, Reads "Move up";
+        Down "down" "Down j" EVERYWHERE, Reads "Move down";
+        Left "left" "Left h" EVERYWHERE, Reads "Move left";
+        Right "right" "Right l" EVERYWHERE, Reads "Move right";
+        PageUp "page-up" "PageUp Ctrl-U" EVERYWHERE, Reads "Move a page up";
+        PageDown "page-down" "PageDown Ctrl-D" EVERYWHERE, Reads "Move a page down";
+        First "first" "Home g" EVERYWHERE, Reads "Go to the first row";
+        Last "last" "End G" EVERYWHERE, Reads "Go to the last row";
+        Open "open" "Enter" EVERYWHERE, Reads "Descend into the selection";
+        Back "back" "Esc" EVERYWHERE, Reads "Clear the filter or the marks, or go back";
+        NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane";
+        Mark "mark" "Space" &[Outline, Canvas, Queues], Reads "Mark or unmark the selection";
+        Filter "filter" "/" EVERYWHERE, Reads "Show only what matches";
+        NextProblem "next-problem" "!" EVERYWHERE, Reads "Jump to the cause of the next problem";
+    }
+    "Screens" {
+        ShowFlow "flow" "1" EVERYWHERE, Reads "The flow and its components";
+        ShowQueues "queues" "2" EVERYWHERE, Reads "Every queue, with its history";
+        ShowGates "gates" "3" EVERYWHERE, Reads "Gates, signals and waiters";
+        ShowRoutes "routes" "4" EVERYWHERE, Reads "Where each processor sends its data";
+        ShowEvents "events" "5" EVERYWHERE, Reads "Errors, edits, actions and the log";
+        ShowServices "services" "6" EVERYWHERE, Reads "Services and parameters";
+    }
+    "Console" {
+        Palette "palette" ":" EVERYWHERE, Reads "Find any action by name";
+        Help "help" "?" EVERYWHERE, Reads "List the keys";
+        Copy "copy" "y" EVERYWHERE, Reads "Copy the selection's ID, key or message";
+        Freeze "freeze" "f" EVERYWHERE, Reads "Freeze or thaw the display; the flow runs on";
+        Theme "theme" "" EVERYWHERE, Reads "Choose a theme";
+        Mouse "mouse" "" EVERYWHERE, Reads "Turn the mouse off, to select text, or on";
+        Redraw "redraw" "Ctrl-L" EVERYWHERE, Reads "Draw the screen afresh";
+        Quit "quit" "q Ctrl-C" EVERYWHERE, Reads "Leave the console";
+    }
+}

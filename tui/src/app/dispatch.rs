@@ -1,0 +1,176 @@
+//! From input to actions, and the actions that belong to no view.
+
+use super::link::{NOT_CONNECTED, READ_ONLY};
+use super::{App, Effect, problems};
+use crate::actions::{self, Access, Action, Place, Row};
+use crate::dialogs::{Choice, Confirm, FilterLine, Help, Pick};
+use crate::input::{Gesture, Input, Key, Mouse};
+use crate::mirror::Link;
+use crate::screens::operate;
+use crate::view::{Request, Screen, Tone};
+use crate::widgets::TextField;
+use crate::{Exit, OnQuit};
+
+pub const TABS: [(Screen, Action, &str); 6] = [
+    (Screen::Flow, Action::ShowFlow, "Flow"),
+    (Screen::Queues, Action::ShowQueues, "Queues"),
+    (Screen::Gates, Action::ShowGates, "Gates"),
+    (Screen::Routes, Action::ShowRoutes, "Routes"),
+    (Screen::Events, Action::ShowEvents, "Events"),
+    (Screen::Services, Action::ShowServices, "Services"),
+];
+
+impl App {
+    pub(super) fn input(&mut self, input: Input) {
+        if matches!(input, Input::Key(_)) {
+            self.toasts.dismiss_read(self.clock);
+        }
+        let (id, top) = &self.views[self.showing().last().unwrap_or(self.tab)];
+        let (id, place) = (*id, top.place());
+        match (input, place) {
+            (Input::Key(Key::Ctrl('l')), None) => self.effects.push(Effect::Redraw),
+            (Input::Key(Key::Ctrl('c')), None) => self.input(Input::Key(Key::Esc)),
+            (Input::Mouse(Mouse { gesture: Gesture::Press | Gesture::DoubleClick, at }), Some(_))
+                if let Some(&(_, action)) = self.buttons.iter().find(|(area, _)| area.contains(at)) =>
+            {
+                self.act(action);
+            }
+            (input, _) => {
+                if self.call(id, |view, cx| view.input(&input, cx)) == Some(false)
+                    && let (Input::Key(key), Some(place)) = (input, place)
+                    && let Some(action) = self.settings.keymap.action(place, key)
+                {
+                    self.act(action);
+                }
+            }
+        }
+    }
+
+    pub(super) fn blocked(&self, action: Action) -> Option<String> {
+        let (view, mirror) = (&self.views[self.base()].1, self.mirror());
+        match action.row().access {
+            Access::Changes if self.read_only() => Some(READ_ONLY.to_owned()),
+            Access::Changes if self.live.link != Link::Live => Some(NOT_CONNECTED.to_owned()),
+            Access::Changes if self.frozen.is_some() => Some(format!(
+                "The display is frozen; {} thaws it.",
+                self.settings.keymap.label(Action::Freeze)
+            )),
+            _ => view
+                .blocked(action, mirror)
+                .or_else(|| operate::blocked(action, &view.targets(mirror), mirror)),
+        }
+    }
+
+    pub(super) fn act(&mut self, action: Action) {
+        if let Some(reason) = self.blocked(action) {
+            return self.toast(Tone::Notice, reason);
+        }
+        let base = self.base();
+        let (id, view) = &mut self.views[base];
+        if action == Action::Back && view.filter().is_some_and(|filter| !filter.is_empty()) {
+            return self.set_filter(String::new());
+        }
+        let id = *id;
+        let done = self
+            .call(id, |view, cx| view.act(action, cx) || operate::act(action, &view.targets(cx.mirror), cx));
+        if done == Some(false) {
+            self.act_globally(action);
+        }
+    }
+
+    fn act_globally(&mut self, action: Action) {
+        let base = self.base();
+        match action {
+            Action::Back => self.close(self.views[base].0),
+            Action::Filter => {
+                if let Some(filter) = self.views[base].1.filter().cloned() {
+                    self.open(Box::new(FilterLine(TextField::new(filter))));
+                }
+            }
+            Action::Copy => match self.views[base].1.copy_text(self.mirror()) {
+                Some(text) => self.carry_out(Request::Copy(text)),
+                None => self.toast(Tone::Notice, "Nothing is selected."),
+            },
+            Action::Freeze => {
+                self.frozen = self.frozen.is_none().then(|| self.live.clone());
+                self.refresh();
+            }
+            Action::Mouse => {
+                self.settings.mouse_off ^= true;
+                self.effects.push(Effect::SetMouse(!self.settings.mouse_off));
+                let off = "The mouse is off, so the terminal can select text.";
+                self.toast(Tone::Success, if self.settings.mouse_off { off } else { "The mouse is on." });
+            }
+            Action::NextProblem => self.next_problem(),
+            Action::Help => self.open(Box::new(Help::new(self.offered()))),
+            Action::Palette => self.open_palette(),
+            Action::Theme => self.open_themes(),
+            Action::Redraw => self.effects.push(Effect::Redraw),
+            Action::Quit => self.quit(),
+            _ => {
+                if let Some((screen, ..)) = TABS.iter().find(|(_, shows, _)| *shows == action) {
+                    self.show(*screen);
+                }
+            }
+        }
+    }
+
+    pub(super) fn offered(&self) -> impl Iterator<Item = &'static Row> + use<> {
+        actions::offered(self.views[self.base()].1.place().unwrap_or(Place::Outline), self.read_only())
+    }
+
+    fn open_palette(&mut self) {
+        let choice = |row: &Row| {
+            let key = self.settings.keymap.keys(row.action).first().map(Key::to_string);
+            Choice::new(row.action, row.name, row.help)
+                .tag(key.unwrap_or_default())
+                .disabled(self.blocked(row.action))
+        };
+        let choices = self.offered().filter(|row| row.action != Action::Palette).map(choice).collect();
+        self.open(Box::new(Pick::new("Command", choices, |action, cx| cx.act(action))));
+    }
+
+    fn open_themes(&mut self) {
+        let current = self.settings.theme.as_deref().unwrap_or("default");
+        let choice = |(name, text): (&String, &String)| {
+            let description = text.lines().next().and_then(|line| line.strip_prefix("# "));
+            Choice::new(name.clone(), name, description.unwrap_or_default()).tag(if name == current {
+                "in use"
+            } else {
+                ""
+            })
+        };
+        let choices = self.settings.themes.iter().map(choice).collect();
+        self.open(Box::new(Pick::new("Theme", choices, |name, cx| cx.request(Request::SetTheme(name)))));
+    }
+
+    fn next_problem(&mut self) {
+        let problems = problems::list(self.mirror());
+        let visited =
+            problems.iter().position(|problem| Some(&problem.identity) == self.visited_problem.as_ref());
+        let next = visited.map_or(0, |index| (index + 1) % problems.len());
+        let Some(problem) = problems.into_iter().nth(next) else {
+            return self.toast(Tone::Success, "Nothing is held up.");
+        };
+        let (id, key) = &problem.identity;
+        self.go(problem.screen, id, key.as_deref());
+        self.visited_problem = Some(problem.identity);
+    }
+
+    fn quit(&mut self) {
+        match self.settings.on_quit {
+            OnQuit::Ask if self.live.link == Link::Live && !self.read_only() => {
+                let question = format!(
+                    "Leave {} running? `sluice attach` brings you back. Queued data is kept either way.",
+                    self.live.flow().name
+                );
+                let dialog = Confirm::choice("Quit", question)
+                    .button("Leave it running", |cx| cx.request(Request::Exit(Exit::Detached)))
+                    .button("Shut it down", |cx| cx.request(Request::Exit(Exit::ShutdownRequested)));
+                self.open(Box::new(dialog));
+            }
+            OnQuit::End => self.effects.push(Effect::Exit(Exit::ShutdownRequested)),
+            _ => self.effects.push(Effect::Exit(Exit::Detached)),
+        }
+    }
+}

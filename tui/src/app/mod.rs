@@ -1,0 +1,235 @@
+//! The console as a state machine: messages in, effects out. No I/O, and the time is an argument.
+
+mod chrome;
+mod dispatch;
+mod link;
+mod problems;
+mod toasts;
+
+use std::collections::BTreeMap;
+
+use sluicegate_protocol::{ClientMessage, Role, Subscription, Timestamp};
+
+use crate::config::Settings;
+use crate::input::Input;
+use crate::mirror::Mirror;
+use crate::theme::Theme;
+use crate::view::{Callback, Context, Request, Screen, Tone, View, ViewId};
+use crate::{Exit, LinkEvent, screens};
+
+pub enum Message {
+    Input(Input),
+    Link(LinkEvent),
+    /// A second has passed.
+    Tick,
+    /// The outcome of [`Effect::EditText`].
+    Edited(Result<String, String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Send(ClientMessage),
+    Copy(String),
+    EditText(String),
+    SetMouse(bool),
+    Redraw,
+    Exit(Exit),
+}
+
+pub struct App {
+    settings: Settings,
+    theme: Theme,
+    live: Mirror,
+    /// What is shown instead of `live` while the display is frozen.
+    frozen: Option<Mirror>,
+    clock: Timestamp,
+    tabs: Vec<Screen>,
+    tab: usize,
+    /// A screen for each tab, then the layers from bottom to top.
+    views: Vec<(ViewId, Box<dyn View>)>,
+    last_id: u64,
+    awaited: BTreeMap<u64, link::Awaited>,
+    subscription: Subscription,
+    editing: Option<(ViewId, Callback<String>)>,
+    toasts: toasts::Toasts,
+    /// The problem that `!` last jumped to.
+    visited_problem: Option<problems::Identity>,
+    buttons: Vec<chrome::Button>,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(mut settings: Settings, now: Timestamp) -> Self {
+        let (tabs, screens): (Vec<_>, Vec<_>) = screens::all().into_iter().unzip();
+        let (complaints, theme) = (std::mem::take(&mut settings.complaints), settings.theme.take());
+        let mut app = Self {
+            theme: if settings.no_colour { Theme::colourless() } else { Theme::default() },
+            settings,
+            live: Mirror::default(),
+            frozen: None,
+            clock: now,
+            last_id: tabs.len() as u64,
+            tabs,
+            tab: 0,
+            views: (0..).map(ViewId).zip(screens).collect(),
+            awaited: BTreeMap::new(),
+            subscription: Subscription::default(),
+            editing: None,
+            toasts: toasts::Toasts::default(),
+            visited_problem: None,
+            buttons: Vec::new(),
+            effects: Vec::new(),
+        };
+        complaints.into_iter().for_each(|complaint| app.toast(Tone::Failure, complaint));
+        if let Some(name) = theme {
+            app.set_theme(name);
+        }
+        app
+    }
+
+    pub fn update(&mut self, message: Message, now: Timestamp) -> Vec<Effect> {
+        self.clock = now;
+        self.live.set_clock(now);
+        match message {
+            Message::Input(input) => self.input(input),
+            Message::Link(event) => self.link_event(event),
+            Message::Tick => {
+                self.live.sample();
+                self.toasts.expire(now);
+                self.refresh();
+            }
+            Message::Edited(outcome) => match (self.editing.take(), outcome) {
+                (Some((view, then)), Ok(text)) => drop(self.call(view, |view, cx| then(view, text, cx))),
+                (_, Err(problem)) => self.toast(Tone::Failure, problem),
+                (None, Ok(_)) => {}
+            },
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    fn mirror(&self) -> &Mirror {
+        self.frozen.as_ref().unwrap_or(&self.live)
+    }
+
+    fn read_only(&self) -> bool {
+        self.settings.read_only || (self.live.generation > 0 && self.live.hello.role != Role::Operator)
+    }
+
+    /// The index of the view that fills the screen: the top layer with a place, else the tab's.
+    fn base(&self) -> usize {
+        (self.tabs.len()..self.views.len())
+            .rfind(|index| self.views[*index].1.place().is_some())
+            .unwrap_or(self.tab)
+    }
+
+    /// The indices of the views that show, from bottom to top.
+    fn showing(&self) -> impl Iterator<Item = usize> + use<> {
+        let base = self.base();
+        std::iter::once(base).chain((base + 1).max(self.tabs.len())..self.views.len())
+    }
+
+    fn refresh(&mut self) {
+        let showing: Vec<ViewId> = self.showing().map(|index| self.views[index].0).collect();
+        for id in showing {
+            self.call(id, |view, cx| view.refresh(cx));
+        }
+    }
+
+    /// Runs a view's code, then what it asked for. `None` if the view has closed.
+    fn call<T>(&mut self, id: ViewId, work: impl FnOnce(&mut dyn View, &mut Context) -> T) -> Option<T> {
+        let (read_only, mut requests) = (self.read_only(), Vec::new());
+        let (_, view) = self.views.iter_mut().find(|(known, _)| *known == id)?;
+        let (mirror, keymap) = (self.frozen.as_ref().unwrap_or(&self.live), &self.settings.keymap);
+        let result = work(
+            view.as_mut(),
+            &mut Context { mirror, keymap, read_only, view: id, requests: &mut requests },
+        );
+        requests.into_iter().for_each(|request| self.carry_out(request));
+        Some(result)
+    }
+
+    fn carry_out(&mut self, request: Request) {
+        match request {
+            Request::Command(command, then) => self.send_command(command, then),
+            Request::Query(query, view, then) => self.send_query(query, view, then),
+            Request::Subscribe(subscription) => self.subscribe(subscription),
+            Request::Open(layer) => self.open(layer),
+            Request::Close(id) => self.close(id),
+            Request::Update(id, change) => drop(self.call(id, |view, cx| change(view, (), cx))),
+            Request::Act(action) => self.act(action),
+            Request::Go(screen, id, part) => self.go(screen, &id, part.as_deref()),
+            Request::Toast(tone, text) => self.toast(tone, text),
+            Request::Copy(text) => {
+                self.toast(Tone::Success, format!("Copied: {text}"));
+                self.effects.push(Effect::Copy(text));
+            }
+            Request::EditText(text, view, then) => {
+                self.editing = Some((view, then));
+                self.effects.push(Effect::EditText(text));
+            }
+            Request::SetFilter(text) => self.set_filter(text),
+            Request::SetTheme(name) => self.set_theme(name),
+            Request::Exit(exit) => self.effects.push(Effect::Exit(exit)),
+        }
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn open(&mut self, layer: Box<dyn View>) {
+        let id = ViewId(self.next_id());
+        self.views.push((id, layer));
+        self.call(id, |view, cx| view.refresh(cx));
+    }
+
+    fn close(&mut self, id: ViewId) {
+        let Some(index) = (self.tabs.len()..self.views.len()).find(|index| self.views[*index].0 == id) else {
+            return;
+        };
+        if self.views.remove(index).1.place().is_some() {
+            self.refresh();
+        }
+    }
+
+    fn show(&mut self, screen: Screen) {
+        if let Some(tab) = self.tabs.iter().position(|known| *known == screen) {
+            self.views.truncate(self.tabs.len());
+            self.tab = tab;
+            self.refresh();
+        }
+    }
+
+    fn go(&mut self, screen: Screen, id: &str, part: Option<&str>) {
+        self.show(screen);
+        self.set_filter(String::new());
+        self.call(self.views[self.tab].0, |view, cx| view.reveal(id, part, cx));
+        self.refresh();
+    }
+
+    fn set_filter(&mut self, text: String) {
+        let base = self.base();
+        if let Some(filter) = self.views[base].1.filter() {
+            *filter = text;
+        }
+        self.refresh();
+    }
+
+    fn set_theme(&mut self, name: String) {
+        let known = || self.settings.themes.keys().cloned().collect::<Vec<_>>().join(", ");
+        let text =
+            self.settings.themes.get(&name).ok_or_else(|| format!("there is none; choose from {}", known()));
+        match text.and_then(|text| Theme::parse(text)) {
+            Ok(_) if self.settings.no_colour => {
+                self.toast(Tone::Notice, "NO_COLOR is set, so themes are off.")
+            }
+            Ok(theme) => (self.theme, self.settings.theme) = (theme, Some(name)),
+            Err(problem) => self.toast(Tone::Failure, format!("Theme \"{name}\" is not used: {problem}")),
+        }
+    }
+
+    fn toast(&mut self, tone: Tone, text: impl Into<String>) {
+        self.toasts.push(tone, text.into(), self.clock);
+    }
+}

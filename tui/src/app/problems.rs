@@ -1,0 +1,81 @@
+//! What is wrong, in words, the most pressing first. The top line shows one and `!` visits each.
+
+use sluicegate_protocol::{ComponentKind, ComponentState, Id};
+
+use crate::mirror::Mirror;
+use crate::theme::Role;
+use crate::view::Screen;
+use crate::widgets::format::{duration, plural};
+
+/// The cause, and its gate key.
+pub type Identity = (Id, Option<String>);
+
+pub struct Problem {
+    pub identity: Identity,
+    pub screen: Screen,
+    pub role: Role,
+    pub text: String,
+}
+
+pub fn list(mirror: &Mirror) -> Vec<Problem> {
+    let (status, flow) = (mirror.status(), mirror.flow());
+    let mut problems: Vec<Problem> = Vec::new();
+    let mut add = |id: &str, key: Option<String>, role, text| {
+        let screen = match mirror.component(id) {
+            Some(component) if component.is_gate && key.is_some() => Screen::Gates,
+            Some(component) if component.kind == ComponentKind::Service => Screen::Services,
+            Some(_) => Screen::Flow,
+            None if mirror.queue(id).is_some() => Screen::Queues,
+            None => Screen::Events,
+        };
+        let explained =
+            |known: &Problem| known.identity.0 == id && (key.is_none() || known.identity.1 == key);
+        if !problems.iter().any(explained) {
+            problems.push(Problem { identity: (id.to_owned(), key), screen, role, text });
+        }
+    };
+    if let Some(fault) = &status.store.fault {
+        add("", None, Role::Error, format!("Changes cannot be written: {}", fault.message));
+    }
+    for stall in &status.stalls {
+        let age = stall.since.map(|since| format!(" ({})", duration(mirror.age(since)))).unwrap_or_default();
+        let role = if stall.blocking { Role::Error } else { Role::Warning };
+        add(&stall.cause, stall.key.clone(), role, format!("{}{age}", stall.reason));
+    }
+    for component in &status.components {
+        let name = mirror.name(&component.id);
+        if let Some(fault) = &component.fault {
+            add(&component.id, None, Role::Error, format!("{name} is failing: {}", fault.message));
+        } else if component.state == ComponentState::Invalid {
+            add(
+                &component.id,
+                None,
+                Role::Warning,
+                format!("{name} is invalid: {}", component.problems.join("; ")),
+            );
+        }
+    }
+    for funnel in
+        flow.funnels.iter().filter(|funnel| flow.connections.iter().all(|link| link.from != funnel.id))
+    {
+        let inputs = flow.connections.iter().filter(|link| link.to == funnel.id);
+        let held: u64 = inputs.filter_map(|link| mirror.queue(&link.id)).map(|queue| queue.count).sum();
+        if held > 0 {
+            let text = format!(
+                "Funnel {} has no way out and holds {}",
+                mirror.name(&funnel.id),
+                plural(held, "FlowFile")
+            );
+            add(&funnel.id, None, Role::Warning, text);
+        }
+    }
+    for queue in status.connections.iter().filter(|queue| queue.orphan && queue.count > 0) {
+        let text = format!(
+            "Connection {} was removed but still holds {}",
+            queue.id,
+            plural(queue.count, "FlowFile")
+        );
+        add(&queue.id, None, Role::Warning, text);
+    }
+    problems
+}

@@ -1,0 +1,13 @@
+//! Layers that sit on top of a screen and take all input. `view` says how to add one.
+
+mod confirm;
+mod filter;
+mod help;
+mod pick;
+mod prompt;
+
+pub use confirm::Confirm;
+pub use filter::FilterLine;
+pub use help::Help;
+pub use pick::{Choice, Pick};
+pub use prompt::Prompt;

@@ -1,0 +1,103 @@
+//! Actions on the selection that work alike on every screen. `ids` is the view's `targets`.
+
+use sluicegate_protocol::{Command, ComponentKind, ComponentState, ComponentStatus, Id};
+
+use crate::actions::Action;
+use crate::dialogs::Confirm;
+use crate::mirror::Mirror;
+use crate::view::Context;
+use crate::widgets::format::plural;
+
+pub fn blocked(action: Action, ids: &[Id], mirror: &Mirror) -> Option<String> {
+    use ComponentState::{Disabled, Invalid, Running, Stopped, Stopping};
+    let wanted: &[ComponentState] = match action {
+        Action::Start => &[Stopped, Stopping],
+        // An invalid component may be set to run as soon as it is mended.
+        Action::Stop => &[Running, Invalid],
+        Action::ForceStop => &[Running, Stopping],
+        Action::RunOnce => &[Stopped],
+        Action::Disable => &[Running, Stopped, Invalid, Disabled],
+        _ => return None,
+    };
+    let members = runnable(ids, mirror);
+    match members[..] {
+        [] if ids.is_empty() => Some("Nothing is selected.".to_owned()),
+        [] => Some("Select a processor, a port or a group first.".to_owned()),
+        [_, _, ..] if action == Action::RunOnce => Some("Select a single processor to run once.".to_owned()),
+        _ if members.iter().any(|member| wanted.contains(&member.state)) => None,
+        [only] => {
+            let problem = only.problems.first().map(|problem| format!(": {problem}"));
+            Some(format!(
+                "{} is {}{}",
+                mirror.name(&only.id),
+                only.state.word(),
+                problem.as_deref().unwrap_or(".")
+            ))
+        }
+        _ => Some(format!("None of these {} is {}.", members.len(), wanted[0].word())),
+    }
+}
+
+/// Returns whether the action is one of these.
+pub fn act(action: Action, ids: &[Id], cx: &mut Context) -> bool {
+    let mirror = cx.mirror;
+    // To the runtime no IDs means everything, so `blocked` must have ruled that out.
+    let operable =
+        || ids.iter().filter(|id| !runnable(&[(*id).clone()], mirror).is_empty()).cloned().collect();
+    match action {
+        Action::Start => cx.command(Command::Start { ids: operable() }),
+        Action::Stop => cx.command(Command::Stop { ids: operable(), force: false }),
+        Action::RunOnce => {
+            runnable(ids, mirror)
+                .iter()
+                .for_each(|only| cx.command(Command::RunOnce { id: only.id.clone() }));
+        }
+        Action::Disable
+            if runnable(ids, mirror).iter().all(|member| member.state == ComponentState::Disabled) =>
+        {
+            cx.command(Command::Enable { ids: operable() });
+        }
+        Action::Disable => cx.command(Command::Disable { ids: operable() }),
+        Action::ForceStop => {
+            let ids: Vec<Id> = operable();
+            let names: Vec<&str> = ids.iter().map(|id| mirror.name(id)).collect();
+            let question = format!(
+                "Abandon the running tasks of {}? Their FlowFiles return to their queues, so what a task has \
+                 already sent may be sent again.",
+                names.join(", ")
+            );
+            confirm(cx, "Force stop", question, Command::Stop { ids, force: true });
+        }
+        Action::StartAll => {
+            let question = whole_flow("Start", ComponentState::Stopped, mirror);
+            confirm(cx, "Start all", question, Command::Start { ids: Vec::new() });
+        }
+        Action::StopAll => {
+            let question = whole_flow("Stop", ComponentState::Running, mirror) + " Queued data is kept.";
+            confirm(cx, "Stop all", question, Command::Stop { ids: Vec::new(), force: false });
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// Sends a command if the operator agrees.
+pub fn confirm(cx: &mut Context, verb: &str, question: String, command: Command) {
+    cx.open(Confirm::new(verb, question, verb, |cx| cx.command(command)));
+}
+
+/// Whether it can be started and stopped, which funnels and services cannot.
+pub fn is_runnable(component: &ComponentStatus) -> bool {
+    matches!(component.kind, ComponentKind::Processor | ComponentKind::Port)
+}
+
+fn runnable<'a>(ids: &[Id], mirror: &'a Mirror) -> Vec<&'a ComponentStatus> {
+    ids.iter().flat_map(|id| mirror.members(id)).filter(|member| is_runnable(member)).collect()
+}
+
+fn whole_flow(verb: &str, state: ComponentState, mirror: &Mirror) -> String {
+    let count =
+        mirror.status().components.iter().filter(|item| is_runnable(item) && item.state == state).count();
+    let components = plural(count as u64, &format!("{} component", state.word()));
+    format!("{verb} {components} in {}?", mirror.flow().name)
+}

@@ -1,0 +1,182 @@
+//! The I/O around the app: the terminal, signals and the host's channels.
+//!
+//! Nothing here waits for the network or for the terminal to drain. While a frame is being written
+//! the app goes on taking input, and the frames that it would have drawn meanwhile are skipped.
+
+mod decoder;
+mod editor;
+mod frames;
+mod terminal;
+
+use std::collections::VecDeque;
+use std::io;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use ratatui::buffer::Buffer;
+use sluicegate_protocol::{ClientMessage, Timestamp};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{Receiver, Sender};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{MissedTickBehavior, interval, sleep_until};
+
+use crate::app::{App, Effect, Message};
+use crate::config::Settings;
+use crate::{Exit, LinkEvent, Options};
+use decoder::Decoder;
+use frames::Frames;
+use terminal::Terminal;
+
+/// The shortest time between two frames.
+const FRAME: Duration = Duration::from_millis(8);
+
+/// Runs the console on this process's terminal until the operator quits or the terminal goes.
+/// The future is not `Send`: await it on the main task.
+pub async fn run(
+    options: Options,
+    requests: Sender<ClientMessage>,
+    link: Receiver<LinkEvent>,
+) -> io::Result<Exit> {
+    let settings = Settings::load(options);
+    let mouse = !settings.mouse_off;
+    let mut shell = Shell {
+        terminal: Terminal::open(mouse)?,
+        app: App::new(settings, Timestamp::now()),
+        frames: Frames::default(),
+        mouse,
+        output: Vec::new(),
+        writing: JoinSet::new(),
+        editing: JoinSet::new(),
+        outbox: VecDeque::new(),
+        dirty: true,
+    };
+    let exit = shell.serve(&requests, link).await;
+    if !matches!(exit, Ok(Exit::HungUp)) {
+        shell.writing.join_next().await;
+    }
+    // A command typed just before quitting still goes out.
+    shell.outbox.drain(..).for_each(|message| drop(requests.try_send(message)));
+    exit
+}
+
+struct Shell {
+    terminal: Terminal,
+    app: App,
+    frames: Frames,
+    mouse: bool,
+    /// Goes out with the next frame.
+    output: Vec<u8>,
+    /// At most one write.
+    writing: JoinSet<io::Result<()>>,
+    /// At most one editor, which has the terminal meanwhile.
+    editing: JoinSet<Result<String, String>>,
+    outbox: VecDeque<ClientMessage>,
+    dirty: bool,
+}
+
+impl Shell {
+    async fn serve(
+        &mut self,
+        requests: &Sender<ClientMessage>,
+        mut link: Receiver<LinkEvent>,
+    ) -> io::Result<Exit> {
+        let mut resized = signal(SignalKind::window_change())?;
+        let mut hung_up = signal(SignalKind::hangup())?;
+        let mut terminated = signal(SignalKind::terminate())?;
+        let mut interrupted = signal(SignalKind::interrupt())?;
+        let mut second = interval(Duration::from_secs(1));
+        second.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (mut decoder, mut bytes) = (Decoder::default(), [0; 4096]);
+        let (mut next_frame, mut linked) = (Instant::now(), true);
+        loop {
+            let (ours, undecided) = (self.editing.is_empty(), decoder.deadline());
+            let messages: Vec<Message> = tokio::select! {
+                biased;
+                _ = hung_up.recv() => return Ok(Exit::HungUp),
+                _ = terminated.recv() => return Ok(Exit::Detached),
+                _ = interrupted.recv() => if ours { return Ok(Exit::Detached) } else { continue },
+                Some(written) = self.writing.join_next() => match written? {
+                    Ok(()) => continue,
+                    Err(_) => return Ok(Exit::HungUp),
+                },
+                permit = requests.reserve(), if !self.outbox.is_empty() => {
+                    if let (Ok(permit), Some(message)) = (permit, self.outbox.pop_front()) {
+                        permit.send(message);
+                    }
+                    continue;
+                }
+                read = self.terminal.read(&mut bytes), if ours => match read {
+                    Ok(0) | Err(_) => return Ok(Exit::HungUp),
+                    Ok(count) => decoder.feed(&bytes[..count], Instant::now()).into_iter().map(Message::Input).collect(),
+                },
+                () = sleep_until(undecided.unwrap_or(next_frame).into()), if undecided.is_some() => {
+                    decoder.give_up(Instant::now()).into_iter().map(Message::Input).collect()
+                }
+                _ = resized.recv() => {
+                    self.frames.forget();
+                    Vec::new()
+                }
+                () = sleep_until(next_frame.into()), if self.dirty && ours && self.writing.is_empty() => {
+                    self.draw()?;
+                    next_frame = Instant::now() + FRAME;
+                    continue;
+                }
+                Some(edited) = self.editing.join_next() => {
+                    if terminal::enter(self.mouse).is_err() {
+                        return Ok(Exit::HungUp);
+                    }
+                    self.frames.forget();
+                    vec![Message::Edited(edited?)]
+                }
+                _ = second.tick() => vec![Message::Tick],
+                event = link.recv(), if linked => {
+                    linked = event.is_some();
+                    vec![Message::Link(event.unwrap_or(LinkEvent::Lost { reason: "it has ended".to_owned() }))]
+                }
+            };
+            self.dirty = true;
+            for message in messages {
+                for effect in terminal::guarded(|| self.app.update(message, Timestamp::now())) {
+                    if let Some(exit) = self.perform(effect).await {
+                        return Ok(exit);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn perform(&mut self, effect: Effect) -> Option<Exit> {
+        match effect {
+            Effect::Send(message) => self.outbox.push_back(message),
+            Effect::Copy(text) => {
+                self.output.extend(format!("\x1b]52;c;{}\x07", BASE64.encode(text)).bytes())
+            }
+            Effect::SetMouse(on) => {
+                self.mouse = on;
+                self.output.extend(terminal::mouse_mode(on).bytes());
+            }
+            Effect::Redraw => self.frames.forget(),
+            Effect::EditText(text) if self.editing.is_empty() => {
+                self.writing.join_next().await;
+                spawn_blocking(terminal::restore).await.ok();
+                self.editing.spawn_blocking(move || editor::edit(&text));
+            }
+            Effect::EditText(_) => {}
+            Effect::Exit(exit) => return Some(exit),
+        }
+        None
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        let mut frame = Buffer::empty(self.terminal.area());
+        let cursor = terminal::guarded(|| self.app.draw(&mut frame));
+        let mut bytes = std::mem::take(&mut self.output);
+        self.frames.encode(frame, cursor, &mut bytes)?;
+        if !bytes.is_empty() {
+            self.writing.spawn_blocking(move || terminal::write(&bytes));
+        }
+        self.dirty = false;
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! The terminal's modes, and reading from it. Every mode that is set is unset on every way out.
+
+use std::cell::Cell;
+use std::io::{self, IsTerminal, Stdin};
+use std::sync::{Mutex, Once, PoisonError};
+
+use ratatui::layout::Rect;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::termios::{self, OptionalActions, Termios};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// The alternate screen, no wrapping, no cursor, bracketed paste.
+const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?25l\x1b[?2004h";
+const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?25h\x1b[?7h\x1b[?1049l";
+
+/// The modes to return to, while the console has the terminal.
+static SAVED: Mutex<Option<Termios>> = Mutex::new(None);
+
+thread_local! {
+    static IN_CONSOLE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Presses and drags, but not every motion.
+pub fn mouse_mode(on: bool) -> &'static str {
+    if on { "\x1b[?1000h\x1b[?1002h\x1b[?1006h" } else { "\x1b[?1006l\x1b[?1002l\x1b[?1000l" }
+}
+
+pub struct Terminal {
+    input: AsyncFd<Stdin>,
+}
+
+impl Terminal {
+    pub fn open(mouse: bool) -> io::Result<Self> {
+        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+            return Err(io::Error::other("the console needs a terminal (over SSH, use `ssh -t`)"));
+        }
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                // A runtime in the same process survives its processors' panics, and so does the console.
+                if IN_CONSOLE.get() {
+                    restore();
+                }
+                report(panic);
+            }));
+        });
+        let terminal = Self { input: AsyncFd::with_interest(io::stdin(), Interest::READABLE)? };
+        enter(mouse)?;
+        Ok(terminal)
+    }
+
+    /// Returns 0 or an error once the terminal has hung up.
+    pub async fn read(&self, bytes: &mut [u8]) -> io::Result<usize> {
+        // The shell shares this descriptor, so it stays blocking, and is polled before each read.
+        let read = |stdin: &Stdin| loop {
+            let outcome = match poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&Timespec::default())) {
+                Ok(0) => Err(Errno::WOULDBLOCK),
+                Ok(_) => rustix::io::read(stdin, &mut *bytes),
+                Err(error) => Err(error),
+            };
+            if outcome != Err(Errno::INTR) {
+                return Ok(outcome?);
+            }
+        };
+        self.input.async_io(Interest::READABLE, read).await
+    }
+
+    pub fn area(&self) -> Rect {
+        match termios::tcgetwinsize(io::stdout()) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => Rect::new(0, 0, size.ws_col, size.ws_row),
+            _ => Rect::new(0, 0, 80, 24),
+        }
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+pub fn enter(mouse: bool) -> io::Result<()> {
+    let mut modes = termios::tcgetattr(io::stdin())?;
+    *SAVED.lock().unwrap_or_else(PoisonError::into_inner) = Some(modes.clone());
+    modes.make_raw();
+    termios::tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
+    write(format!("{ENTER}{}", mouse_mode(mouse)).as_bytes())
+}
+
+pub fn restore() {
+    if let Some(modes) = SAVED.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        // These fail only when the terminal has gone.
+        let _ = write(format!("{}{LEAVE}", mouse_mode(false)).as_bytes());
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &modes);
+    }
+}
+
+/// Unbuffered, so that a frame is one write.
+pub fn write(mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        bytes = &bytes[rustix::io::retry_on_intr(|| rustix::io::write(io::stdout(), bytes))?..];
+    }
+    Ok(())
+}
+
+/// Runs the console's own code, so that a panic restores the terminal before its message is printed.
+pub fn guarded<T>(work: impl FnOnce() -> T) -> T {
+    IN_CONSOLE.set(true);
+    let result = work();
+    IN_CONSOLE.set(false);
+    result
+}

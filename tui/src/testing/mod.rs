@@ -1,0 +1,200 @@
+//! Drives the app as an operator and a runtime would, without a terminal.
+//!
+//! ```text
+//! let mut console = Driver::new();            // 80x24, connected to `fixture::snapshot()`
+//! console.keys("j x");                        // keys as config.toml spells them
+//! assert_eq!(console.commands(), [Command::Stop { .. }]);
+//! console.done("Stopped Split");              // or `refuse`, `answer`, `change`
+//! console.assert_shows("Stopped Split");
+//! ```
+
+pub mod fixture;
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use sluicegate_protocol::{
+    Answer, ClientMessage, Command, Done, Query, Refusal, RefusalCode, ServerMessage, Snapshot, Timestamp,
+};
+
+use crate::LinkEvent;
+use crate::app::{App, Effect, Message};
+use crate::config::Settings;
+use crate::input::{Gesture, Input, Key, Mouse};
+use crate::widgets::text;
+
+pub struct Driver {
+    app: App,
+    area: Rect,
+    now: Timestamp,
+    /// The runtime's side of the mirror.
+    pub snapshot: Snapshot,
+    /// Everything that the app has asked for, less what `commands` and `queries` have taken.
+    pub effects: Vec<Effect>,
+    last_command: u64,
+    last_query: u64,
+}
+
+impl Driver {
+    pub fn new() -> Self {
+        Self::with(Settings::default(), fixture::snapshot())
+    }
+
+    pub fn with(settings: Settings, snapshot: Snapshot) -> Self {
+        let (now, area) = (fixture::NOW, Rect::new(0, 0, 80, 24));
+        let app = App::new(settings, now);
+        let mut driver =
+            Self { app, area, now, snapshot, effects: Vec::new(), last_command: 0, last_query: 0 };
+        driver.connect();
+        driver
+    }
+
+    pub fn connect(&mut self) {
+        self.snapshot.at = self.now;
+        self.receive(ServerMessage::Hello(Box::new(fixture::hello())));
+        self.receive(ServerMessage::Snapshot(Box::new(self.snapshot.clone())));
+    }
+
+    /// Updates and draws, as the shell does.
+    pub fn send(&mut self, message: Message) -> &mut Self {
+        for effect in self.app.update(message, self.now) {
+            match effect {
+                Effect::Send(ClientMessage::Command { id, .. }) => self.last_command = id,
+                Effect::Send(ClientMessage::Query { id, .. }) => self.last_query = id,
+                _ => {}
+            }
+            self.effects.push(effect);
+        }
+        self.frame();
+        self
+    }
+
+    pub fn resize(&mut self, width: u16, height: u16) -> &mut Self {
+        self.area = Rect::new(0, 0, width, height);
+        self.frame();
+        self
+    }
+
+    /// Presses keys separated by spaces: `"j j Enter Ctrl-R Space"`.
+    pub fn keys(&mut self, keys: &str) -> &mut Self {
+        for key in keys.split_whitespace() {
+            self.send(Message::Input(Input::Key(key.parse().unwrap())));
+        }
+        self
+    }
+
+    pub fn type_text(&mut self, text: &str) -> &mut Self {
+        for character in text.chars() {
+            self.send(Message::Input(Input::Key(Key::Char(character))));
+        }
+        self
+    }
+
+    pub fn paste(&mut self, text: &str) -> &mut Self {
+        self.send(Message::Input(Input::Paste(text.to_owned())))
+    }
+
+    pub fn mouse(&mut self, gesture: Gesture, at: Position) -> &mut Self {
+        self.send(Message::Input(Input::Mouse(Mouse { gesture, at })))
+    }
+
+    /// Where some text first shows.
+    pub fn find(&mut self, wanted: &str) -> Position {
+        let screen = self.screen();
+        let found =
+            screen.lines().zip(0..).find_map(|(line, y)| Some((text::width(&line[..line.find(wanted)?]), y)));
+        found.unwrap_or_else(|| panic!("no {wanted:?} in\n{screen}")).into()
+    }
+
+    pub fn tick(&mut self) -> &mut Self {
+        self.now = self.now.plus(Duration::from_secs(1));
+        self.send(Message::Tick)
+    }
+
+    pub fn receive(&mut self, message: ServerMessage) -> &mut Self {
+        self.send(Message::Link(LinkEvent::Message(message)))
+    }
+
+    /// Changes the runtime's state, and sends the delta.
+    pub fn change(&mut self, change: impl FnOnce(&mut Snapshot)) -> &mut Self {
+        let mut newer = Snapshot { at: self.now, ..self.snapshot.clone() };
+        change(&mut newer);
+        let Some(delta) = self.snapshot.delta_to(&newer) else { return self };
+        self.snapshot.apply(delta.clone());
+        self.receive(ServerMessage::Delta(Box::new(delta)))
+    }
+
+    /// Takes the commands sent so far.
+    pub fn commands(&mut self) -> Vec<Command> {
+        self.take(|message| {
+            if let ClientMessage::Command { command, .. } = message { Some(command.clone()) } else { None }
+        })
+    }
+
+    /// Takes the queries sent so far.
+    pub fn queries(&mut self) -> Vec<Query> {
+        self.take(
+            |message| {
+                if let ClientMessage::Query { query, .. } = message { Some(query.clone()) } else { None }
+            },
+        )
+    }
+
+    fn take<T>(&mut self, pick: impl Fn(&ClientMessage) -> Option<T>) -> Vec<T> {
+        let pick = |effect: &Effect| if let Effect::Send(message) = effect { pick(message) } else { None };
+        let taken = self.effects.iter().filter_map(pick).collect();
+        self.effects.retain(|effect| pick(effect).is_none());
+        taken
+    }
+
+    /// Answers the latest command.
+    pub fn done(&mut self, message: &str) -> &mut Self {
+        let done = Done { message: message.to_owned(), revision: self.snapshot.status.revision, count: None };
+        self.receive(ServerMessage::Done { id: self.last_command, done })
+    }
+
+    /// Refuses the latest command.
+    pub fn refuse(&mut self, code: RefusalCode, message: &str) -> &mut Self {
+        self.receive(ServerMessage::Refused { id: self.last_command, refusal: Refusal::new(code, message) })
+    }
+
+    /// Answers the latest query.
+    pub fn answer(&mut self, answer: Answer) -> &mut Self {
+        self.receive(ServerMessage::Answer { id: self.last_query, answer: Box::new(answer) })
+    }
+
+    pub fn frame(&mut self) -> Buffer {
+        let mut buffer = Buffer::empty(self.area);
+        self.app.draw(&mut buffer);
+        buffer
+    }
+
+    /// The frame as a terminal would show it, without styles.
+    pub fn screen(&mut self) -> String {
+        let frame = self.frame();
+        let line = |y| {
+            let (mut line, mut x) = (String::new(), 0);
+            while let Some(cell) = frame.cell((x, y)) {
+                line.push_str(cell.symbol());
+                x += text::width(cell.symbol()).max(1);
+            }
+            line.trim_end().to_owned()
+        };
+        (0..frame.area.height).map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    #[track_caller]
+    pub fn assert_shows(&mut self, wanted: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(screen.contains(wanted), "no {wanted:?} in\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    pub fn assert_hides(&mut self, unwanted: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(!screen.contains(unwanted), "{unwanted:?} in\n{screen}");
+        self
+    }
+}

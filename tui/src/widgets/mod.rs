@@ -1,0 +1,12 @@
+//! Drawing. All text goes through [`Paint`], which escapes control bytes and clips to any size.
+
+pub mod bar;
+mod field;
+pub mod format;
+mod paint;
+mod table;
+pub mod text;
+
+pub use field::TextField;
+pub use paint::Paint;
+pub use table::{Column, Table};
