@@ -12,6 +12,7 @@ mod message;
 mod query;
 mod status;
 mod time;
+mod token;
 pub mod units;
 
 pub use command::*;
@@ -23,6 +24,7 @@ pub use message::*;
 pub use query::*;
 pub use status::*;
 pub use time::*;
+pub use token::*;
 
 /// Names a processor, service, funnel, port, group or connection. Unique in a flow; never changes.
 pub type Id = String;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, Status, Timestamp};
+use crate::{Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, Role, Status, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "query", rename_all = "kebab-case")]
@@ -52,6 +52,29 @@ pub enum Query {
     },
     #[serde(other)]
     Unknown,
+}
+
+impl Query {
+    /// The least role that may ask this. Whatever can reveal content or a secret needs an operator.
+    pub fn needs(&self) -> Role {
+        // No wildcard arm: a new query has to choose.
+        match self {
+            Self::Status
+            | Self::Flow
+            | Self::Catalog
+            | Self::Gates(_)
+            | Self::Evaluate { .. }
+            | Self::ExplainKey { .. }
+            | Self::History { .. }
+            | Self::Diff { .. }
+            | Self::Events { .. }
+            | Self::Unknown => Role::Viewer,
+            // A draft's parameters read the runtime's files and environment.
+            Self::Check { .. } | Self::Plan { .. } => Role::Operator,
+            // Processors can write content to the log.
+            Self::Log { .. } => Role::Operator,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
