@@ -25,7 +25,7 @@ mod tests;
 
 pub(crate) use self::csv::{CsvReadOptions, CsvWriteOptions, QuoteMode, RaggedRows};
 pub(crate) use charset::Charset;
-pub(crate) use distribution::{Distribution, HashFunction, Keys, Strategy};
+pub(crate) use distribution::{Distribution, HashFunction, Keys, Strategy, Tally};
 pub(crate) use error::Error;
 pub(crate) use json::{JsonLayout, JsonReadOptions, JsonWriteOptions, SuppressNulls};
 pub(crate) use reader::{ReaderConfig, ReaderFormat};

@@ -79,10 +79,13 @@ impl Keys {
         Ok(Self { paths, hash })
     }
 
-    /// The key text of values that somebody typed: one for each field between commas, or already joined.
-    pub(crate) fn join_typed(&self, typed: &str) -> String {
-        let values: Vec<&str> = typed.split(',').map(str::trim).collect();
-        if values.len() == self.paths.len() { values.join("-") } else { typed.trim().to_owned() }
+    /// The key text of a record whose key fields hold these values.
+    pub(crate) fn join(&self, values: &[String]) -> Result<String, String> {
+        if values.len() != self.paths.len() {
+            let fields = shown_list(self.paths.iter().map(|path| path.written.as_str()));
+            return Err(format!("give one value for each key field: {fields}"));
+        }
+        Ok(values.iter().map(|value| value.trim()).collect::<Vec<_>>().join("-"))
     }
 
     pub(crate) fn key<'a>(&self, text: &'a str) -> Key<'a> {

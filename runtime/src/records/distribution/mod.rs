@@ -2,6 +2,7 @@
 
 mod hash;
 mod keys;
+mod tally;
 
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::ops::Range;
 
 pub(crate) use hash::HashFunction;
 pub(crate) use keys::Keys;
+pub(crate) use tally::Tally;
 use xxhash_rust::xxh3::xxh3_64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
