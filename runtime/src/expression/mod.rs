@@ -3,8 +3,10 @@
 //! A property is compiled once: `template` finds the expressions in its text, `lexer` and `parser` turn each into a
 //! `tree`, and `evaluate` walks that for every FlowFile, calling into the table in `functions`.
 
+mod date;
 mod evaluate;
 mod functions;
+mod json_path;
 mod lexer;
 mod number;
 mod parameters;
@@ -13,10 +15,14 @@ mod ranges;
 mod regex;
 mod subject;
 mod template;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod value;
 
+pub use self::date::{DatePattern, Moment, Zone};
 pub use self::functions::{FunctionHelp, functions};
+pub use self::json_path::{JsonPath, json_to_text, parse_json};
 pub use self::parameters::{parameter_references, substitute_parameters};
 pub use self::regex::JavaRegex;
 pub use self::subject::{NoSubject, Subject};

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::EvalError;
 use super::number::{Number, format_decimal};
+use super::{EvalError, Moment};
 
 /// What is known of a value before it is evaluated. Any of them may turn out null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub(super) enum Kind {
     Text,
     Boolean,
     Number,
+    Date,
+    Instant,
 }
 
 impl Kind {
@@ -19,6 +21,8 @@ impl Kind {
             Self::Text => "text",
             Self::Boolean => "true or false",
             Self::Number => "a number",
+            Self::Date => "a date",
+            Self::Instant => "an instant",
         }
     }
 }
@@ -29,6 +33,8 @@ pub(super) enum Value<'a> {
     Boolean(bool),
     Whole(i64),
     Decimal(f64),
+    Date(Moment),
+    Instant(Moment),
 }
 
 impl<'a> Value<'a> {
@@ -37,6 +43,8 @@ impl<'a> Value<'a> {
             Self::Null | Self::Text(_) => Kind::Text,
             Self::Boolean(_) => Kind::Boolean,
             Self::Whole(_) | Self::Decimal(_) => Kind::Number,
+            Self::Date(_) => Kind::Date,
+            Self::Instant(_) => Kind::Instant,
         }
     }
 
@@ -47,6 +55,8 @@ impl<'a> Value<'a> {
             Self::Boolean(boolean) => Value::Boolean(boolean),
             Self::Whole(whole) => Value::Whole(whole),
             Self::Decimal(decimal) => Value::Decimal(decimal),
+            Self::Date(moment) => Value::Date(moment),
+            Self::Instant(moment) => Value::Instant(moment),
         }
     }
 
@@ -57,6 +67,8 @@ impl<'a> Value<'a> {
             Self::Boolean(boolean) => Value::Boolean(boolean),
             Self::Whole(whole) => Value::Whole(whole),
             Self::Decimal(decimal) => Value::Decimal(decimal),
+            Self::Date(moment) => Value::Date(moment),
+            Self::Instant(moment) => Value::Instant(moment),
         }
     }
 
@@ -67,6 +79,8 @@ impl<'a> Value<'a> {
             Self::Boolean(boolean) => if boolean { "true" } else { "false" }.into(),
             Self::Whole(whole) => itoa::Buffer::new().format(whole).to_owned().into(),
             Self::Decimal(decimal) => format_decimal(decimal).into(),
+            Self::Date(moment) => moment.to_date_text().into(),
+            Self::Instant(moment) => moment.to_instant_text().into(),
         })
     }
 
@@ -86,6 +100,7 @@ impl<'a> Value<'a> {
             Self::Text(ref text) => return Number::parse(trim(text)),
             Self::Whole(whole) => Some(Number::Whole(whole)),
             Self::Decimal(decimal) => Some(Number::Decimal(decimal)),
+            Self::Date(moment) | Self::Instant(moment) => Some(Number::Whole(moment.millis())),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Arithmetic: whole numbers stay whole and wrap around at 64 bits; one decimal makes the result a decimal.
 
-use super::{ANYTHING, Function, NUMERIC, Outcome, Run, function, math};
+use super::{ANYTHING, Accepts, Function, NUMERIC, Outcome, Run, function, math};
 use crate::expression::evaluate::Arguments;
 use crate::expression::number::Number;
 use crate::expression::value::{Kind, Value};
@@ -14,7 +14,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     numeric("toDecimal()", "As a decimal number; null if it is no number.", |subject, _| {
         Ok(subject.to_number()?.map(Number::decimal).into())
-    }),
+    })
+    .on(Accepts::Only(&[Kind::Text, Kind::Number, Kind::Date])),
     numeric("plus(number)", "The sum.", |s, a| combine(s, a, |x, y| Some(x.wrapping_add(y)), |x, y| x + y)),
     numeric("minus(number)", "The difference.", |s, a| {
         combine(s, a, |x, y| Some(x.wrapping_sub(y)), |x, y| x - y)

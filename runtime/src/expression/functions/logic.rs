@@ -67,7 +67,9 @@ fn equals<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> 
     if let Value::Null = subject {
         return Ok(false.into());
     }
-    Ok(match (subject, arguments.value(0)?) {
+    let as_millis =
+        |value| if let Value::Date(moment) = value { Value::Whole(moment.millis()) } else { value };
+    Ok(match (as_millis(subject), as_millis(arguments.value(0)?)) {
         (Value::Whole(left), Value::Whole(right)) => left == right,
         (Value::Whole(whole), Value::Text(text)) | (Value::Text(text), Value::Whole(whole)) => {
             itoa::Buffer::new().format(whole) == text

@@ -23,17 +23,24 @@ macro_rules! some_or {
 }
 
 mod arithmetic;
+mod dates;
+mod encodings;
+mod entities;
+mod escapes;
+mod json;
 mod lists;
 mod logic;
 mod math;
 mod search;
 mod sources;
 mod text;
+mod urls;
 mod utf16;
 
 use std::any::Any;
 use std::sync::{Arc, LazyLock};
 
+pub(super) use self::escapes::unescape_java;
 use super::evaluate::Arguments;
 use super::tree::{Argument, Call, Compiled, Node};
 use super::value::{Kind, Value};
@@ -45,6 +52,11 @@ const GROUPS: &[(&str, &[Function])] = &[
     ("Search and replace", search::FUNCTIONS),
     ("Lists and several values", lists::FUNCTIONS),
     ("Numbers", arithmetic::FUNCTIONS),
+    ("Dates", dates::FUNCTIONS),
+    ("JSON", json::FUNCTIONS),
+    ("Escaping", escapes::FUNCTIONS),
+    ("URLs", urls::FUNCTIONS),
+    ("Encodings and hashes", encodings::FUNCTIONS),
     ("Without a subject", sources::FUNCTIONS),
 ];
 
@@ -106,7 +118,7 @@ enum Accepts {
 
 const ANYTHING: Accepts = Accepts::Anything;
 const LOGICAL: Accepts = Accepts::Only(&[Kind::Text, Kind::Boolean]);
-const NUMERIC: Accepts = Accepts::Only(&[Kind::Text, Kind::Number]);
+const NUMERIC: Accepts = Accepts::Only(&[Kind::Text, Kind::Number, Kind::Date, Kind::Instant]);
 
 pub(super) trait Compile: Any + Send + Sync + Sized {
     fn from_text(text: &str) -> Result<Self, EvalError>;
@@ -144,6 +156,11 @@ impl Function {
         let listed = if self.signature.ends_with("()") { 0 } else { self.signature.split(',').count() };
         let least = listed - self.signature.matches('?').count();
         let most = if self.signature.contains('…') { usize::MAX } else { listed };
+        // A pattern for an instant is of no use without a zone.
+        let lacks_zone = self.name() == "toInstant" && count == 1;
+        if lacks_zone {
+            return Err("toInstant takes a zone after its pattern, as in 'UTC'".into());
+        }
         if !(least..=most).contains(&count) {
             return Err(format!("{} is written {}", self.name(), self.signature));
         }

@@ -1,0 +1,184 @@
+//! Dates, which count milliseconds, and instants, which count nanoseconds.
+
+use super::sources::source;
+use super::{Accepts, Compile, Function, NUMERIC, Outcome, Run, function, language};
+use crate::expression::date::Period;
+use crate::expression::evaluate::Arguments;
+use crate::expression::number::is_digits;
+use crate::expression::value::Kind::{self, Boolean, Date, Instant, Number, Text};
+use crate::expression::value::{Value, trim};
+use crate::expression::{DatePattern, EvalError, Moment, Zone, quoted};
+
+const PATTERN_AND_ZONE: &[Accepts] = &[language::<DatePattern>(), language::<Zone>()];
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    source("now()", Date, "The present time, as a date.", |_, _| Ok(Value::Date(Moment::now()))),
+    patterned("format(pattern, zone?)", Text, "A date, or milliseconds since 1970, as text.", |s, a| {
+        let moment = some_or!(as_date(s)?);
+        let zone = a.compiled::<Zone>(1)?;
+        Ok(a.required::<DatePattern>(0)?.format(moment, zone.as_deref().unwrap_or(Zone::system())).into())
+    }),
+    patterned(
+        "toDate(pattern?, zone?)",
+        Date,
+        "Reads a date leniently; without a pattern, from milliseconds.",
+        to_date,
+    ),
+    patterned(
+        "formatInstant(pattern, zone)",
+        Text,
+        "An instant, milliseconds, or ISO or RFC 1123 text, as text.",
+        |s, a| {
+            let moment = some_or!(as_instant(s)?);
+            Ok(a.required::<DatePattern>(0)?.format(moment, &*a.required::<Zone>(1)?).into())
+        },
+    ),
+    patterned(
+        "toInstant(pattern?, zone?)",
+        Instant,
+        "Reads an instant strictly; without both arguments, from milliseconds.",
+        to_instant,
+    ),
+    function("toMicros()", Number, "An instant as microseconds since 1970.", |subject, _| {
+        since_epoch(subject, 1000)
+    })
+    .on(Accepts::Only(&[Instant])),
+    function("toNanos()", Number, "An instant as nanoseconds since 1970.", |subject, _| {
+        since_epoch(subject, 1)
+    })
+    .on(Accepts::Only(&[Instant])),
+    function(
+        "isValidDate(pattern, zone?)",
+        Boolean,
+        "Whether the text fits the pattern and its day exists.",
+        |s, a| {
+            let text = text_or!(s, false);
+            let (Ok(Some(pattern)), Ok(zone)) = (a.compiled::<DatePattern>(0), a.compiled::<Zone>(1)) else {
+                return Ok(false.into());
+            };
+            Ok(pattern.accepts(trim(&text), zone.as_deref()).into())
+        },
+    )
+    .taking(PATTERN_AND_ZONE),
+    function(
+        "isValidInstant()",
+        Boolean,
+        "Whether the text is ISO 8601 with an offset, or RFC 1123.",
+        |s, _| Ok(Moment::from_instant_text(trim(&text_or!(s, false))).is_some().into()),
+    ),
+    shifting("plusDuration(amount, zone?)", Date, "A date later by an amount such as '2 weeks'.", |s, a| {
+        shift_date(s, a, 1)
+    }),
+    shifting(
+        "minusDuration(amount, zone?)",
+        Date,
+        "A date earlier by an amount such as '1 month'.",
+        |s, a| shift_date(s, a, -1),
+    ),
+    shifting(
+        "plusInstantDuration(amount)",
+        Instant,
+        "An instant later by an amount, counted in UTC.",
+        |s, a| Ok(Value::Instant(shift(some_or!(as_instant(s)?), a, 1, Zone::utc())?)),
+    ),
+    shifting(
+        "minusInstantDuration(amount)",
+        Instant,
+        "An instant earlier by an amount, counted in UTC.",
+        |s, a| Ok(Value::Instant(shift(some_or!(as_instant(s)?), a, -1, Zone::utc())?)),
+    ),
+];
+
+const fn patterned(signature: &'static str, gives: Kind, help: &'static str, run: Run) -> Function {
+    function(signature, gives, help, run).on(NUMERIC).taking(PATTERN_AND_ZONE)
+}
+
+const fn shifting(signature: &'static str, gives: Kind, help: &'static str, run: Run) -> Function {
+    const AMOUNT_AND_ZONE: &[Accepts] = &[language::<Period>(), language::<Zone>()];
+    function(signature, gives, help, run).on(NUMERIC).taking(AMOUNT_AND_ZONE)
+}
+
+impl Compile for DatePattern {
+    fn from_text(text: &str) -> Result<Self, EvalError> {
+        Self::compile(text)
+    }
+}
+
+impl Compile for Zone {
+    fn from_text(text: &str) -> Result<Self, EvalError> {
+        Self::named(text)
+    }
+}
+
+impl Compile for Period {
+    fn from_text(text: &str) -> Result<Self, EvalError> {
+        Self::parse(text)
+    }
+}
+
+fn from_millis(value: &Value) -> Result<Option<Moment>, EvalError> {
+    Ok(value.to_number()?.map(|number| Moment::from_millis(number.whole())))
+}
+
+/// As in NiFi, an instant is no date, and gives null.
+fn as_date(value: Value) -> Result<Option<Moment>, EvalError> {
+    match &value {
+        Value::Instant(_) => Ok(None),
+        Value::Text(text) if !is_digits(trim(text), 10) => Moment::from_date_text(trim(text)).map(Some),
+        _ => from_millis(&value),
+    }
+}
+
+fn as_instant(value: Value) -> Result<Option<Moment>, EvalError> {
+    match &value {
+        Value::Instant(moment) => Ok(Some(*moment)),
+        Value::Date(_) => Ok(None),
+        Value::Text(text) if !is_digits(trim(text), 10) => {
+            Moment::from_instant_text(trim(text)).map(Some).ok_or_else(|| {
+                EvalError::new(format!(
+                    "{} needs toInstant(pattern, zone) to be read as an instant",
+                    quoted(text)
+                ))
+            })
+        }
+        _ => from_millis(&value),
+    }
+}
+
+/// Java's dates end at the millisecond.
+fn date(moment: Moment) -> Value<'static> {
+    Value::Date(Moment::from_millis(moment.millis()))
+}
+
+fn to_date<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
+    let (Value::Text(text), 1..) = (&subject, arguments.count()) else {
+        return Ok(Value::Date(some_or!(from_millis(&subject)?)));
+    };
+    let (pattern, zone) = (some_or!(arguments.compiled::<DatePattern>(0)?), arguments.compiled::<Zone>(1)?);
+    pattern.parse(text, zone.as_deref().unwrap_or(Zone::system())).map(date)
+}
+
+fn to_instant<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
+    let (Value::Text(text), 1..) = (&subject, arguments.count()) else {
+        return Ok(Value::Instant(some_or!(from_millis(&subject)?)));
+    };
+    let pattern = some_or!(arguments.compiled::<DatePattern>(0)?);
+    pattern.parse_exact(text, &*arguments.required::<Zone>(1)?).map(Value::Instant)
+}
+
+fn since_epoch(subject: Value<'_>, nanos_in_unit: i128) -> Outcome<'_> {
+    let units = some_or!(as_instant(subject)?).nanos() / nanos_in_unit;
+    Ok(i64::try_from(units).map_err(|_| EvalError::new("the result does not fit in a 64-bit number"))?.into())
+}
+
+fn shift_date<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>, sign: i128) -> Outcome<'a> {
+    let (moment, zone) = (some_or!(as_date(subject)?), arguments.compiled::<Zone>(1)?);
+    shift(moment, arguments, sign, zone.as_deref().unwrap_or(Zone::system())).map(date)
+}
+
+fn shift(moment: Moment, arguments: &Arguments, sign: i128, zone: &Zone) -> Result<Moment, EvalError> {
+    arguments
+        .required::<Period>(0)?
+        .shift(moment, sign, zone)
+        .ok_or_else(|| EvalError::new("the date is out of range"))
+}
