@@ -22,9 +22,9 @@ fn built_in(pattern: &str) -> DatePattern {
 static JAVA_DATE: LazyLock<DatePattern> = LazyLock::new(|| built_in("EEE MMM dd HH:mm:ss zzz y"));
 static SLASHED: LazyLock<DatePattern> = LazyLock::new(|| built_in("yyyy/MM/dd HH:mm:ss[.SSS]"));
 static ISO_SECONDS: LazyLock<DatePattern> = LazyLock::new(|| built_in("uuuu-MM-dd'T'HH:mm:ss"));
-static ISO: LazyLock<DatePattern> = LazyLock::new(|| {
+static ISO: LazyLock<[DatePattern; 2]> = LazyLock::new(|| {
     let fractions: String = (1..=9).rev().map(|digits| format!("[.{}]", "S".repeat(digits))).collect();
-    built_in(&format!("uuuu-MM-dd'T'HH:mm[:ss{fractions}]XXXXX"))
+    ["XXXXX", "X"].map(|offset| built_in(&format!("uuuu-MM-dd'T'HH:mm[:ss{fractions}]{offset}")))
 });
 static RFC_1123: LazyLock<[DatePattern; 2]> =
     LazyLock::new(|| ["'GMT'", "Z"].map(|zone| built_in(&format!("[EEE, ]d MMM uuuu HH:mm[:ss] {zone}"))));
@@ -47,15 +47,16 @@ impl Moment {
 
     /// The two spellings that NiFi takes for a date without being told a pattern.
     pub(super) fn from_date_text(text: &str) -> Result<Self, EvalError> {
-        let pattern = if text.contains('/') { &SLASHED } else { &JAVA_DATE };
+        let zone = Zone::system();
         let unreadable =
             |_| EvalError::new(format!("{} needs toDate(pattern) to be read as a date", quoted(text)));
-        pattern.parse_exact(text, Zone::system()).map_err(unreadable)
+        SLASHED.parse_exact(text, zone).or_else(|_| JAVA_DATE.parse(text, zone)).map_err(unreadable)
     }
 
-    /// ISO 8601 with an offset, or RFC 1123.
+    /// ISO 8601 with an offset, or RFC 1123. A leap second is read as the second before it.
     pub(super) fn from_instant_text(text: &str) -> Option<Self> {
-        let iso = ISO.parse_real(&text.to_ascii_uppercase(), false);
-        iso.or_else(|| RFC_1123.iter().find_map(|pattern| pattern.parse_real(text, true)))
+        let text = text.to_ascii_uppercase().replace("T23:59:60", "T23:59:59");
+        let iso = ISO.iter().find_map(|pattern| pattern.parse_exact(&text, Zone::utc()).ok());
+        iso.or_else(|| RFC_1123.iter().find_map(|pattern| pattern.parse(&text, Zone::utc()).ok()))
     }
 }

@@ -25,12 +25,6 @@ impl DatePattern {
             .ok_or_else(|| self.refusal(text, "lacks a full date or an hour in"))
     }
 
-    /// For the standard formats, which bring their offset and know no February 30.
-    pub(super) fn parse_real(&self, text: &str, lenient: bool) -> Option<Moment> {
-        let fields = self.read(text, lenient)?;
-        fields.written_day().and(fields.moment(Zone::utc()))
-    }
-
     /// Whether the text fits, its day exists, and its time was not skipped in the zone.
     pub(in crate::expression) fn accepts(&self, text: &str, zone: Option<&Zone>) -> bool {
         let Some(fields) = self.read(text, true) else { return false };

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::search::REGEX;
 use super::utf16::slice_bytes;
 use super::{ANYTHING, Function, LOGICAL, NUMERIC, Outcome, Role, function};
-use crate::expression::EvalError;
 use crate::expression::evaluate::Arguments;
 use crate::expression::value::Kind::{Number, Text};
 use crate::expression::value::Value;
+use crate::expression::{EvalError, check_size};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(
@@ -60,6 +60,7 @@ const fn selector(signature: &'static str, help: &'static str) -> Function {
 fn edit_list<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>, edit: fn(&mut Vec<&str>)) -> Outcome<'a> {
     let text = text_or!(subject, "");
     let delimiter = some_or!(arguments.text(0)?.filter(|delimiter| !delimiter.is_empty()), text);
+    check_size(text.matches(&*delimiter).count() * size_of::<&str>())?;
     let mut items: Vec<&str> = text.split(&*delimiter).collect();
     edit(&mut items);
     Ok(items.join(&delimiter).into())

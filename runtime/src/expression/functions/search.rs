@@ -112,7 +112,13 @@ fn replace<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a>
 
 fn replace_matches<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>, limit: usize) -> Outcome<'a> {
     let text = text_or!(subject);
-    match arguments.required::<JavaRegex>(0)?.replace(&text, &arguments.required_text(1)?, limit)? {
+    let regex = arguments.required::<JavaRegex>(0)?;
+    // A missing replacement is an error only when it is needed.
+    let replacement = match arguments.required_text(1) {
+        Err(_) if !regex.find(&text)? => return Ok(text.into()),
+        replacement => replacement?,
+    };
+    match regex.replace(&text, &replacement, limit)? {
         Cow::Owned(replaced) => Ok(replaced.into()),
         Cow::Borrowed(_) => Ok(text.into()),
     }

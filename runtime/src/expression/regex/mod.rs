@@ -22,6 +22,8 @@ pub struct JavaRegex {
     /// Java's `$`, `^` and `\b` need look-around, and so backtracking, to be exact. On plain text the native ones
     /// give the same answers.
     plain: Option<Engines>,
+    /// Whether the pattern looks for lines or words, which makes fewer texts plain.
+    looks_inside: bool,
     /// The name of each group, from group 1.
     groups: Vec<Option<String>>,
 }
@@ -78,10 +80,15 @@ impl JavaRegex {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(invalid(format!("it is longer than {} KiB", MAX_PATTERN_BYTES >> 10)));
         }
-        let Translation { pattern: exact, groups } = translate(pattern, false).map_err(invalid)?;
+        let Translation { pattern: exact, looks_inside, groups } =
+            translate(pattern, false).map_err(invalid)?;
         let plain = translate(pattern, true).map_err(invalid)?.pattern;
-        let regex =
-            Self { plain: (plain != exact).then(|| Engines::new(plain)), exact: Engines::new(exact), groups };
+        let regex = Self {
+            plain: (plain != exact).then(|| Engines::new(plain)),
+            exact: Engines::new(exact),
+            looks_inside,
+            groups,
+        };
         regex.exact.get(false).map_err(|error| invalid(error.to_string()))?;
         Ok(regex)
     }
@@ -208,6 +215,7 @@ impl JavaRegex {
             let found = captures?.range();
             if found.end > 0 {
                 pieces.push(&text[start..found.start]);
+                check_size(size_of_val(pieces.as_slice()))?;
                 start = found.end;
             }
         }
@@ -219,12 +227,16 @@ impl JavaRegex {
     }
 
     fn engines(&self, text: &str) -> &Engines {
-        let is_plain =
-            || !text.is_empty() && !text.ends_with('\n') && text.is_ascii() && !text.contains('\r');
+        let is_plain = || match self.looks_inside {
+            true => !text.is_empty() && !text.ends_with('\n') && text.is_ascii() && !text.contains('\r'),
+            false => !text.ends_with(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']),
+        };
         self.plain.as_ref().filter(|_| is_plain()).unwrap_or(&self.exact)
     }
 }
 
 fn gave_up(_: fancy_regex::Error) -> EvalError {
-    EvalError::new("the regex backtracks too much on this text")
+    EvalError::new(format!(
+        "the regex backtracks too much on this text (over {MAX_BACKTRACKS} times, or a million characters deep)"
+    ))
 }

@@ -9,17 +9,20 @@ const NOT_INSIDE_CRLF: &str = r"(?!(?<=\r)\n)";
 
 pub(super) struct Translation {
     pub(super) pattern: String,
+    /// Whether it has `\b`, `\B` or the multiline flag.
+    pub(super) looks_inside: bool,
     pub(super) groups: Vec<Option<String>>,
 }
 
-/// With `plain`, the result is right only for non-empty ASCII text without `\r` or a final `\n`.
+/// With `plain`, the result is right only for the texts that `JavaRegex` calls plain.
 pub(super) fn translate(pattern: &str, plain: bool) -> Result<Translation, String> {
-    let mut translator = Translator { rest: pattern, plain, flags: Flags::default(), groups: Vec::new() };
+    let mut translator =
+        Translator { rest: pattern, plain, looks_inside: false, flags: Flags::default(), groups: Vec::new() };
     let pattern = translator.alternatives(0)?;
     if !translator.rest.is_empty() {
         return Err("a ) closes no group".into());
     }
-    Ok(Translation { pattern, groups: translator.groups })
+    Ok(Translation { pattern, looks_inside: translator.looks_inside, groups: translator.groups })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -42,6 +45,7 @@ enum Member {
 struct Translator<'a> {
     rest: &'a str,
     plain: bool,
+    looks_inside: bool,
     flags: Flags,
     groups: Vec<Option<String>>,
 }
@@ -117,6 +121,8 @@ impl<'a> Translator<'a> {
                 '.' if self.flags.unix_lines => r"[^\n]".into(),
                 '.' => format!("[^{LINE_END}]"),
                 '^' => self.line_start(),
+                // The common `(?s)(^.*$)` always runs to the end, so it needs no backtracking, however long the text.
+                '$' if result.ends_with("(?s:.)*") && self.rest.chars().all(|c| c == ')') => r"\z".into(),
                 '$' => self.line_end(self.flags.multiline),
                 '*' | '+' | '?' | '{' => {
                     return Err(format!(
@@ -198,7 +204,7 @@ impl<'a> Translator<'a> {
                 Some(b'i') => self.flags.ignore_case = on,
                 Some(b'u') => self.flags.unicode_case = on,
                 Some(b'U') => (self.flags.unicode_classes, self.flags.unicode_case) = (on, on),
-                Some(b'm') => self.flags.multiline = on,
+                Some(b'm') => (self.flags.multiline, self.looks_inside) = (on, true),
                 Some(b's') => self.flags.dot_all = on,
                 Some(b'd') => self.flags.unix_lines = on,
                 Some(b'x') => self.flags.comments = on,
@@ -250,6 +256,7 @@ impl<'a> Translator<'a> {
     fn escape(&mut self) -> Result<String, String> {
         const WORD: &str = "[0-9A-Za-z_]";
         let letter = self.next().ok_or("it ends in a lone backslash")?;
+        self.looks_inside |= matches!(letter, 'b' | 'B');
         Ok(match letter {
             'A' | 'z' | 'G' => format!(r"\{letter}"),
             'Z' => self.line_end(false),

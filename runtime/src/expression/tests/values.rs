@@ -1,0 +1,123 @@
+use super::{answer, gives, refuses};
+
+#[test]
+fn null_passes_through_as_in_nifi() {
+    gives(
+        &[("yes", "true")],
+        &[
+            (
+                "${no:toUpper():isNull()} ${no:substring(1):isNull()} ${no:escapeXml():isNull()}",
+                "true false false",
+            ),
+            ("${no:length()} ${no:indexOf('a')} ${no:append('!')}", "0 -1 !"),
+            ("${no:equals(${no})} ${no:lt(1)} ${no:in('')}", "false false false"),
+            ("${no:plus(1):replaceNull('none')} ${literal(${no})}", "none null"),
+            ("${no:and(true)}/${yes:and(${no})}/${no:ifElse(1, 2)}", "true//2"),
+            ("${yes:or(${literal(1):divide(0):gt(0)})}", "true"),
+            ("${yes:replaceAll('x', ${no})}", "true"),
+        ],
+    );
+    refuses(
+        &[("s", "a")],
+        &[("${no:not()}", "not: the subject has no value"), ("${s:indexOf(${no})}", "argument 1")],
+    );
+}
+
+#[test]
+fn numbers_follow_java() {
+    gives(
+        &[("n", " 17 "), ("d", "2.5"), ("hex", "-0x1F"), ("e", "1e3"), ("max", "9223372036854775807")],
+        &[
+            ("${n:divide(-5)} ${n:divide(4.0)} ${n:mod(-5)} ${n:divide(0.0)}", "-3 4.25 2 Infinity"),
+            ("${hex:toNumber()}/${e:toNumber()}/${d:toNumber()}", "-31//2"),
+            ("${max:plus(1)}", "-9223372036854775808"),
+            ("${d:multiply(4000000)} ${d:divide(10000)} ${d:multiply(2)}", "1.0E7 2.5E-4 5.0"),
+            ("${n:toNumber():equals(17)} ${n:equals(17)} ${n:toDecimal():equals(17)}", "true false false"),
+            ("${d:math('round')} ${d:multiply(-1):math('round')} ${d:math('pow', 2.0)}", "3 -2 6.25"),
+            ("${n:math('floorMod', -5)} ${n:math('ceilDiv', 5)} ${d:math('scalb', 3)}", "-3 4 20.0"),
+            ("${n:toRadix(2, 8)} ${hex:toRadix(16)} ${literal('zz'):fromRadix(36)}", "00010001 -1f 1295"),
+        ],
+    );
+    refuses(
+        &[("n", "4"), ("huge", "9223372036854775808")],
+        &[
+            ("${n:mod(0)}", "mod: division by zero"),
+            ("${huge:gt(0)}", "does not fit"),
+            ("${n:math('sqrt')}", "toDecimal()"),
+        ],
+    );
+}
+
+#[test]
+fn text_is_counted_in_utf16() {
+    gives(
+        &[("s", "a🌊bé"), ("csv", r#"1,"x, y",z\,w"#), ("list", ",b,,a,b,")],
+        &[
+            ("${s:length()} ${s:indexOf('b')} ${s:substring(1, 3)} ${s:substring(2)}", "5 3 🌊 ?bé"),
+            ("${s:substring(2, 9)}|${s:padLeft(8, '<>')}|${s:padRight(6)}", "|<><a🌊bé|a🌊bé_"),
+            ("${s:equalsIgnoreCase('A🌊BÉ')} ${literal('ß'):equalsIgnoreCase('SS')}", "true false"),
+            (
+                "${csv:getDelimitedField(2)}|${csv:getDelimitedField(3)}|${csv:getDelimitedField(4)}",
+                r#""x, y"|z\,w|"#,
+            ),
+            (r#"${csv:getDelimitedField(2, ',', '"', '\\', true)}"#, "x, y"),
+            (
+                "${list:unique(',')} ${list:compactDelimitedList(',')} ${list:trimDelimitedList(',')}",
+                ",b,a b,a,b b,,a,b",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn encodings_match_published_vectors() {
+    gives(
+        &[("s", "abc"), ("host", "www.example.com"), ("dns", "6ba7b810-9dad-11d1-80b4-00c04fd430c8")],
+        &[
+            ("${s:hash('MD2')}", "da853b0d3f88d99b30283a69e6ded6bb"),
+            ("${s:hash('md5')}", "900150983cd24fb0d6963f7d28e17f72"),
+            ("${s:hash('SHA-1')}", "a9993e364706816aba3e25717850c26c9cd0d89d"),
+            ("${s:hash('SHA-256')}", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"),
+            ("${s:hash('SHA3-224')}", "e642824c3f8cf24ad09234ee7d3c766fc9a3a5168d0c94ad73b46fdf"),
+            ("${host:UUID3(${dns})}", "5df41881-3aed-3515-88a7-2f4a814cf09e"),
+            ("${host:UUID5(${dns})}", "2ed6657d-e927-568b-95e1-2665a8aea6a2"),
+            ("${s:append('d'):base64Encode()} ${literal('YWJjZA'):base64Decode()}", "YWJjZA== abcd"),
+        ],
+    );
+}
+
+#[test]
+fn escapes_are_undone_by_their_opposites() {
+    let text = "<é €/🌊>, \"it's\"\n";
+    for (escape, unescape, escaped) in [
+        ("escapeJson", "unescapeJson", r#"<\u00E9 \u20AC\/\uD83C\uDF0A>, \"it's\"\n"#),
+        ("escapeXml", "unescapeXml", "&lt;é €/🌊&gt;, &quot;it&apos;s&quot;\n"),
+        ("escapeHtml3", "unescapeHtml3", "&lt;&eacute; €/🌊&gt;, &quot;it's&quot;\n"),
+        ("escapeHtml4", "unescapeHtml4", "&lt;&eacute; &euro;/🌊&gt;, &quot;it's&quot;\n"),
+        ("escapeCsv", "unescapeCsv", "\"<é €/🌊>, \"\"it's\"\"\n\""),
+        ("urlEncode", "urlDecode", "%3C%C3%A9+%E2%82%AC%2F%F0%9F%8C%8A%3E%2C+%22it%27s%22%0A"),
+    ] {
+        gives(&[("s", text)], &[(&format!("${{s:{escape}()}}"), escaped)]);
+        gives(&[("s", escaped)], &[(&format!("${{s:{unescape}()}}"), text)]);
+    }
+    gives(
+        &[],
+        &[(
+            "${getUri('http', 'a@b', '::1', 80, '/x y', 'q=5%', null)}",
+            "http://a%40b@[::1]:80/x%20y?q=5%25",
+        )],
+    );
+}
+
+#[test]
+fn sources_change_from_call_to_call() {
+    let template = "${UUID()} ${UUID()} ${nextInt()} ${nextInt()} ${now():gt(1700000000000)}";
+    let text = answer(template, &[]).unwrap();
+    let [first, second, earlier, later, is_recent] = text.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("{text}")
+    };
+    assert_ne!(first, second);
+    assert_eq!(uuid::Uuid::try_parse(first).unwrap().get_version_num(), 4);
+    assert!(earlier.parse::<u64>().unwrap() < later.parse().unwrap());
+    assert_eq!(is_recent, "true");
+}
