@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::aggregate::Aggregate;
 use super::filter::{Filter, OPERATORS, Operand};
 use super::{JsonPath, Segment};
+use crate::expression::functions::unescape_java;
 use crate::expression::{JavaRegex, MAX_NESTING, quoted};
 
 const MAX_SEGMENTS: usize = 128;
@@ -150,8 +151,7 @@ impl<'a> Parser<'a> {
         let Some(quote) = ['\'', '"'].into_iter().find(|quote| self.token(&quote.to_string())) else {
             return Err(self.expected("a quoted name"));
         };
-        Ok(crate::expression::functions::unescape_java(self.until_unescaped(quote)?)
-            .map_err(|error| error.to_string())?)
+        unescape_java(self.until_unescaped(quote)?).map_err(|error| error.to_string())
     }
 
     fn until_unescaped(&mut self, end: char) -> Result<&'a str, String> {

@@ -168,9 +168,11 @@ impl<'v> Walk<'_, 'v> {
             }
             (Segment::Descendants, _) => self.descend(rest, value)?,
             (Segment::Filter(filter), Value::Object(_)) => {
-                if filter.accepts(value, self.search)? {
-                    self.follow(rest, value, false)?;
-                }
+                return if filter.accepts(value, self.search)? {
+                    self.follow(rest, value, false)
+                } else {
+                    Ok(())
+                };
             }
             (Segment::Filter(filter), Value::Array(_)) => {
                 for (key, item) in children(value) {
