@@ -15,6 +15,7 @@ mod actions;
 mod app;
 mod config;
 mod dialogs;
+mod geometry;
 mod input;
 mod mirror;
 mod screens;

@@ -6,6 +6,7 @@ use super::{Place, Row};
 
 const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, Services];
 const FLOW: &[Place] = &[Outline, Canvas];
+const CANVAS: &[Place] = &[Canvas];
 /// Where the selection is, or belongs to, a component.
 const COMPONENTS: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events];
 
@@ -39,6 +40,32 @@ actions! {
     "Flow" {
         Upstream "upstream" "[" FLOW, Reads "Go to what feeds the selection";
         Downstream "downstream" "]" FLOW, Reads "Go to what the selection feeds";
+        View "view" "v" FLOW, Reads "Change between the canvas and the outline";
+        Menu "menu" "." FLOW, Reads "List what can be done with the selection";
+    }
+    "Editing" {
+        Add "add" "a" FLOW, Changes "Add a processor, funnel, group, port or label";
+        Configure "configure" "e" FLOW, Changes "Configure the selection";
+        Connect "connect" "c" FLOW, Changes "Connect a component, or send a connection elsewhere";
+        Rename "rename" "r" FLOW, Changes "Rename a component, or rewrite a label";
+        Duplicate "duplicate" "C" FLOW, Changes "Copy the selected or marked components";
+        Delete "delete" "D Delete" FLOW, Changes "Delete what is selected or marked";
+        Move "move" "m" FLOW, Changes "Move boxes or bend points with the arrows";
+        Bend "bend" "b" FLOW, Changes "Add a bend point to a connection";
+        Straighten "straighten" "B" FLOW, Changes "Remove a connection's bend points";
+        PinLabel "pin-label" "p" CANVAS, Changes "Put a connection's label at the bend point being moved";
+        MoveEnd "change-destination" "" FLOW, Changes "Send a connection elsewhere, keeping its data";
+        MoveStart "change-source" "" FLOW, Changes "Feed a connection from elsewhere, keeping its data";
+        Tidy "tidy" "" FLOW, Changes "Lay the group out afresh, in layers";
+    }
+    "Canvas" {
+        ZoomIn "zoom-in" "+ =" CANVAS, Reads "Zoom in: map, chips, cards";
+        ZoomOut "zoom-out" "-" CANVAS, Reads "Zoom out: cards, chips, map";
+        PanLeft "pan-left" "<" CANVAS, Reads "Pan left; the page keys pan up and down";
+        PanRight "pan-right" ">" CANVAS, Reads "Pan right";
+        Centre "centre" "z" CANVAS, Reads "Bring the selection to the middle";
+        NextMatch "next-match" "n" CANVAS, Reads "Go to the next match of the search";
+        NextConnection "next-connection" "w" CANVAS, Reads "Step through the connections that leave a box";
     }
     "Moving" {
         Up "up" "Up k" EVERYWHERE, Reads "Move up";

@@ -11,7 +11,7 @@ pub const COUNT_WIDTH: i32 = 5;
 pub const FILL_WIDTH: i32 = 4;
 
 /// With the space that follows it.
-fn name_width(name: &str) -> i32 {
+pub fn name_width(name: &str) -> i32 {
     if name.is_empty() { 0 } else { name.width().min(NAME_WIDTH as usize) as i32 + 1 }
 }
 

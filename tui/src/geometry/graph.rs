@@ -101,6 +101,11 @@ impl Graph {
         placing::free_position(self, neighbour)
     }
 
+    /// How many pixels to the right there is room for copies of these nodes.
+    pub fn offset_for_copies(&self, nodes: &[usize]) -> i32 {
+        placing::offset_for_copies(self, nodes)
+    }
+
     pub fn node(&self, id: &str) -> Option<usize> {
         self.nodes.iter().position(|node| node.id == id)
     }

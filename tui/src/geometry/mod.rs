@@ -17,8 +17,8 @@ mod tests;
 mod zoom;
 
 pub use area::{Area, Heading, Point};
-pub use captions::{COUNT_WIDTH, FILL_WIDTH, NAME_WIDTH};
+pub use captions::{COUNT_WIDTH, FILL_WIDTH, NAME_WIDTH, name_width, tag_width};
 pub use graph::{Edge, Graph, Node, NodeKind};
 pub use picking::Part;
-pub use scene::{Line, Scene, Shape};
+pub use scene::{Scene, Shape};
 pub use zoom::{Scale, Zoom};

@@ -65,6 +65,13 @@ pub fn free_position(graph: &Graph, neighbour: Option<usize>) -> Position {
     Scale::CARDS.position(area.corner())
 }
 
+pub fn offset_for_copies(graph: &Graph, nodes: &[usize]) -> i32 {
+    let Some(originals) = Area::around(nodes.iter().map(|&node| card(&graph.nodes[node]))) else { return 0 };
+    let taken: Vec<Area> = graph.nodes.iter().map(|node| card(node).grown(COLUMN_GAP, 1)).collect();
+    let columns = pushed_clear(originals, &taken, |_, _| true).x - originals.x;
+    Scale::CARDS.position(Point::new(columns, 0)).x
+}
+
 fn card(node: &Node) -> Area {
     Area::new(Scale::CARDS.cell(node.position), Zoom::Cards.size_of(node))
 }

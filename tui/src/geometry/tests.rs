@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sluicegate_protocol::{Bends, Connection, Direction, Flow, Group, Port, Position, Processor};
 
+use super::scene::Line;
 use super::*;
 
 fn flow(nodes: usize, edges: &[(usize, usize)]) -> Flow {

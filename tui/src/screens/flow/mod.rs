@@ -1,17 +1,20 @@
 //! The Flow screen: one group of the flow, and an inspector for the selection.
 
+mod canvas;
+mod editing;
 mod focus;
 mod inspector;
 mod outline;
 
 use ratatui::layout::Rect;
-use sluicegate_protocol::Id;
+use sluicegate_protocol::{Id, Position};
 
+use canvas::Canvas;
 pub use focus::Focus;
 use outline::Outline;
 
 use crate::actions::{Action, Place};
-use crate::input::{Gesture, Input};
+use crate::input::Input;
 use crate::mirror::Mirror;
 use crate::view::{Context, Screen, View};
 use crate::widgets::Paint;
@@ -20,9 +23,20 @@ use crate::widgets::Paint;
 pub struct FlowScreen {
     pub focus: Focus,
     outline: Outline,
+    canvas: Canvas,
+    /// Where on the canvas the mouse has asked for something to be added.
+    spot: Option<Position>,
 }
 
 impl FlowScreen {
+    fn update(&mut self, mirror: &Mirror) {
+        self.focus.prune(mirror);
+        self.canvas.refresh(&mut self.focus, mirror);
+        if !self.canvas.shown {
+            self.outline.refresh(&mut self.focus, mirror);
+        }
+    }
+
     fn open(&mut self, cx: &mut Context) {
         let Some(id) = self.focus.selected.clone() else { return };
         if cx.mirror.is_group(&id) {
@@ -37,45 +51,66 @@ impl FlowScreen {
 
 impl View for FlowScreen {
     fn place(&self) -> Option<Place> {
-        Some(Place::Outline)
+        Some(if self.canvas.shown { Place::Canvas } else { Place::Outline })
     }
 
     fn draw(&mut self, paint: &mut Paint, area: Rect) {
         let area = inspector::draw(paint, area, self.focus.selected.as_deref());
         let inside = paint.panel(area, &self.focus.breadcrumbs(paint.mirror), true);
-        self.outline.draw(paint, inside, &self.focus);
+        if self.canvas.fit(inside, paint.buffer.area.as_size()) {
+            self.update(paint.mirror);
+        }
+        match (self.canvas.graph().nodes.is_empty(), self.canvas.shown) {
+            (true, _) => self.draw_welcome(paint, inside),
+            (false, true) => self.canvas.draw(paint, &self.focus),
+            (false, false) => self.outline.draw(paint, inside, &self.focus),
+        }
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> bool {
+        if self.edit_input(input, cx) {
+            return true;
+        }
         let Input::Mouse(mouse) = input else { return false };
-        if self.outline.mouse(*mouse, &mut self.focus) == Some(Gesture::DoubleClick) {
-            cx.act(Action::Open);
+        if self.outline.mouse(*mouse, &mut self.focus).is_some() {
+            self.click_row(*mouse, cx);
         }
         true
     }
 
     fn act(&mut self, action: Action, cx: &mut Context) -> bool {
         match action {
+            _ if self.edit(action, cx) => {}
             Action::Open => self.open(cx),
+            Action::Mark if self.canvas.shown => self.focus.toggle_mark(),
             Action::Mark => {
                 self.focus.toggle_mark();
                 self.outline.act(Action::Down, &mut self.focus, cx);
             }
             Action::Back if !self.focus.marks.is_empty() => self.focus.marks.clear(),
             Action::Back => drop(self.focus.leave(cx.mirror)),
+            _ if self.canvas.shown => return false,
             _ => return self.outline.act(action, &mut self.focus, cx),
         }
         self.refresh(cx);
         true
     }
 
+    fn blocked(&self, action: Action, mirror: &Mirror) -> Option<String> {
+        self.edit_blocked(action, mirror)
+    }
+
     fn hints(&self, _mirror: &Mirror) -> Vec<(Action, &'static str)> {
-        vec![(Action::Start, "start"), (Action::Stop, "stop"), (Action::Open, "open"), (Action::Mark, "mark")]
+        self.edit_hints(vec![
+            (Action::Start, "start"),
+            (Action::Stop, "stop"),
+            (Action::Open, "open"),
+            (Action::Mark, "mark"),
+        ])
     }
 
     fn refresh(&mut self, cx: &mut Context) {
-        self.focus.prune(cx.mirror);
-        self.outline.refresh(&mut self.focus, cx.mirror);
+        self.update(cx.mirror);
     }
 
     fn targets(&self, _mirror: &Mirror) -> Vec<Id> {

@@ -1,0 +1,99 @@
+use ratatui::layout::Position;
+use sluicegate_protocol::{ComponentState, Snapshot};
+
+use crate::config::Settings;
+use crate::input::Gesture;
+use crate::testing::{Driver, fixture};
+
+fn large() -> Driver {
+    let mut console = Driver::new();
+    console.resize(200, 50);
+    console
+}
+
+/// The selected card alone has a heavy border.
+#[track_caller]
+fn assert_selected(console: &mut Driver, name: &str) {
+    console.assert_shows(&format!("┃{name} "));
+}
+
+#[test]
+fn the_canvas_is_the_default_only_where_it_fits() {
+    Driver::new().assert_hides("+/- cards").keys("v").assert_shows("+/- cards");
+    large().assert_shows("+/- cards").keys("v").assert_hides("+/- cards");
+}
+
+#[test]
+fn it_looks_right_at_each_size_and_zoom() {
+    insta::assert_snapshot!("cards-200x50", large().screen());
+    let mut console = Driver::new();
+    insta::assert_snapshot!("cards-80x24", console.keys("v").screen());
+    insta::assert_snapshot!("chips-80x24", console.keys("-").screen());
+    insta::assert_snapshot!("map-80x24", console.keys("-").screen());
+    insta::assert_snapshot!("empty-80x24", Driver::with(Settings::default(), Snapshot::default()).screen());
+}
+
+#[test]
+fn the_selection_follows_arrows_and_is_shared_with_the_outline() {
+    let mut console = large();
+    assert_selected(&mut console, "Receive");
+    assert_selected(console.keys("j j"), "Shard");
+    assert_selected(console.keys("] ]"), "Hold");
+    assert_selected(console.keys("v v"), "Hold");
+    assert_selected(console.keys("[ ["), "Shard");
+}
+
+#[test]
+fn a_search_goes_to_its_matches_and_finds_them_inside_groups() {
+    let mut console = large();
+    assert_selected(console.keys("/").type_text("putfile").keys("Enter"), "Store");
+    assert_selected(console.keys("Esc /").type_text("compress").keys("Enter"), "Archive");
+}
+
+#[test]
+fn changing_numbers_move_nothing() {
+    let mut console = large();
+    let places =
+        |console: &mut Driver| ["Receive ", "│Store", "east ", "▼", "↺"].map(|text| console.find(text));
+    let before = places(&mut console);
+    console.change(|snapshot| snapshot.status.connections.iter_mut().for_each(|queue| queue.count = 123_456));
+    assert_eq!(places(console.assert_shows("east 123k")), before);
+}
+
+#[test]
+fn a_problem_out_of_view_is_marked_on_the_border() {
+    let mut snapshot = fixture::snapshot();
+    snapshot.status.stalls.clear();
+    snapshot.status.connections.iter_mut().for_each(|queue| queue.count = 0);
+    let mut console = Driver::with(Settings::default(), snapshot);
+    console.keys("v g").assert_hides("─!─");
+    console.change(|snapshot| snapshot.status.components[3].state = ComponentState::Invalid);
+    console.assert_shows("─!─");
+}
+
+#[test]
+fn dragging_the_background_pans() {
+    let mut console = large();
+    let (before, grip) = (console.find("│Shard"), Position::new(3, 8));
+    console
+        .mouse(Gesture::Press, grip)
+        .mouse(Gesture::Drag, Position::new(8, 10))
+        .mouse(Gesture::Release, grip);
+    assert_eq!(console.find("│Shard"), Position::new(before.x + 5, before.y + 2));
+    assert_eq!(console.commands(), []);
+}
+
+#[test]
+fn odd_names_and_tiny_screens_are_survived() {
+    let mut snapshot = fixture::snapshot();
+    snapshot.flow.processors[0].name = Some("受信\x1b[2Jするプロセッサの名前".into());
+    snapshot.flow.connections[0].name = Some("日本語のとても長い接続の名前です、本当に".into());
+    let mut console = Driver::with(Settings::default(), snapshot);
+    console.keys("v").assert_shows(r"┃受信\e[2Jするプロセ…┃");
+    for keys in ["", "> <", "-", "-", "+ + m l", "Esc .", "Esc c", "Enter", "Esc"] {
+        console.keys(keys);
+        for (width, height) in [(1, 1), (3, 7), (9, 12), (31, 9), (80, 24)] {
+            console.resize(width, height).assert_hides("\x1b");
+        }
+    }
+}
