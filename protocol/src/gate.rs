@@ -15,6 +15,8 @@ pub struct Gate {
     pub state: GateState,
     /// The count that this Wait compares with its target.
     pub signals: i64,
+    /// The counter that `signals` is, if the Wait names one; otherwise it is the total.
+    pub counter: Option<String>,
     /// N: Target Signal Count.
     pub target: i64,
     /// M: Releasable FlowFile Count.

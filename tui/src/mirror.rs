@@ -7,8 +7,8 @@ use sluicegate_protocol::{
     ComponentStatus, ConnectionStatus, Delta, Flow, Hello, Id, Snapshot, Status, Timestamp,
 };
 
-/// Ten minutes, at a sample a second.
-const HISTORY: usize = 600;
+/// A sample a second, and enough for the widest chart.
+const HISTORY: usize = 300;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Link {

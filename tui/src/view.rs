@@ -24,7 +24,7 @@ use crate::Exit;
 use crate::actions::{Action, Keymap, Place};
 use crate::input::Input;
 use crate::mirror::Mirror;
-use crate::widgets::Paint;
+use crate::widgets::{Details, Paint};
 
 pub trait View: Any {
     /// A view with a place is given the space between the header and the hints; a dialog, everything.
@@ -65,6 +65,11 @@ pub trait View: Any {
 
     fn copy_text(&self, mirror: &Mirror) -> Option<String> {
         Some(self.targets(mirror).join(" ")).filter(|ids| !ids.is_empty())
+    }
+
+    /// Everything about the selection, for reading in full.
+    fn details(&self, _mirror: &Mirror) -> Option<Details> {
+        None
     }
 
     /// The text that `/` edits.

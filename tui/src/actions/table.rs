@@ -8,7 +8,7 @@ const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, S
 const FLOW: &[Place] = &[Outline, Canvas];
 const CANVAS: &[Place] = &[Canvas];
 /// Where the selection is, or belongs to, a component.
-const COMPONENTS: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events];
+const COMPONENTS: &[Place] = &[Outline, Canvas, Queues, Gates, Routes];
 
 macro_rules! actions {
     ($($section:literal { $($action:ident $name:literal $keys:literal $places:expr, $access:ident $help:literal;)* })*) => {
@@ -28,6 +28,25 @@ macro_rules! actions {
 }
 
 actions! {
+    "Gates" {
+        SignalUp "signal-up" "+" &[Gates], Changes "Send one signal";
+        SignalDown "signal-down" "-" &[Gates], Changes "Take one signal back";
+        Signal "signal" "=" &[Gates], Changes "Signal any key and counter by any amount";
+        HoldGate "hold" "H" &[Gates], Changes "Hold the gate shut, with a reason and an end";
+        OpenGate "open-gate" "O" &[Gates], Changes "Hold the gate open, spending no signals";
+        OpenWait "open-every-key" "" &[Gates], Changes "Hold the Wait open for every key";
+        AutoGate "auto" "A" &[Gates], Changes "Let signals decide again";
+        Release "release" "r" &[Gates], Changes "Let a number of FlowFiles through";
+        ResetSignals "reset" "R" &[Gates], Changes "Forget the key's signals and passes";
+        ExpireWaiters "expire" "E" &[Gates], Changes "Expire the waiting FlowFiles now";
+        SignalTtl "time-to-live" "T" &[Gates], Changes "Forget the key's signals after a time";
+    }
+    "Queues" {
+        Sort "sort" ">" &[Queues], Reads "Sort by fill, size, age or the flow's order";
+    }
+    "Routes" {
+        ExplainKey "where" "w" &[Routes], Reads "Ask where a distributor sends a key";
+    }
     "Components" {
         Start "start" "s" COMPONENTS, Changes "Start the selected or marked components";
         Stop "stop" "x" COMPONENTS, Changes "Stop the selected or marked components";
@@ -38,8 +57,8 @@ actions! {
         Disable "disable" "d" COMPONENTS, Changes "Disable, or enable again";
     }
     "Flow" {
-        Upstream "upstream" "[" FLOW, Reads "Go to what feeds the selection";
-        Downstream "downstream" "]" FLOW, Reads "Go to what the selection feeds";
+        Upstream "upstream" "[" &[Outline, Canvas, Queues], Reads "Go to what feeds the selection";
+        Downstream "downstream" "]" &[Outline, Canvas, Queues], Reads "Go to what the selection feeds";
         View "view" "v" FLOW, Reads "Change between the canvas and the outline";
         Menu "menu" "." FLOW, Reads "List what can be done with the selection";
     }
@@ -78,7 +97,8 @@ actions! {
         Last "last" "End G" EVERYWHERE, Reads "Go to the last row";
         Open "open" "Enter" EVERYWHERE, Reads "Descend into the selection";
         Back "back" "Esc" EVERYWHERE, Reads "Clear the filter or the marks, or go back";
-        NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane";
+        NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane; in the outline, step through connections";
+        Inspect "inspect" "i" EVERYWHERE, Reads "Read all about the selection";
         Mark "mark" "Space" &[Outline, Canvas, Queues], Reads "Mark or unmark the selection";
         Filter "filter" "/" EVERYWHERE, Reads "Show only what matches";
         NextProblem "next-problem" "!" EVERYWHERE, Reads "Jump to the cause of the next problem";

@@ -3,7 +3,7 @@
 use super::link::{NOT_CONNECTED, READ_ONLY};
 use super::{App, Effect, problems};
 use crate::actions::{self, Access, Action, Place, Row};
-use crate::dialogs::{Choice, Confirm, FilterLine, Help, Pick};
+use crate::dialogs::{Choice, Confirm, FilterLine, Help, Pick, Reader};
 use crate::input::{Gesture, Input, Key, Mouse};
 use crate::mirror::Link;
 use crate::screens::operate;
@@ -91,6 +91,11 @@ impl App {
                 Some(text) => self.carry_out(Request::Copy(text)),
                 None => self.toast(Tone::Notice, "Nothing is selected."),
             },
+            Action::Inspect | Action::Open | Action::NextPane => {
+                if let Some(details) = self.views[base].1.details(self.mirror()) {
+                    self.open(Box::new(Reader::new(details)));
+                }
+            }
             Action::Freeze => {
                 self.frozen = self.frozen.is_none().then(|| self.live.clone());
                 self.refresh();

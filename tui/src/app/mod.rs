@@ -4,6 +4,8 @@ mod chrome;
 mod dispatch;
 mod link;
 mod problems;
+#[cfg(test)]
+mod tests;
 mod toasts;
 
 use std::collections::BTreeMap;

@@ -1,8 +1,9 @@
 //! What is wrong, in words, the most pressing first. The top line shows one and `!` visits each.
 
-use sluicegate_protocol::{ComponentKind, ComponentState, Id};
+use sluicegate_protocol::{ComponentState, Id};
 
 use crate::mirror::Mirror;
+use crate::screens;
 use crate::theme::Role;
 use crate::view::Screen;
 use crate::widgets::format::{duration, plural};
@@ -21,13 +22,9 @@ pub fn list(mirror: &Mirror) -> Vec<Problem> {
     let (status, flow) = (mirror.status(), mirror.flow());
     let mut problems: Vec<Problem> = Vec::new();
     let mut add = |id: &str, key: Option<String>, role, text| {
-        let screen = match mirror.component(id) {
-            Some(component) if component.is_gate && key.is_some() => Screen::Gates,
-            Some(component) if component.kind == ComponentKind::Service => Screen::Services,
-            Some(_) => Screen::Flow,
-            None if mirror.queue(id).is_some() => Screen::Queues,
-            None => Screen::Events,
-        };
+        let at_gate = key.is_some() && mirror.component(id).is_some_and(|component| component.is_gate);
+        let screen =
+            if at_gate { Screen::Gates } else { screens::home(id, mirror).unwrap_or(Screen::Events) };
         let explained =
             |known: &Problem| known.identity.0 == id && (key.is_none() || known.identity.1 == key);
         if !problems.iter().any(explained) {

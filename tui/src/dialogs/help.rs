@@ -3,8 +3,9 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
+use super::reader::{KEYS, scroll_or_close};
 use crate::actions::Row;
-use crate::input::{Gesture, Input, Key, Mouse};
+use crate::input::{Input, Key};
 use crate::theme::Role;
 use crate::view::{Context, View};
 use crate::widgets::Paint;
@@ -45,8 +46,7 @@ impl View for Help {
         let lines = self.lines(paint);
         let columns = (area.width / (COLUMN + 2)).clamp(1, 2);
         let height = lines.len().div_ceil(columns.into()).max(1);
-        let inside =
-            paint.dialog("Keys", (COLUMN * columns, height as u16), &[("↑↓", "scroll"), ("Esc", "close")]);
+        let inside = paint.dialog("Keys", (COLUMN * columns, height as u16), &KEYS);
         self.offset = self.offset.min(height.saturating_sub(inside.height.into()));
         let areas = Layout::horizontal(vec![Constraint::Fill(1); columns.into()]).split(inside);
         for (area, lines) in areas.iter().zip(lines.chunks(height)) {
@@ -56,22 +56,7 @@ impl View for Help {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> bool {
-        let step = match input {
-            Input::Key(Key::Down | Key::Char('j'))
-            | Input::Mouse(Mouse { gesture: Gesture::ScrollDown, .. }) => 1,
-            Input::Key(Key::Up | Key::Char('k')) | Input::Mouse(Mouse { gesture: Gesture::ScrollUp, .. }) => {
-                -1
-            }
-            Input::Key(Key::PageDown | Key::Char(' ')) => 15,
-            Input::Key(Key::PageUp) => -15,
-            Input::Key(Key::Esc | Key::Enter | Key::Char('q' | '?'))
-            | Input::Mouse(Mouse { gesture: Gesture::Press, .. }) => {
-                cx.close();
-                0
-            }
-            _ => 0,
-        };
-        self.offset = self.offset.saturating_add_signed(step);
+        scroll_or_close(&mut self.offset, input, cx);
         true
     }
 }

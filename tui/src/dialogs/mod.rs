@@ -5,9 +5,11 @@ mod filter;
 mod help;
 mod pick;
 mod prompt;
+mod reader;
 
 pub use confirm::Confirm;
 pub use filter::FilterLine;
 pub use help::Help;
 pub use pick::{Choice, Pick};
 pub use prompt::Prompt;
+pub use reader::Reader;

@@ -1,11 +1,51 @@
 //! The numbered screens. `view` says how to add one.
 
+mod describe;
+mod events;
 pub mod flow;
+mod gates;
 pub mod operate;
+mod queues;
+mod routes;
+#[cfg(test)]
+mod tests;
 
-use crate::view::{Screen, View};
+use sluicegate_protocol::ComponentKind;
+
+use crate::actions::Action;
+use crate::input::{Gesture, Input};
+use crate::mirror::Mirror;
+use crate::view::{Context, Screen, View};
+use crate::widgets::Table;
 
 /// In the order of their tabs.
 pub fn all() -> Vec<(Screen, Box<dyn View>)> {
-    vec![(Screen::Flow, Box::new(flow::FlowScreen::default()))]
+    vec![
+        (Screen::Flow, Box::new(flow::FlowScreen::default())),
+        (Screen::Queues, Box::new(queues::QueuesScreen::default())),
+        (Screen::Gates, Box::new(gates::GatesScreen::default())),
+        (Screen::Routes, Box::new(routes::RoutesScreen::default())),
+        (Screen::Events, Box::new(events::EventsScreen::default())),
+    ]
+}
+
+/// The screen that shows an item, if the item still exists.
+pub fn home(id: &str, mirror: &Mirror) -> Option<Screen> {
+    match mirror.component(id) {
+        Some(component) if component.kind == ComponentKind::Service => Some(Screen::Services),
+        Some(_) => Some(Screen::Flow),
+        None if mirror.is_group(id) => Some(Screen::Flow),
+        None => mirror.queue(id).map(|_| Screen::Queues),
+    }
+}
+
+/// The mouse on a screen's table: a double click opens the row, and a right click lists the actions.
+fn click<K: Clone + PartialEq>(table: &mut Table<K>, input: &Input, cx: &mut Context) -> bool {
+    let Input::Mouse(mouse) = input else { return false };
+    match table.mouse(*mouse) {
+        Some(Gesture::DoubleClick) => cx.act(Action::Open),
+        Some(Gesture::RightPress) => cx.act(Action::Palette),
+        _ => {}
+    }
+    true
 }

@@ -126,3 +126,63 @@ fn key(event: KeyEvent) -> Option<Key> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Delivers each packet that many milliseconds after the last, then lets any deadline pass.
+    fn decode(packets: &[(u64, &[u8])]) -> Vec<Input> {
+        let (mut decoder, mut now, mut inputs) = (Decoder::default(), Instant::now(), Vec::new());
+        for (delay, bytes) in packets.iter().chain([&(60_000, &b""[..])]) {
+            now += Duration::from_millis(*delay);
+            if decoder.deadline().is_some_and(|deadline| deadline <= now) {
+                inputs.extend(decoder.give_up(now));
+            }
+            inputs.extend(decoder.feed(bytes, now));
+        }
+        inputs
+    }
+
+    #[test]
+    fn a_key_split_across_packets_is_one_key() {
+        assert_eq!(decode(&[(0, b"\x1b"), (50, b"[A")]), [Input::Key(Key::Up)]);
+        assert_eq!(decode(&[(0, b"\x1b["), (500, b"A")]), [Input::Key(Key::Up)]);
+        assert_eq!(decode(&[(0, b"\xc3"), (300, b"\xa9")]), [Input::Key(Key::Char('é'))]);
+    }
+
+    #[test]
+    fn no_press_of_esc_is_lost() {
+        assert_eq!(decode(&[(0, b"\x1b")]), [Input::Key(Key::Esc)]);
+        assert_eq!(decode(&[(0, b"\x1b\x1b2")]), [Key::Esc, Key::Esc, Key::Char('2')].map(Input::Key));
+        assert_eq!(decode(&[(0, b"\x1b\x1b[B")]), [Key::Esc, Key::Down].map(Input::Key));
+    }
+
+    #[test]
+    fn a_late_colour_reply_is_not_typing() {
+        let packets: [(u64, &[u8]); 3] = [(500, b"\x1b]11;rgb:1d1d/"), (200, b"dddd/2121\x1b\\"), (0, b"j")];
+        assert_eq!(decode(&packets), [Input::Key(Key::Char('j'))]);
+    }
+
+    #[test]
+    fn an_unfinished_sequence_does_not_deafen_the_console() {
+        assert_eq!(decode(&[(0, b"\x1b]"), (1500, b"q")]), [Input::Key(Key::Char('q'))]);
+    }
+
+    #[test]
+    fn a_paste_stays_a_paste_however_slowly_it_comes() {
+        let packets: [(u64, &[u8]); 2] = [(0, b"\x1b[200~x\r"), (5000, b"q\r\nS\x1b[201~")];
+        assert_eq!(decode(&packets), [Input::Paste("x\nq\nS".to_owned())]);
+    }
+
+    #[test]
+    fn two_quick_presses_on_one_cell_are_a_double_click() {
+        let (here, there): (&[u8], &[u8]) = (b"\x1b[<0;5;3M", b"\x1b[<0;6;3M");
+        let inputs = decode(&[(0, here), (500, here), (100, here), (100, here), (100, there)]);
+        let double = Input::Mouse(Mouse { gesture: Gesture::DoubleClick, at: Position::new(4, 2) });
+        assert_eq!(
+            inputs.iter().map(|input| *input == double).collect::<Vec<_>>(),
+            [false, false, true, false, false]
+        );
+    }
+}

@@ -38,3 +38,22 @@ impl Frames {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_changes_are_written() {
+        let mut frames = Frames::default();
+        let mut encode = |line| {
+            let mut bytes = Vec::new();
+            frames.encode(Buffer::with_lines([line]), None, &mut bytes).unwrap();
+            String::from_utf8(bytes).unwrap()
+        };
+        assert!(encode("queued:17").contains("queued:17"));
+        assert_eq!(encode("queued:17"), "");
+        let change = encode("queued:18");
+        assert!(change.contains('8') && !change.contains("queued"), "{change:?}");
+    }
+}

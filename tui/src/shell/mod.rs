@@ -6,6 +6,7 @@
 mod decoder;
 mod editor;
 mod frames;
+mod reader;
 mod terminal;
 
 use std::collections::VecDeque;
@@ -18,7 +19,7 @@ use ratatui::buffer::Buffer;
 use sluicegate_protocol::{ClientMessage, Timestamp};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{Receiver, Sender};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, sleep_until};
 
 use crate::app::{App, Effect, Message};
@@ -26,6 +27,7 @@ use crate::config::Settings;
 use crate::{Exit, LinkEvent, Options};
 use decoder::Decoder;
 use frames::Frames;
+use reader::Reader;
 use terminal::Terminal;
 
 /// The shortest time between two frames.
@@ -42,6 +44,7 @@ pub async fn run(
     let mouse = !settings.mouse_off;
     let mut shell = Shell {
         terminal: Terminal::open(mouse)?,
+        reader: Some(Reader::start()?),
         app: App::new(settings, Timestamp::now()),
         frames: Frames::default(),
         mouse,
@@ -62,6 +65,8 @@ pub async fn run(
 
 struct Shell {
     terminal: Terminal,
+    /// Absent while an editor has the terminal.
+    reader: Option<Reader>,
     app: App,
     frames: Frames,
     mouse: bool,
@@ -87,7 +92,7 @@ impl Shell {
         let mut interrupted = signal(SignalKind::interrupt())?;
         let mut second = interval(Duration::from_secs(1));
         second.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (mut decoder, mut bytes) = (Decoder::default(), [0; 4096]);
+        let mut decoder = Decoder::default();
         let (mut next_frame, mut linked) = (Instant::now(), true);
         loop {
             let (ours, undecided) = (self.editing.is_empty(), decoder.deadline());
@@ -106,9 +111,9 @@ impl Shell {
                     }
                     continue;
                 }
-                read = self.terminal.read(&mut bytes), if ours => match read {
-                    Ok(0) | Err(_) => return Ok(Exit::HungUp),
-                    Ok(count) => decoder.feed(&bytes[..count], Instant::now()).into_iter().map(Message::Input).collect(),
+                read = async { self.reader.as_mut()?.next().await }, if ours => match read {
+                    Some(bytes) => decoder.feed(&bytes, Instant::now()).into_iter().map(Message::Input).collect(),
+                    None => return Ok(Exit::HungUp),
                 },
                 () = sleep_until(undecided.unwrap_or(next_frame).into()), if undecided.is_some() => {
                     decoder.give_up(Instant::now()).into_iter().map(Message::Input).collect()
@@ -126,6 +131,7 @@ impl Shell {
                     if terminal::enter(self.mouse).is_err() {
                         return Ok(Exit::HungUp);
                     }
+                    self.reader = Some(Reader::start()?);
                     self.frames.forget();
                     vec![Message::Edited(edited?)]
                 }
@@ -159,7 +165,8 @@ impl Shell {
             Effect::Redraw => self.frames.forget(),
             Effect::EditText(text) if self.editing.is_empty() => {
                 self.writing.join_next().await;
-                spawn_blocking(terminal::restore).await.ok();
+                self.reader = None;
+                terminal::restore();
                 self.editing.spawn_blocking(move || editor::edit(&text));
             }
             Effect::EditText(_) => {}

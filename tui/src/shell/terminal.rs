@@ -1,15 +1,12 @@
-//! The terminal's modes, and reading from it. Every mode that is set is unset on every way out.
+//! The terminal's modes. Every mode that is set is unset on every way out.
 
 use std::cell::Cell;
-use std::io::{self, IsTerminal, Stdin};
+use std::io::{self, IsTerminal};
 use std::sync::{Mutex, Once, PoisonError};
 
 use ratatui::layout::Rect;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+
 use rustix::termios::{self, OptionalActions, Termios};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 /// The alternate screen, no wrapping, no cursor, bracketed paste.
 const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?25l\x1b[?2004h";
@@ -27,9 +24,8 @@ pub fn mouse_mode(on: bool) -> &'static str {
     if on { "\x1b[?1000h\x1b[?1002h\x1b[?1006h" } else { "\x1b[?1006l\x1b[?1002l\x1b[?1000l" }
 }
 
-pub struct Terminal {
-    input: AsyncFd<Stdin>,
-}
+/// Holds the terminal in the console's modes until it is dropped.
+pub struct Terminal(());
 
 impl Terminal {
     pub fn open(mouse: bool) -> io::Result<Self> {
@@ -47,25 +43,9 @@ impl Terminal {
                 report(panic);
             }));
         });
-        let terminal = Self { input: AsyncFd::with_interest(io::stdin(), Interest::READABLE)? };
+        let terminal = Self(());
         enter(mouse)?;
         Ok(terminal)
-    }
-
-    /// Returns 0 or an error once the terminal has hung up.
-    pub async fn read(&self, bytes: &mut [u8]) -> io::Result<usize> {
-        // The shell shares this descriptor, so it stays blocking, and is polled before each read.
-        let read = |stdin: &Stdin| loop {
-            let outcome = match poll(&mut [PollFd::new(stdin, PollFlags::IN)], Some(&Timespec::default())) {
-                Ok(0) => Err(Errno::WOULDBLOCK),
-                Ok(_) => rustix::io::read(stdin, &mut *bytes),
-                Err(error) => Err(error),
-            };
-            if outcome != Err(Errno::INTR) {
-                return Ok(outcome?);
-            }
-        };
-        self.input.async_io(Interest::READABLE, read).await
     }
 
     pub fn area(&self) -> Rect {

@@ -11,6 +11,7 @@ pub const MARK: &str = "◆";
 pub const POINTER: &str = "▸";
 pub const ARROW: &str = "→";
 pub const LOOP: &str = "↺";
+pub const FUNNEL: &str = "▽";
 pub const GROUP: &str = "▣";
 
 pub fn state(state: ComponentState) -> (&'static str, Role) {

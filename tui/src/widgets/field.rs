@@ -1,6 +1,7 @@
 //! One line of editable text.
 
 use ratatui::layout::{Position, Rect};
+use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Paint, text};
@@ -59,7 +60,7 @@ impl TextField {
             }
             (start, used) = (start - grapheme.len(), used + text::width(grapheme));
         }
-        paint.line(area, &self.text[if focused { start } else { 0 }..]);
+        paint.line(area, Span::raw(&self.text[if focused { start } else { 0 }..]));
         if focused && !area.is_empty() {
             paint.cursor = Some(Position::new(area.x + used, area.y));
         }

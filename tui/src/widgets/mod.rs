@@ -1,12 +1,15 @@
 //! Drawing. All text goes through [`Paint`], which escapes control bytes and clips to any size.
 
 pub mod bar;
+pub mod chart;
+pub mod details;
 mod field;
 pub mod format;
 mod paint;
 mod table;
 pub mod text;
 
+pub use details::Details;
 pub use field::TextField;
 pub use paint::Paint;
 pub use table::{Column, Table};

@@ -22,7 +22,7 @@ pub struct Paint<'a> {
 
 impl Paint<'_> {
     /// Draws on the area's first row, cleaned and aligned, with an ellipsis if it does not fit.
-    /// Returns the cells used.
+    /// Returns the cells used. Pass other people's text as a span: `Line::from(text)` drops line breaks.
     pub fn line<'t>(&mut self, area: Rect, line: impl Into<Line<'t>>) -> u16 {
         let (area, line) = (area.intersection(self.buffer.area), line.into());
         if area.is_empty() {
@@ -81,6 +81,12 @@ impl Paint<'_> {
         let plain = self.theme.style(Role::Text).remove_modifier(Modifier::all());
         let plain = plain.fg(plain.fg.unwrap_or_default());
         self.line(row, line.style(plain));
+    }
+
+    /// Writes at the right of a panel's bottom border.
+    pub fn footnote(&mut self, panel: Rect, note: &str) {
+        let note = Line::from(self.theme.span(Role::Muted, format!(" {note} "))).right_aligned();
+        self.on_border(panel, panel.bottom().saturating_sub(1), note);
     }
 
     /// Blanks an area, and any wide character that its left edge would cut in half.

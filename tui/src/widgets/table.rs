@@ -1,6 +1,6 @@
 //! A table whose selection and marks follow keys, not row numbers.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
 
 use super::{Paint, text};
@@ -71,11 +71,23 @@ pub struct Table<K> {
     marks: Vec<K>,
     offset: usize,
     body: Rect,
+    /// Screen rows for each of its rows.
+    pitch: usize,
+    filter: String,
 }
 
 impl<K> Default for Table<K> {
     fn default() -> Self {
-        Self { keys: Vec::new(), chosen: None, index: 0, marks: Vec::new(), offset: 0, body: Rect::ZERO }
+        Self {
+            keys: Vec::new(),
+            chosen: None,
+            index: 0,
+            marks: Vec::new(),
+            offset: 0,
+            body: Rect::ZERO,
+            pitch: 1,
+            filter: String::new(),
+        }
     }
 }
 
@@ -87,6 +99,26 @@ impl<K: Clone + PartialEq> Table<K> {
             Some(chosen) => self.index = self.keys.iter().position(|key| key == chosen).unwrap_or(self.index),
             None => self.select_index(0),
         }
+    }
+
+    /// Like [`Self::set_rows`], but a new filter that hides the selection selects its first match.
+    pub fn set_matching(&mut self, keys: Vec<K>, filter: &str) {
+        self.set_rows(keys);
+        if self.filter != filter && self.selected().is_none() {
+            self.select_index(0);
+        }
+        filter.clone_into(&mut self.filter);
+    }
+
+    /// Leaves a blank line under each row.
+    pub fn set_spaced(&mut self, spaced: bool) {
+        self.pitch = 1 + usize::from(spaced);
+    }
+
+    /// Those blank lines as last drawn, each with the index of the row above it.
+    pub fn gaps(&self) -> impl Iterator<Item = (usize, Rect)> {
+        let lines = self.body.rows().skip(1).step_by(2).filter(|_| self.pitch > 1);
+        (self.offset..self.keys.len()).zip(lines.map(|line| line.inner(Margin::new(1, 0))))
     }
 
     pub fn rows(&self) -> &[K] {
@@ -154,7 +186,7 @@ impl<K: Clone + PartialEq> Table<K> {
         if !self.body.contains(mouse.at) {
             return None;
         }
-        let row = self.offset + usize::from(mouse.at.y - self.body.y);
+        let row = self.offset + usize::from(mouse.at.y - self.body.y) / self.pitch;
         match mouse.gesture {
             Gesture::ScrollUp => self.select_index(self.index.saturating_sub(1)),
             Gesture::ScrollDown => self.select_index(self.index + 1),
@@ -189,10 +221,10 @@ impl<K: Clone + PartialEq> Table<K> {
         let titles = columns.iter().map(|column| theme.span(Role::Muted, column.title).into());
         draw_row(paint, Rect { height: header, ..area }, titles.collect());
         self.body = Rect { y: area.y + header, height: area.height - header, ..area };
-        let height = usize::from(self.body.height);
+        let height = usize::from(self.body.height).div_ceil(self.pitch);
         self.offset = (self.offset.min(self.index).max((self.index + 1).saturating_sub(height)))
             .min(self.keys.len().saturating_sub(height));
-        for (row, index) in self.body.rows().zip(self.offset..self.keys.len()) {
+        for (row, index) in self.body.rows().step_by(self.pitch).zip(self.offset..self.keys.len()) {
             draw_row(paint, row, cells(index, &widths));
             let selected = self.selected_index() == Some(index);
             if self.marks.contains(&self.keys[index]) {

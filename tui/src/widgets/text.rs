@@ -29,6 +29,22 @@ pub fn width(text: &str) -> u16 {
     u16::try_from(clean(text).width()).unwrap_or(u16::MAX)
 }
 
+/// Pads or cuts to exactly this many cells.
+pub fn fit(text: &str, cells: u16) -> String {
+    let (text, cells) = (clean(text), usize::from(cells));
+    let mut fitted = text.to_string();
+    if text.width() > cells {
+        let mut used = 0;
+        let fits = |grapheme: &&str| {
+            used += grapheme.width();
+            used < cells
+        };
+        fitted = text.graphemes(true).take_while(fits).chain((cells > 0).then_some("…")).collect();
+    }
+    let padding = " ".repeat(cells.saturating_sub(fitted.width()));
+    fitted + &padding
+}
+
 /// Breaks text at line ends and spaces, and inside words that are too long.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
     let width = usize::from(width.max(1));

@@ -3,8 +3,10 @@
 mod canvas;
 mod editing;
 mod focus;
+mod gutter;
 mod inspector;
 mod outline;
+mod summary;
 
 use ratatui::layout::Rect;
 use sluicegate_protocol::{Id, Position};
@@ -17,7 +19,7 @@ use crate::actions::{Action, Place};
 use crate::input::Input;
 use crate::mirror::Mirror;
 use crate::view::{Context, Screen, View};
-use crate::widgets::Paint;
+use crate::widgets::{Details, Paint};
 
 #[derive(Default)]
 pub struct FlowScreen {
@@ -88,9 +90,9 @@ impl View for FlowScreen {
                 self.outline.act(Action::Down, &mut self.focus, cx);
             }
             Action::Back if !self.focus.marks.is_empty() => self.focus.marks.clear(),
+            _ if !self.canvas.shown && self.outline.act(action, &mut self.focus, cx) => {}
             Action::Back => drop(self.focus.leave(cx.mirror)),
-            _ if self.canvas.shown => return false,
-            _ => return self.outline.act(action, &mut self.focus, cx),
+            _ => return false,
         }
         self.refresh(cx);
         true
@@ -115,6 +117,10 @@ impl View for FlowScreen {
 
     fn targets(&self, _mirror: &Mirror) -> Vec<Id> {
         self.focus.targets()
+    }
+
+    fn details(&self, mirror: &Mirror) -> Option<Details> {
+        inspector::describe(self.focus.selected.as_ref()?, mirror)
     }
 
     fn filter(&mut self) -> Option<&mut String> {

@@ -1,0 +1,140 @@
+//! Status in words, for every screen.
+
+use std::time::Duration;
+
+use sluicegate_protocol::units::format_size;
+use sluicegate_protocol::{Activity, ComponentStatus, Connection, ConnectionStatus, Timestamp};
+
+use crate::mirror::Mirror;
+use crate::theme::{Role, glyph};
+use crate::widgets::bar::fill_role;
+use crate::widgets::{Details, format};
+
+pub fn since(moment: Option<Timestamp>, mirror: &Mirror) -> String {
+    moment.map_or_else(|| "-".to_owned(), |moment| format::duration(mirror.age(moment)))
+}
+
+pub fn until(moment: Option<Timestamp>, mirror: &Mirror) -> String {
+    moment.map_or_else(|| "-".to_owned(), |moment| format::duration(moment.since(mirror.now())))
+}
+
+/// What a component is doing or waiting for, or what is wrong with it.
+pub fn activity(component: &ComponentStatus, mirror: &Mirror) -> (Role, String) {
+    if let Some(problem) = component.problems.first().or(component.fault.as_ref().map(|fault| &fault.message))
+    {
+        return (Role::Error, problem.clone());
+    }
+    let left = |moment: &Timestamp| until(Some(*moment), mirror);
+    match &component.activity {
+        Activity::Working => (Role::Text, "working".to_owned()),
+        Activity::Busy { since: start, on } => {
+            let on = on.as_ref().map(|on| format!(": {on}")).unwrap_or_default();
+            (Role::Warning, format!("busy for {}{on}", since(Some(*start), mirror)))
+        }
+        Activity::NoInput => (Role::Muted, "awaits input".to_owned()),
+        Activity::Listening => (Role::Muted, "listening".to_owned()),
+        Activity::Scheduled { until } if until.since(mirror.now()).as_secs() == 0 => {
+            (Role::Muted, "on schedule".to_owned())
+        }
+        Activity::Scheduled { until } => (Role::Muted, format!("runs in {}", left(until))),
+        Activity::OutputFull { connection } => {
+            let to = mirror.flow().connection(connection).map_or(connection, |connection| &connection.to);
+            (Role::Warning, format!("blocked by {}", destination(to, mirror)))
+        }
+        Activity::Holding if component.is_gate => (Role::Warning, "gate closed".to_owned()),
+        Activity::Holding => (Role::Text, "gathering".to_owned()),
+        Activity::Yielded { until } => (Role::Warning, format!("yields for {}", left(until))),
+        Activity::Penalized { until } => (Role::Warning, format!("retries in {}", left(until))),
+        Activity::DiskLow => (Role::Error, "paused: disk low".to_owned()),
+        Activity::AwaitingStore => (Role::Text, "writing to disk".to_owned()),
+        _ => (Role::Muted, String::new()),
+    }
+}
+
+/// A component's name; a port's has its group's before it, as ports are often just `In` and `Out`.
+pub fn destination(id: &str, mirror: &Mirror) -> String {
+    match mirror.parent(id).filter(|_| mirror.flow().ports.iter().any(|port| port.id == id)) {
+        Some(group) => format!("{}/{}", mirror.name(group), mirror.name(id)),
+        None => mirror.name(id).to_owned(),
+    }
+}
+
+/// `Shard → Hold`.
+pub fn ends(connection: &Connection, mirror: &Mirror) -> String {
+    format!(
+        "{} {} {}",
+        destination(&connection.from, mirror),
+        glyph::ARROW,
+        destination(&connection.to, mirror)
+    )
+}
+
+/// Where a queue is heading.
+pub fn forecast(queue: &ConnectionStatus) -> (Role, String) {
+    let time = |seconds| format::duration(Duration::from_secs(seconds));
+    match (queue.full_in, queue.empty_in) {
+        _ if queue.fill() >= 1.0 => (Role::Error, "full".to_owned()),
+        (Some(seconds), _) => (Role::Warning, format!("full {}", time(seconds))),
+        (_, Some(seconds)) if queue.count > 0 => (Role::Good, format!("empty {}", time(seconds))),
+        _ => (Role::Muted, "-".to_owned()),
+    }
+}
+
+/// Adds the reasons that an item holds data up, or is held up.
+pub fn stalls(details: &mut Details, id: &str, mirror: &Mirror) {
+    for stall in &mirror.status().stalls {
+        if stall.cause == id || stall.affected.iter().any(|affected| affected == id) {
+            details.text(Role::Warning, format!("! {}", stall.reason));
+        }
+    }
+}
+
+pub fn queue(queue: &ConnectionStatus, mirror: &Mirror) -> Details {
+    let connection = mirror.flow().connection(&queue.id);
+    let mut details =
+        Details::new(connection.map_or(queue.id.clone(), |connection| ends(connection, mirror)));
+    if queue.orphan {
+        details.text(Role::Warning, "Its connection was removed. Restore that to reattach the FlowFiles.");
+    }
+    let mut limit = |label, used: u64, limit: u64, show: fn(u64) -> String| {
+        if limit == 0 {
+            return details.pair(label, format!("{}, no limit", show(used)));
+        }
+        let share = used as f64 / limit as f64;
+        details.meter(label, fill_role(share), share, format!("{} of {}", show(used), show(limit)));
+    };
+    limit("Count", queue.count, queue.max_count, format::count);
+    limit("Size", queue.bytes, queue.max_bytes, format_size);
+    details.pair("Rate", format!("in {}, out {}", format::rate(queue.in_rate), format::rate(queue.out_rate)));
+    for (label, seconds) in [("Full in", queue.full_in), ("Empty in", queue.empty_in)] {
+        seconds.inspect(|seconds| details.pair(label, format::duration(Duration::from_secs(*seconds))));
+    }
+    if queue.oldest.is_some() {
+        details.pair("Oldest", since(queue.oldest, mirror));
+    }
+    if queue.first_expiry.is_some() {
+        details.pair("Expiry", format!("the first in {}", until(queue.first_expiry, mirror)));
+    }
+    for (label, count) in
+        [("Expired", queue.expired), ("Parked", queue.parked), ("Penalised", queue.penalized)]
+    {
+        if count > 0 {
+            details.pair(label, format::count(count));
+        }
+    }
+    details.pair("Totals", format!("{} in, {} out", format::count(queue.entered), format::count(queue.left)));
+    stalls(&mut details, &queue.id, mirror);
+    details.heading("Connection");
+    details.pair("ID", &queue.id);
+    if let Some(connection) = connection {
+        connection.name.iter().for_each(|name| details.pair("Name", name));
+        if !connection.relationships.is_empty() {
+            details.pair("Carries", connection.relationships.join(", "));
+        }
+        connection.expiration.iter().for_each(|expiration| details.pair("Expiration", expiration));
+        for prioritizer in &connection.prioritizers {
+            details.pair("Order", format!("{prioritizer:?}").to_lowercase());
+        }
+    }
+    details
+}
