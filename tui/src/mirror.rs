@@ -29,8 +29,10 @@ pub struct Mirror {
     /// Rises whenever the flow's structure may have changed: a key for caches.
     pub generation: u64,
     local_clock: Timestamp,
-    /// How far the runtime's clock is ahead, in milliseconds.
+    /// How far the runtime's clock is ahead, in milliseconds, going by its promptest message.
     skew: i64,
+    /// When the latest message arrived, by the runtime's clock.
+    heard: Timestamp,
     components: HashMap<Id, usize>,
     connections: HashMap<Id, usize>,
     /// A name, and the group that the item is in.
@@ -98,11 +100,20 @@ impl Mirror {
         self.now().since(moment)
     }
 
+    /// How late the latest message was, if by a second or more. A quiet runtime is not late.
+    pub fn lag(&self) -> Option<Duration> {
+        let lag = self.heard.since(self.snapshot.at);
+        (lag.as_secs() > 0 && self.age(self.heard).as_secs() < 5).then_some(lag)
+    }
+
     pub fn set_clock(&mut self, local: Timestamp) {
         self.local_clock = local;
     }
 
     pub fn replace(&mut self, snapshot: Snapshot) {
+        if self.link != Link::Live {
+            self.skew = i64::MIN;
+        }
         self.snapshot = snapshot;
         self.link = Link::Live;
         self.index_flow();
@@ -141,7 +152,8 @@ impl Mirror {
 
     fn index_status(&mut self) {
         let status = &self.snapshot.status;
-        self.skew = self.snapshot.at.0.wrapping_sub(self.local_clock.0).cast_signed();
+        self.skew = self.skew.max(self.snapshot.at.0.wrapping_sub(self.local_clock.0).cast_signed());
+        self.heard = self.now();
         self.components = status.components.iter().map(|item| item.id.clone()).zip(0..).collect();
         self.connections = status.connections.iter().map(|item| item.id.clone()).zip(0..).collect();
     }

@@ -55,3 +55,35 @@ pub fn offered(place: Place, read_only: bool) -> impl Iterator<Item = &'static R
         .iter()
         .filter(move |row| row.places.contains(&place) && !(read_only && row.access == Access::Changes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reference() -> String {
+        let mut page = "# Keys\n\n\
+            `?` in the [console](console.md) lists the keys that work where you are. An action's name is what \
+            the `:` palette\nand `config.toml` call it. A read-only console offers none of those marked *.\n\n\
+            <!-- Made from the action table by `UPDATE_DOCS=1 cargo test -p sluicegate-tui`. -->\n"
+            .to_owned();
+        for section in TABLE.chunk_by(|one, other| one.section == other.section) {
+            page += &format!("\n## {}\n\n| Keys | Action | Does |\n|---|---|---|\n", section[0].section);
+            for row in section {
+                let keys: Vec<String> = row.keys.split_whitespace().map(|key| format!("`{key}`")).collect();
+                let changes = if row.access == Access::Changes { " *" } else { "" };
+                page += &format!("| {} | `{}`{changes} | {} |\n", keys.join(" "), row.name, row.help);
+            }
+        }
+        page
+    }
+
+    #[test]
+    fn the_key_reference_is_up_to_date() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/keys.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, reference()).unwrap();
+        }
+        let written = std::fs::read_to_string(path).unwrap();
+        assert!(written == reference(), "docs/keys.md is stale: run this test with UPDATE_DOCS=1");
+    }
+}

@@ -47,6 +47,7 @@ impl App {
         self.toasts.draw(&mut paint, body);
         let cursor = paint.cursor;
         self.buttons = buttons;
+        self.theme.keep_words_legible(buffer);
         if self.settings.ascii {
             for cell in buffer.content.iter_mut().filter(|cell| !cell.symbol().is_ascii()) {
                 let symbol = cell.symbol().chars().next().map_or(' ', glyph::to_ascii);
@@ -64,6 +65,10 @@ impl App {
             Link::Lost { .. } => theme.span(Role::Error, "✗ lost"),
             Link::Connecting => theme.span(Role::Muted, "connecting"),
             Link::Live if self.frozen.is_some() => theme.span(Role::Tab, " frozen "),
+            Link::Live if let Some(lag) = mirror.lag() => {
+                theme.span(Role::Warning, format!("{} behind", duration(lag)))
+            }
+            Link::Live if self.awaits_command() => theme.span(Role::Accent, "sent"),
             Link::Live => theme.span(Role::Good, "live"),
         };
         let access = if self.read_only() { "read-only  " } else { "" };

@@ -109,7 +109,7 @@ impl App {
             Action::NextProblem => self.next_problem(),
             Action::Help => self.open(Box::new(Help::new(self.offered()))),
             Action::Palette => self.open_palette(),
-            Action::Theme => self.open_themes(),
+            Action::Theme => self.pick("Theme", self.theme_choices("")),
             Action::Redraw => self.effects.push(Effect::Redraw),
             Action::Quit => self.quit(),
             _ => {
@@ -127,26 +127,30 @@ impl App {
     fn open_palette(&mut self) {
         let choice = |row: &Row| {
             let key = self.settings.keymap.keys(row.action).first().map(Key::to_string);
-            Choice::new(row.action, row.name, row.help)
+            Choice::new(Request::Act(row.action), row.name, row.help)
                 .tag(key.unwrap_or_default())
                 .disabled(self.blocked(row.action))
         };
-        let choices = self.offered().filter(|row| row.action != Action::Palette).map(choice).collect();
-        self.open(Box::new(Pick::new("Command", choices, |action, cx| cx.act(action))));
+        let actions = self.offered().filter(|row| row.action != Action::Palette).map(choice);
+        self.pick("Command", actions.chain(self.theme_choices("theme ")).collect());
     }
 
-    fn open_themes(&mut self) {
+    fn theme_choices(&self, prefix: &str) -> Vec<Choice<Request>> {
         let current = self.settings.theme.as_deref().unwrap_or("default");
         let choice = |(name, text): (&String, &String)| {
             let description = text.lines().next().and_then(|line| line.strip_prefix("# "));
-            Choice::new(name.clone(), name, description.unwrap_or_default()).tag(if name == current {
-                "in use"
-            } else {
-                ""
-            })
+            Choice::new(
+                Request::SetTheme(name.clone()),
+                format!("{prefix}{name}"),
+                description.unwrap_or_default(),
+            )
+            .tag(if name == current { "in use" } else { "" })
         };
-        let choices = self.settings.themes.iter().map(choice).collect();
-        self.open(Box::new(Pick::new("Theme", choices, |name, cx| cx.request(Request::SetTheme(name)))));
+        self.settings.themes.iter().map(choice).collect()
+    }
+
+    fn pick(&mut self, title: &str, choices: Vec<Choice<Request>>) {
+        self.open(Box::new(Pick::new(title, choices, |request, cx| cx.request(request))));
     }
 
     fn next_problem(&mut self) {

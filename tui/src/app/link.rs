@@ -40,6 +40,10 @@ impl App {
         self.effects.push(Effect::Send(message(id)));
     }
 
+    pub(super) fn awaits_command(&self) -> bool {
+        self.awaited.values().any(|awaited| matches!(awaited, Awaited::Command(_)))
+    }
+
     pub(super) fn subscribe(&mut self, subscription: Subscription) {
         if subscription != self.subscription && self.live.link == Link::Live {
             self.effects.push(Effect::Send(ClientMessage::Subscribe(subscription.clone())));

@@ -229,6 +229,7 @@ fn the_top_line_visits_each_problem_in_turn() {
 fn quitting_asks_only_where_the_runtime_could_be_ended() {
     let exit = |on_quit, keys| with(Settings { on_quit, ..Settings::default() }).keys(keys).effects.pop();
     assert_eq!(exit(OnQuit::Detach, "q"), Some(Effect::Exit(Exit::Detached)));
+    assert_eq!(exit(OnQuit::Detach, ": q Enter"), Some(Effect::Exit(Exit::Detached)));
     assert_eq!(exit(OnQuit::Ask, "q y Esc"), None);
     assert_eq!(exit(OnQuit::Ask, "q Enter"), Some(Effect::Exit(Exit::Detached)));
     assert_eq!(exit(OnQuit::Ask, "q Tab Enter"), Some(Effect::Exit(Exit::ShutdownRequested)));
@@ -251,4 +252,24 @@ fn a_copy_is_also_shown_as_plain_text() {
     let mut console = Driver::new();
     console.keys("5 j y").assert_shows("Copied: line 3: expected 4 fields, found 5");
     assert_eq!(console.effects, [Effect::Copy("line 3: expected 4 fields, found 5".into())]);
+}
+
+#[test]
+fn late_data_shows_its_age() {
+    let mut console = Driver::new();
+    console.tick().tick().tick().change(|snapshot| {
+        snapshot.at = fixture::NOW;
+        snapshot.status.connections[0].count += 1;
+    });
+    console.assert_shows("3s behind").change(|snapshot| snapshot.status.connections[0].count += 1);
+    console.assert_shows("live").keys("x").assert_shows("sent").done("Stopped").assert_shows("live");
+}
+
+#[test]
+fn the_default_theme_puts_no_word_in_yellow_or_cyan() {
+    for tour in TOURS {
+        let frame = Driver::new().keys(tour).frame();
+        let mut pale = frame.content.iter().filter(|cell| matches!(cell.fg, Color::Yellow | Color::Cyan));
+        assert!(pale.all(|cell| !cell.symbol().contains(char::is_alphanumeric)), "{tour}");
+    }
 }

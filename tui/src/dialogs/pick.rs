@@ -58,7 +58,7 @@ impl<T: 'static> Pick<T> {
         Self { title: title.into(), choices, query: TextField::default(), table, then: Some(Box::new(then)) }
     }
 
-    /// An exact label comes first, then fuzzy matches of labels, then details that hold the words.
+    /// An exact label comes first, then fuzzy matches (the shortest first), then details that hold the words.
     fn narrow(&mut self) {
         let query = self.query.text().trim();
         let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
@@ -66,7 +66,8 @@ impl<T: 'static> Pick<T> {
         let mut score = |choice: &Choice<T>| {
             let fuzzy = pattern.score(Utf32Str::new(&choice.label, &mut scratch), &mut matcher);
             let score = fuzzy.or(text::matches(query, &[&choice.detail]).then_some(0))?;
-            Some(Reverse((choice.label.eq_ignore_ascii_case(query), score)))
+            let length = if query.is_empty() { 0 } else { choice.label.len() };
+            Some((Reverse((choice.label.eq_ignore_ascii_case(query), score)), length))
         };
         let mut ranked: Vec<_> = self
             .choices

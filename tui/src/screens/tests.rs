@@ -26,7 +26,7 @@ fn subscription(console: &Driver) -> GateFilter {
 #[test]
 fn screens_look_right_small_and_large() {
     let screens = [
-        ("flow", "j"),
+        ("outline", "v v j"),
         ("queues", "2"),
         ("gates", "3"),
         ("routes", "4 j"),

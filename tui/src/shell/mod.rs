@@ -8,6 +8,8 @@ mod editor;
 mod frames;
 mod reader;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::io;

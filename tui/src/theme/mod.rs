@@ -4,6 +4,7 @@ pub mod glyph;
 
 use std::collections::BTreeMap;
 
+use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Span;
 
@@ -68,6 +69,19 @@ impl Theme {
         Self { styles: Self::default().styles.into_iter().map(plain).collect() }
     }
 
+    /// A terminal's own yellow and cyan may be pale against its background, so the default theme keeps
+    /// them for symbols and shows such words in bold instead.
+    pub fn keep_words_legible(&self, frame: &mut Buffer) {
+        if *self != Self::default() {
+            return;
+        }
+        for cell in frame.content.iter_mut().filter(|cell| matches!(cell.fg, Color::Yellow | Color::Cyan)) {
+            if cell.symbol().starts_with(|c: char| c.is_ascii() || c.is_alphanumeric()) {
+                cell.set_fg(Color::Reset).modifier.insert(Modifier::BOLD);
+            }
+        }
+    }
+
     pub fn style(&self, role: Role) -> Style {
         self.styles[role as usize]
     }
@@ -93,4 +107,57 @@ fn parse_style(text: &str) -> Result<Style, String> {
         };
     }
     Ok(style)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shipped(name: &str) -> Theme {
+        let text =
+            std::fs::read_to_string(format!("{}/../themes/{name}.toml", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert_eq!(text.matches(" = ").count(), ROLES.len(), "{name} leaves a role out");
+        Theme::parse(&text).unwrap()
+    }
+
+    /// The contrast ratio of the Web Content Accessibility Guidelines.
+    fn contrast(one: Color, other: Color) -> f64 {
+        let linear = |value: u8| match f64::from(value) / 255.0 {
+            value @ ..=0.04045 => value / 12.92,
+            value => ((value + 0.055) / 1.055).powf(2.4),
+        };
+        let [one, other] = [one, other].map(|colour| match colour {
+            Color::Rgb(r, g, b) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05,
+            _ => panic!("{colour} depends on the terminal"),
+        });
+        one.max(other) / one.min(other)
+    }
+
+    #[test]
+    fn the_default_file_is_the_built_in_theme_and_mono_has_no_colour() {
+        assert_eq!(shipped("default"), Theme::default());
+        assert!(shipped("mono").styles.iter().all(|style| style.fg.is_none() && style.bg.is_none()));
+    }
+
+    #[test]
+    fn words_stand_out_from_the_background_and_from_the_selection() {
+        use Role::*;
+        for name in ["dark", "light", "high-contrast"] {
+            let theme = shipped(name);
+            for role in [Text, Muted, Strong, Accent, Heading, Mark, Key, Good, Warning, Error] {
+                let style = theme.style(Text).patch(theme.style(role));
+                for style in [style, style.patch(theme.style(Selection))] {
+                    let ratio = contrast(style.fg.unwrap(), style.bg.unwrap());
+                    assert!(ratio >= 4.5, "{name} {role:?}: {ratio:.2}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_mistake_names_its_place() {
+        assert_eq!(Theme::parse("eror = 'red'").unwrap_err(), "no role is called \"eror\"");
+        assert_eq!(Theme::parse("bar = 'red on'").unwrap_err(), "bar: \"on\" needs a colour after it");
+        assert!(Theme::parse("bar = 'red'\ntext = red").unwrap_err().starts_with("line 2"));
+    }
 }
