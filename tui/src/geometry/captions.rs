@@ -86,9 +86,10 @@ pub fn place_label(
             _ => None,
         });
         let beside = order.iter().flat_map(|&index| match is_flat(index) {
-            true => [at(index, -width / 2, -1), at(index, -width / 2, 1)],
-            false => [at(index, 2, 0), at(index, -width - 1, 0)],
+            true => [Some(at(index, -width / 2, -1)), Some(at(index, -width / 2, 1))],
+            // On the left, the room kept for a bar would part the text from its line.
+            false => [Some(at(index, 2, 0)), (numbers == COUNT_WIDTH).then(|| at(index, -width, 0))],
         });
-        on.chain(beside).find(is_clear)
+        on.chain(beside.flatten()).find(is_clear)
     })
 }

@@ -67,7 +67,7 @@ impl Scene {
             scene.reserve_bends();
             scene.place_tags();
             if let Some(earlier) = earlier.filter(|earlier| earlier.zoom == zoom) {
-                scene.keep_lines(earlier);
+                scene.keep_lines(earlier, !yielding.is_empty());
             }
         }
         scene
@@ -191,19 +191,28 @@ impl Scene {
         self.boxes.iter().copied().chain(tags).chain(bends).collect()
     }
 
-    fn keep_lines(&mut self, earlier: &Scene) {
+    fn keep_lines(&mut self, earlier: &Scene, is_mid_move: bool) {
         let (before, now) = (earlier.fixtures(), self.fixtures());
         let changes: Vec<Area> = before.symmetric_difference(&now).map(|area| area.grown(2, 1)).collect();
         let known: HashMap<&str, usize> =
             earlier.graph.edges.iter().enumerate().map(|(index, edge)| (edge.id.as_str(), index)).collect();
         let graph = Rc::clone(&self.graph);
-        let mut kept = Vec::new();
+        let (mut kept, mut hopeless) = (Vec::new(), Vec::new());
         for (index, edge) in graph.edges.iter().enumerate() {
             let Some(&old) = known.get(edge.id.as_str()) else { continue };
-            let Shape::Line(line) = &earlier.shapes[old] else { continue };
             let was = &earlier.graph.edges[old];
             let is_same = (&was.name, &was.bends, earlier.ends(old), &earlier.bends[old])
                 == (&edge.name, &edge.bends, self.ends(index), &self.bends[index]);
+            let line = match &earlier.shapes[old] {
+                _ if self.shapes[index] != Shape::Pending || !is_same => continue,
+                Shape::Line(line) => line,
+                Shape::Pending => continue,
+                // A search that fails is the slowest kind, so it is not repeated at each step of a move.
+                Shape::Tag(_) | Shape::Hidden => {
+                    hopeless.extend(is_mid_move.then_some(index));
+                    continue;
+                }
+            };
             let is_disturbed = |change: &Area| {
                 change.overlaps(line.bounds) && line.cells.iter().any(|&cell| change.contains(cell))
             };
@@ -213,9 +222,7 @@ impl Scene {
                     label.cells().all(|cell| self.grid.get(cell) != Use::Solid)
                         && !changes.iter().any(|change| change.overlaps(label))
                 });
-            if self.shapes[index] == Shape::Pending
-                && is_same
-                && is_clear
+            if is_clear
                 && !changes.iter().any(is_disturbed)
             {
                 kept.push((index, line));
@@ -226,5 +233,6 @@ impl Scene {
             line.label.inspect(|&area| self.grid.fill(area, Use::Solid));
             self.shapes[index] = Shape::Line(line.clone());
         }
+        hopeless.into_iter().for_each(|edge| self.place_tag(edge));
     }
 }

@@ -307,7 +307,7 @@ impl Canvas {
         if self.fitted.replace(screen) != Some(screen) {
             self.needs_centring = true;
             self.rebuild(self.scene.zoom);
-            if !self.chosen {
+            if !self.chosen && self.hold.is_none() {
                 self.shown = self.fits();
             }
         }
