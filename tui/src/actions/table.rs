@@ -84,7 +84,6 @@ actions! {
         PanRight "pan-right" ">" CANVAS, Reads "Pan right";
         Centre "centre" "z" CANVAS, Reads "Bring the selection to the middle";
         NextMatch "next-match" "n" CANVAS, Reads "Go to the next match of the search";
-        NextConnection "next-connection" "w" CANVAS, Reads "Step through the connections that leave a box";
     }
     "Moving" {
         Up "up" "Up k" EVERYWHERE, Reads "Move up";
@@ -97,7 +96,7 @@ actions! {
         Last "last" "End G" EVERYWHERE, Reads "Go to the last row";
         Open "open" "Enter" EVERYWHERE, Reads "Descend into the selection";
         Back "back" "Esc" EVERYWHERE, Reads "Clear the filter or the marks, or go back";
-        NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane; in the outline, step through connections";
+        NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane; in a flow, step through connections";
         Inspect "inspect" "i" EVERYWHERE, Reads "Read all about the selection";
         Mark "mark" "Space" &[Outline, Canvas, Queues], Reads "Mark or unmark the selection";
         Filter "filter" "/" EVERYWHERE, Reads "Show only what matches";

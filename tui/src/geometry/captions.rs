@@ -77,7 +77,8 @@ pub fn place_label(
                 Use::Horizontal | Use::Vertical => inner.contains(&cell),
                 Use::Joint if cell == inner[0] && inner.len() > 1 && is_upright(0) => true,
                 Use::Joint => !area.contains(cell) && inner.contains(&cell),
-                Use::Solid => false,
+                // The count alone may touch a box, rather than not show at all.
+                Use::Solid => name == 0 && zoom == Zoom::Cards && !area.contains(cell),
             })
         };
         let on = order.iter().filter_map(|&index| match (is_upright(index), is_flat(index)) {

@@ -222,9 +222,7 @@ impl Scene {
                     label.cells().all(|cell| self.grid.get(cell) != Use::Solid)
                         && !changes.iter().any(|change| change.overlaps(label))
                 });
-            if is_clear
-                && !changes.iter().any(is_disturbed)
-            {
+            if is_clear && !changes.iter().any(is_disturbed) {
                 kept.push((index, line));
             }
         }

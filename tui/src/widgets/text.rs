@@ -45,6 +45,24 @@ pub fn fit(text: &str, cells: u16) -> String {
     fitted + &padding
 }
 
+/// Fits a name by leaving out its middle, since similar names tend to differ at the end.
+pub fn abridge(name: &str, width: u16) -> String {
+    let (name, width) = (clean(name), usize::from(width));
+    if name.width() <= width {
+        return name.into_owned();
+    }
+    let mut head = String::new();
+    for grapheme in name.graphemes(true) {
+        if head.width() + grapheme.width() > width / 2 {
+            break;
+        }
+        head.push_str(grapheme);
+    }
+    let tails = name.grapheme_indices(true).rev().map(|(start, _)| &name[start..]);
+    let tail = tails.take_while(|tail| head.width() + tail.width() < width).last();
+    format!("{head}…{}", tail.unwrap_or_default())
+}
+
 /// Breaks text at line ends and spaces, and inside words that are too long.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
     let width = usize::from(width.max(1));

@@ -8,7 +8,7 @@ mod inspector;
 mod outline;
 mod summary;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use sluicegate_protocol::{Id, Position};
 
 use canvas::Canvas;
@@ -19,7 +19,9 @@ use crate::actions::{Action, Place};
 use crate::input::Input;
 use crate::mirror::Mirror;
 use crate::view::{Context, Screen, View};
-use crate::widgets::{Details, Paint};
+use crate::widgets::{Details, Paint, details};
+
+const CANVAS_ROWS: u16 = 22;
 
 #[derive(Default)]
 pub struct FlowScreen {
@@ -57,14 +59,19 @@ impl View for FlowScreen {
     }
 
     fn draw(&mut self, paint: &mut Paint, area: Rect) {
-        let area = inspector::draw(paint, area, self.focus.selected.as_deref());
-        let inside = paint.panel(area, &self.focus.breadcrumbs(paint.mirror), true);
-        if self.canvas.fit(inside, paint.buffer.area.as_size()) {
+        // On a small screen the canvas needs the inspector's rows.
+        let [beside_inspector, _] = details::split(area, area.height.into());
+        let canvas = if beside_inspector.height >= CANVAS_ROWS { beside_inspector } else { area };
+        if self.canvas.fit(canvas.inner(Margin::new(1, 1)), paint.buffer.area.as_size()) {
             self.update(paint.mirror);
         }
+        let has_inspector = !self.canvas.shown || canvas == beside_inspector;
+        let area =
+            if has_inspector { inspector::draw(paint, area, self.focus.selected.as_deref()) } else { area };
+        let inside = paint.panel(area, &self.focus.breadcrumbs(paint.mirror), true);
         match (self.canvas.graph().nodes.is_empty(), self.canvas.shown) {
             (true, _) => self.draw_welcome(paint, inside),
-            (false, true) => self.canvas.draw(paint, &self.focus),
+            (false, true) => self.canvas.draw(paint, &self.focus, has_inspector),
             (false, false) => self.outline.draw(paint, inside, &self.focus),
         }
     }

@@ -77,7 +77,7 @@ impl Look<'_> {
             (Zoom::Map, _) if whole.width == 1 => {
                 Rect { width: paint.line(whole, self.symbol(paint)), ..whole }
             }
-            (Zoom::Map, _) => Rect { width: paint.line(whole, self.heading(paint)), ..whole },
+            (Zoom::Map, _) => Rect { width: paint.line(whole, self.heading(paint, whole.width)), ..whole },
         };
         if self.is_selected {
             paint.highlight(title);
@@ -102,7 +102,7 @@ impl Look<'_> {
     fn chip(&self, paint: &mut Paint, whole: Rect) -> Rect {
         let role = self.border_role();
         paint.line(whole, paint.theme.span(role, format!("[{:1$}]", "", usize::from(whole.width) - 2)));
-        paint.line(whole.inner(Margin::new(1, 0)), self.heading(paint));
+        paint.line(whole.inner(Margin::new(1, 0)), self.heading(paint, whole.width - 2));
         whole
     }
 
@@ -133,11 +133,16 @@ impl Look<'_> {
 
         let title = Rect { height: 1, ..whole.inner(Margin::new(1, 1)) };
         if node.kind == NodeKind::Funnel {
-            paint.line(title, self.heading(paint));
+            paint.line(title, self.heading(paint, title.width));
             return title;
         }
         let mark = self.is_marked.then(|| theme.span(Role::Mark, format!("{} ", glyph::MARK)));
-        paint.line(title, Line::from_iter(mark.into_iter().chain([self.name(paint)])));
+        paint.line(
+            title,
+            Line::from_iter(
+                mark.into_iter().chain([self.name(paint, title.width - 2 * u16::from(self.is_marked))]),
+            ),
+        );
         let (state, figure) = match mirror.component(&node.id) {
             Some(component) => {
                 let (symbol, word, role) = condition(mirror, &node.id);
@@ -162,22 +167,23 @@ impl Look<'_> {
         }
     }
 
-    fn heading(&self, paint: &Paint) -> Vec<Span<'static>> {
-        vec![self.symbol(paint), " ".into(), self.name(paint)]
+    fn heading(&self, paint: &Paint, width: u16) -> Vec<Span<'static>> {
+        vec![self.symbol(paint), " ".into(), self.name(paint, width - 2)]
     }
 
-    fn name(&self, paint: &Paint) -> Span<'static> {
+    fn name(&self, paint: &Paint, width: u16) -> Span<'static> {
         let name = if self.node.kind == NodeKind::Note { self.node.name.lines().next() } else { None };
-        paint
-            .theme
-            .span(if self.is_faded { Role::Muted } else { Role::Strong }, name.unwrap_or(&self.node.name))
+        paint.theme.span(
+            if self.is_faded { Role::Muted } else { Role::Strong },
+            text::abridge(name.unwrap_or(&self.node.name), width),
+        )
     }
 
     fn symbol(&self, paint: &Paint) -> Span<'static> {
         let (symbol, role) = match self.node.kind {
             _ if self.is_marked => (glyph::MARK, Role::Mark),
             NodeKind::Note => ("▎", Role::Warning),
-            NodeKind::Funnel => ("▽", Role::Accent),
+            NodeKind::Funnel => (glyph::FUNNEL, Role::Accent),
             NodeKind::Group if self.is_troubled => ("!", Role::Error),
             NodeKind::Group => (glyph::GROUP, Role::Accent),
             _ => {
@@ -198,7 +204,7 @@ fn condition(mirror: &Mirror, id: &str) -> (&'static str, &'static str, Role) {
         _ if component.fault.is_some() => ("!", "failing", Role::Error),
         Activity::OutputFull { .. } => ("‖", "held back", Role::Warning),
         Activity::DiskLow => ("‖", "disk low", Role::Error),
-        Activity::Holding => (symbol, "holding", role),
+        Activity::Holding if component.is_gate => (symbol, "gate closed", Role::Warning),
         _ => (symbol, component.state.word(), role),
     }
 }

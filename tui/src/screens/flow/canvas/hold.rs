@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use sluicegate_protocol::{Bends, Id, Position};
 
-use super::{Canvas, Focus, heading};
+use super::selection::heading;
+use super::{Canvas, Focus};
 use crate::actions::Action;
 use crate::geometry::{Area, Graph, Heading, Part, Point, Scale, Shape, Zoom};
 

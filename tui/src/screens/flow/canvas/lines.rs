@@ -8,9 +8,9 @@ use super::sheet::Sheet;
 use super::{Canvas, Focus};
 use crate::geometry::{self, Area, COUNT_WIDTH, Edge, FILL_WIDTH, Heading, Part, Point, Shape, Zoom};
 use crate::theme::{Role, glyph};
-use crate::widgets::Paint;
 use crate::widgets::bar::{bar, fill_role};
 use crate::widgets::format::compact;
+use crate::widgets::{Paint, text};
 
 impl Canvas {
     pub(super) fn draw_lines(&self, sheet: &mut Sheet, focus: &Focus, selected: Option<Part>) {
@@ -135,7 +135,7 @@ impl Caption<'_> {
         let numbers = COUNT_WIDTH + 1 + FILL_WIDTH;
         let has_bar = i32::from(whole.width) == geometry::name_width(&self.edge.name) + numbers;
         let name = whole.width - (if has_bar { numbers } else { COUNT_WIDTH }) as u16;
-        paint.line(Rect { width: name.saturating_sub(1), ..whole }, self.name(paint));
+        paint.line(Rect { width: name, ..whole }, self.name(paint, name.saturating_sub(1)));
         let mut spans = vec![self.count(paint)];
         if has_bar && count > 0 {
             spans[0].content = format!("{:<1$} ", spans[0].content, COUNT_WIDTH as usize).into();
@@ -154,7 +154,7 @@ impl Caption<'_> {
         let is_whole =
             self.zoom == Zoom::Cards && i32::from(whole.width) == geometry::tag_width(edge, self.zoom);
         if is_whole && !edge.name.is_empty() {
-            spans.extend([self.name(paint), " ".into()]);
+            spans.extend([self.name(paint, geometry::NAME_WIDTH as u16), " ".into()]);
         }
         spans.push(self.count(paint));
         spans.extend((!edge.is_loop()).then(|| theme.span(self.role, format!(" »{}", edge.target_name))));
@@ -169,12 +169,8 @@ impl Caption<'_> {
         Rect { width: paint.line(whole, spans), ..whole }
     }
 
-    fn name(&self, paint: &Paint) -> Span<'static> {
-        let (name, most) = (&self.edge.name, geometry::NAME_WIDTH as usize);
-        let shown = match name.char_indices().nth(most - 1) {
-            Some((end, _)) if name.chars().count() > most => format!("{}…", &name[..end]),
-            _ => name.clone(),
-        };
+    fn name(&self, paint: &Paint, width: u16) -> Span<'static> {
+        let shown = text::abridge(&self.edge.name, width);
         paint.theme.span(if self.role == Role::Mark { Role::Mark } else { Role::Muted }, shown)
     }
 

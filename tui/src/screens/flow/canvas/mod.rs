@@ -4,14 +4,16 @@ mod boxes;
 mod hold;
 mod lines;
 mod pointer;
+mod selection;
 mod sheet;
 #[cfg(test)]
 mod tests;
+mod viewport;
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use ratatui::layout::{Margin, Position, Rect, Size};
+use ratatui::layout::{Margin, Rect, Size};
 use ratatui::text::Line;
 use sluicegate_protocol::{ComponentState, Id};
 
@@ -21,10 +23,11 @@ pub use self::pointer::Intent;
 use self::sheet::Sheet;
 use super::Focus;
 use crate::actions::Action;
-use crate::geometry::{Area, Graph, Heading, Part, Point, Scale, Scene, Zoom};
+use crate::geometry::{Graph, Part, Point, Scale, Scene, Zoom};
 use crate::mirror::Mirror;
+use crate::screens::describe;
 use crate::theme::Role;
-use crate::widgets::{Paint, text};
+use crate::widgets::Paint;
 
 pub struct Canvas {
     /// Whether the Flow screen shows this or the outline.
@@ -153,196 +156,12 @@ impl Canvas {
         self.scene = Scene::new(graph, zoom, scale, &yielding, Some(&self.scene));
     }
 
-    fn search(&mut self, focus: &Focus, mirror: &Mirror) {
-        self.searched.clone_from(&focus.filter);
-        self.matches.clear();
-        if focus.filter.is_empty() {
-            return;
-        }
-        let found = |id: &str, name: &str, more: &str| text::matches(&focus.filter, &[id, name, more]);
-        let nodes = self.graph.nodes.iter().filter(|node| found(&node.id, &node.name, &node.type_name));
-        let within = mirror
-            .status()
-            .components
-            .iter()
-            .filter(|item| found(&item.id, mirror.name(&item.id), &item.type_name));
-        let groups = within.filter_map(|item| focus.stand_in(&item.id, mirror));
-        self.matches.extend(nodes.map(|node| &node.id).chain(groups).cloned());
-    }
-
-    fn reading_order(&self) -> Vec<usize> {
-        let mut nodes: Vec<usize> = (0..self.scene.boxes.len()).collect();
-        nodes.sort_by_key(|&node| (self.scene.boxes[node].y, self.scene.boxes[node].x));
-        nodes
-    }
-
-    fn next_match(&self, focus: &mut Focus) {
-        let ids: Vec<&Id> = self.reading_order().into_iter().map(|node| &self.graph.nodes[node].id).collect();
-        let after =
-            ids.iter().position(|id| Some(*id) == focus.selected.as_ref()).map_or(0, |index| index + 1);
-        if let Some(&id) = ids[after..].iter().chain(&ids[..after]).find(|id| self.matches.contains(**id)) {
-            focus.selected = Some(id.clone());
-        }
-    }
-
     fn selected(&self, focus: &Focus) -> Option<Part> {
         self.scene.part(focus.selected.as_ref()?)
     }
 
-    /// Returns whether the action is the canvas's.
-    pub fn act(&mut self, action: Action, focus: &mut Focus) -> bool {
-        let (columns, rows) = (i32::from(self.view.width / 2), i32::from(self.view.height / 2));
-        let selected = self.selected(focus);
-        let next = match action {
-            Action::First => self.reading_order().first().copied().map(Part::Node),
-            Action::Last => self.reading_order().last().copied().map(Part::Node),
-            Action::Upstream => selected.and_then(|part| self.upstream(part)),
-            Action::Downstream => selected.and_then(|part| self.downstream(part)),
-            Action::NextConnection => selected.and_then(|part| self.next_connection(part)),
-            _ if let Some(heading) = heading(action) => {
-                selected.and_then(|part| self.scene.neighbour(part, heading, true))
-            }
-            _ => {
-                match action {
-                    Action::PageUp => self.pan(0, -rows),
-                    Action::PageDown => self.pan(0, rows),
-                    Action::PanLeft => self.pan(-columns, 0),
-                    Action::PanRight => self.pan(columns, 0),
-                    Action::ZoomIn => self.zoom(self.scene.zoom.closer()),
-                    Action::ZoomOut => self.zoom(self.scene.zoom.further()),
-                    Action::Centre => self.centre(),
-                    Action::NextMatch => self.next_match(focus),
-                    _ => return false,
-                }
-                return true;
-            }
-        };
-        focus.selected = next.map(|part| self.scene.id(part).to_owned()).or(focus.selected.take());
-        self.followed = None;
-        true
-    }
-
-    fn upstream(&self, part: Part) -> Option<Part> {
-        let edges = &self.graph.edges;
-        match part {
-            Part::Edge(edge) => Some(Part::Node(edges[edge].from)),
-            Part::Node(node) => {
-                edges.iter().position(|edge| edge.to == Some(node) && !edge.is_loop()).map(Part::Edge)
-            }
-        }
-    }
-
-    fn downstream(&self, part: Part) -> Option<Part> {
-        let edges = &self.graph.edges;
-        match part {
-            Part::Edge(edge) => edges[edge].to.map(Part::Node),
-            Part::Node(node) => {
-                edges.iter().position(|edge| edge.from == node && !edge.is_loop()).map(Part::Edge)
-            }
-        }
-    }
-
-    /// Goes round a box and the connections that leave it, including any that have no room to be drawn.
-    fn next_connection(&self, part: Part) -> Option<Part> {
-        let edges = &self.graph.edges;
-        let (source, first) = match part {
-            Part::Node(node) => (node, 0),
-            Part::Edge(edge) => (edges[edge].from, edge + 1),
-        };
-        (first..edges.len())
-            .find(|&edge| edges[edge].from == source)
-            .map(Part::Edge)
-            .or(Some(Part::Node(source)))
-    }
-
-    fn zoom(&mut self, zoom: Zoom) {
-        if zoom != self.scene.zoom {
-            self.rebuild(zoom);
-            (self.chosen, self.needs_centring) = (true, true);
-        }
-    }
-
-    /// Stops before the flow has left the view altogether.
-    fn pan(&mut self, columns: i32, rows: i32) {
-        let view = self.visible();
-        let limits = self.scene.bounds().grown(view.width / 4, view.height / 4);
-        let centre = view.centre();
-        let wanted = limits.union(Area::cell(centre)).nearest(centre.shifted(columns, rows));
-        self.origin = self.origin.shifted(wanted.x - centre.x, wanted.y - centre.y);
-    }
-
-    fn visible(&self) -> Area {
-        Area::new(self.origin, (self.view.width.into(), self.view.height.into()))
-    }
-
-    fn cell_at(&self, at: Position) -> Point {
-        self.origin
-            .shifted(i32::from(at.x) - i32::from(self.view.x), i32::from(at.y) - i32::from(self.view.y))
-    }
-
-    /// The screen cell just below the selection, for a menu.
-    pub fn anchor(&self, focus: &Focus) -> Option<Position> {
-        let area = self.scene.area_of(self.selected(focus).filter(|_| self.shown)?);
-        let cell = self.visible().nearest(Point::new(area.x + 2, area.bottom()));
-        Some(Position::new(
-            self.view.x + (cell.x - self.origin.x) as u16,
-            self.view.y + (cell.y - self.origin.y) as u16,
-        ))
-    }
-
-    fn fits(&mut self) -> bool {
-        let view = self.visible();
-        let is_within = |bounds: Area| bounds.width <= view.width && bounds.height <= view.height;
-        is_within(self.scene.bounds()) && {
-            self.scene.reveal(self.scene.bounds());
-            is_within(self.scene.bounds())
-        }
-    }
-
-    /// Takes the space that it would be drawn in. On entering a group or resizing the screen, and never
-    /// in the middle of editing, decides whether it shows. Returns whether that has changed.
-    pub fn fit(&mut self, view: Rect, screen: Size) -> bool {
-        let was_shown = self.shown;
-        self.view = view;
-        if self.fitted.replace(screen) != Some(screen) {
-            self.needs_centring = true;
-            self.rebuild(self.scene.zoom);
-            if !self.chosen && self.hold.is_none() {
-                self.shown = self.fits();
-            }
-        }
-        self.shown != was_shown
-    }
-
-    fn scroll(&mut self, focus: &Focus) {
-        let wanted = self.held_area().or(self.selected(focus).map(|part| self.scene.area_of(part)));
-        if std::mem::take(&mut self.needs_centring) {
-            self.fits();
-            let (view, bounds) = (self.visible(), self.scene.bounds());
-            let middle = wanted.unwrap_or(bounds).centre();
-            let start = |middle: i32, first: i32, length: i32, room: i32| match length <= room {
-                true => first - (room - length) / 2,
-                false => (middle - room / 2).clamp(first, first + length - room),
-            };
-            self.origin.x = start(middle.x, bounds.x - 1, bounds.width + 2, view.width);
-            self.origin.y = start(middle.y, bounds.y, bounds.height, view.height);
-        } else if let Some(area) = wanted.filter(|_| self.followed != focus.selected) {
-            let view = self.visible();
-            // A margin shows what comes next, but nothing scrolls for it alone.
-            if view.union(area) != view {
-                let area = area.grown(
-                    (view.width - area.width).clamp(0, 16) / 2,
-                    (view.height - area.height).clamp(0, 6) / 2,
-                );
-                self.origin.x = self.origin.x.max(area.right() - view.width).min(area.x);
-                self.origin.y = self.origin.y.max(area.bottom() - view.height).min(area.y);
-            }
-        }
-        self.followed.clone_from(&focus.selected);
-    }
-
     /// Draws inside a panel, and on its border.
-    pub fn draw(&mut self, paint: &mut Paint, focus: &Focus) {
+    pub fn draw(&mut self, paint: &mut Paint, focus: &Focus, has_inspector: bool) {
         self.scroll(focus);
         // Slightly more than shows, so that arrow keys find the connections just out of view.
         self.scene.reveal(self.visible().grown(8, 4));
@@ -352,10 +171,11 @@ impl Canvas {
         self.draw_boxes(&mut sheet, focus, selected);
         self.draw_captions(&mut sheet, focus, selected);
         self.draw_drag(&mut sheet);
-        self.draw_border(paint);
+        self.draw_border(paint, focus.selected.as_deref().filter(|_| !has_inspector && self.hold.is_none()));
     }
 
-    fn draw_border(&self, paint: &mut Paint) {
+    /// `explained` is a component whose activity or problem nothing else on the screen states.
+    fn draw_border(&self, paint: &mut Paint, explained: Option<&str>) {
         let (theme, view, panel) = (paint.theme, self.visible(), self.view.outer(Margin::new(1, 1)));
         if self.view.is_empty() {
             return;
@@ -371,6 +191,13 @@ impl Canvas {
         words.push(format!("{} {}", keys.join("/"), self.scene.zoom.word()));
         let words = theme.span(Role::Muted, format!(" {} ", words.join(" · ")));
         paint.on_border(panel, self.view.bottom(), Line::from(words).right_aligned());
+        let activity = explained
+            .and_then(|id| paint.mirror.component(id))
+            .map(|component| describe::activity(component, paint.mirror));
+        if let Some((role, doing)) = activity.filter(|(role, _)| matches!(role, Role::Warning | Role::Error))
+        {
+            paint.on_border(panel, self.view.bottom(), theme.span(role, format!(" {doing} ")).into());
+        }
 
         let nodes = (0..self.scene.boxes.len()).map(Part::Node);
         let parts = nodes.chain((0..self.scene.shapes.len()).map(Part::Edge));
@@ -378,19 +205,16 @@ impl Canvas {
         for part in parts.filter(|&part| self.troubled.contains(self.scene.id(part))) {
             let area = self.scene.area_of(part);
             if !area.overlaps(view) {
-                sheet.put(view.grown(1, 1).nearest(area.centre()), "!", Role::Error);
+                let wanted = view.grown(1, 1).nearest(area.centre());
+                let is_plain =
+                    |cell: &Point| (-1..=1).all(|x| matches!(sheet.symbol(cell.shifted(x, 0)), "─" | "!"));
+                let row = (view.x..view.right())
+                    .map(|x| Point::new(x, wanted.y))
+                    .filter(|_| !view.grown(1, 0).contains(wanted));
+                let clear_of_text = row.filter(is_plain).min_by_key(|cell| cell.distance(wanted));
+                sheet.put(clear_of_text.unwrap_or(wanted), "!", Role::Error);
             }
         }
-    }
-}
-
-fn heading(action: Action) -> Option<Heading> {
-    match action {
-        Action::Up => Some(Heading::Up),
-        Action::Down => Some(Heading::Down),
-        Action::Left => Some(Heading::Left),
-        Action::Right => Some(Heading::Right),
-        _ => None,
     }
 }
 

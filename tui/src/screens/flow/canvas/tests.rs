@@ -38,9 +38,9 @@ fn the_selection_follows_arrows_and_is_shared_with_the_outline() {
     let mut console = large();
     assert_selected(&mut console, "Receive");
     assert_selected(console.keys("j j"), "Shard");
-    assert_selected(console.keys("] ]"), "Hold");
+    assert_selected(console.keys("]"), "Hold");
     assert_selected(console.keys("v v"), "Hold");
-    assert_selected(console.keys("[ ["), "Shard");
+    assert_selected(console.keys("["), "Shard");
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn odd_names_and_tiny_screens_are_survived() {
     snapshot.flow.processors[0].name = Some("受信\x1b[2Jするプロセッサの名前".into());
     snapshot.flow.connections[0].name = Some("日本語のとても長い接続の名前です、本当に".into());
     let mut console = Driver::with(Settings::default(), snapshot);
-    console.keys("v").assert_shows(r"┃受信\e[2Jするプロセ…┃");
+    console.keys("v").assert_shows(r"┃受信\e[2J…ッサの名前┃");
     for keys in ["", "> <", "-", "-", "+ + m l", "Esc .", "Esc c", "Enter", "Esc"] {
         console.keys(keys);
         for (width, height) in [(1, 1), (3, 7), (9, 12), (31, 9), (80, 24)] {

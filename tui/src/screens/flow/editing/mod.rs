@@ -148,7 +148,7 @@ impl FlowScreen {
                 self.canvas.centre();
             }
             (Action::Menu, ..) => self.open_menu(self.canvas.anchor(&self.focus), cx),
-            _ => return self.canvas.shown && self.canvas.act(action, &mut self.focus),
+            _ => return self.canvas.shown && self.canvas.act(action, &mut self.focus, cx.mirror),
         }
         true
     }

@@ -117,7 +117,7 @@ fn moving_one_box_pins_the_rest_and_a_refusal_puts_it_back() {
 #[test]
 fn bend_points_are_added_moved_labelled_and_removed_by_key() {
     let mut console = large();
-    let first = bends(select(&mut console, "│Tick").keys("w b L L Enter"));
+    let first = bends(select(&mut console, "│Tick").keys("Tab b L L Enter"));
     assert_eq!((first.points.len(), first.label_at), (1, None));
     let second = bends(console.keys("b j p Enter"));
     assert_eq!((second.points.len(), second.points[0], second.label_at), (2, first.points[0], Some(1)));
