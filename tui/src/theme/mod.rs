@@ -37,7 +37,7 @@ roles! {
     Warning "warning" "yellow",
     Error "error" "bold red",
     Bar "bar" "cyan",
-    Edge "edge" "blue",
+    Edge "edge" "",
 }
 
 #[derive(Clone, Debug, PartialEq)]

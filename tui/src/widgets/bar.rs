@@ -4,13 +4,13 @@ use ratatui::text::Span;
 
 use crate::theme::{Role, Theme};
 
-/// A bar that is empty only at 0 and full only from 1.
+/// A bar that is empty only at 0 and full only from 1. Its squares keep apart from those of the next
+/// row, and still read the right way round in reverse video.
 pub fn bar(theme: &Theme, role: Role, share: f64, width: u16) -> Vec<Span<'static>> {
-    const PARTS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-    let all = usize::from(width) * 8;
-    let eighths = ((share * all as f64) as usize).max(usize::from(share > 0.0)).min(all);
-    let filled = "█".repeat(eighths / 8) + PARTS[eighths % 8];
-    vec![theme.span(role, filled), theme.span(Role::Border, "░".repeat((all - eighths) / 8))]
+    let all = usize::from(width) * 2;
+    let halves = ((share * all as f64) as usize).max(usize::from(share > 0.0)).min(all);
+    let filled = "■".repeat(halves / 2) + &"▪".repeat(halves % 2);
+    vec![theme.span(role, filled), theme.span(Role::Muted, "·".repeat((all - halves) / 2))]
 }
 
 /// How alarming a queue's fill is.

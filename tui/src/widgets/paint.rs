@@ -109,6 +109,8 @@ impl Paint<'_> {
         let width = size.0.saturating_add(4).min(screen.width);
         let height = size.1.saturating_add(2).min(screen.height);
         let area = Rect::new((screen.width - width) / 2, (screen.height - height) * 2 / 5, width, height);
+        let behind = self.theme.style(Role::Muted).remove_modifier(Modifier::BOLD);
+        self.buffer.set_style(screen, behind);
         self.clear(area);
         let inside = self.panel(area, title, true);
         let theme = self.theme;
@@ -127,10 +129,6 @@ impl Paint<'_> {
         let text = self.theme.style(Role::Text).fg.unwrap_or_default();
         for position in row.intersection(self.buffer.area).positions() {
             let cell = &mut self.buffer[position];
-            // Reversed, a full bar would look empty.
-            if reversed && cell.symbol().starts_with(|c| ('\u{2580}'..='\u{259f}').contains(&c)) {
-                continue;
-            }
             if reversed {
                 cell.set_fg(text).modifier.remove(Modifier::DIM);
             }

@@ -42,7 +42,8 @@ pub fn describe(id: &str, mirror: &Mirror) -> Option<Details> {
         component.is_some_and(|component| !component.problems.is_empty() || component.fault.is_some());
     let doing =
         if troubled || summary.doing.1.is_empty() { String::new() } else { format!(", {}", summary.doing.1) };
-    details.text(summary.role, format!("{} {}{doing}", summary.symbol, summary.state));
+    let role = if summary.doing.0 == Role::Warning { Role::Warning } else { summary.role };
+    details.text(role, format!("{} {}{doing}", summary.symbol, summary.state));
     component.inspect(|component| troubles(&mut details, component, mirror));
     connections(&mut details, id, mirror);
     details.heading("Held up");

@@ -138,10 +138,11 @@ impl Outline {
             Column::fitting("TYPE", 16, types).vanish(4),
             Column::text("STATE", 8, 8),
             Column::number("RATE", 7).vanish(1),
-            Column::text("", 12, 12).vanish(5),
+            Column::text("TREND", 12, 16).vanish(5),
             Column::text("INPUT", 5, 10).vanish(2),
             Column::number("QUEUED", 6),
-            Column::text("DOING", 12, 200).vanish(3),
+            Column::text("DOING", 12, 40).vanish(3),
+            Column::text("FEEDS", 24, 200).vanish(6),
         ];
         self.table.set_marks(focus.marks.clone());
         self.table.set_spaced(ids.len() * 2 <= area.height.into());
@@ -162,6 +163,7 @@ impl Outline {
                     .map_or(Line::default(), |fill| bar(theme, fill_role(fill), fill, widths[6]).into()),
                 theme.span(if summary.queued > 0 { Role::Text } else { Role::Muted }, queued).into(),
                 theme.span(summary.doing.0, summary.doing.1).into(),
+                theme.span(Role::Muted, feeds(id, focus, mirror)).into(),
             ]
         });
         for (row, gap) in self.table.gaps() {
@@ -174,4 +176,12 @@ impl Outline {
 fn ends<'a>(link: &'a Connection, focus: &Focus, mirror: &'a Mirror) -> Option<(&'a Id, &'a Id)> {
     let (from, to) = (focus.stand_in(&link.from, mirror)?, focus.stand_in(&link.to, mirror)?);
     (from != to || *from == link.from).then_some((from, to))
+}
+
+fn feeds(id: &Id, focus: &Focus, mirror: &Mirror) -> String {
+    let joined = mirror.flow().connections.iter().filter_map(|link| ends(link, focus, mirror));
+    let mut names: Vec<&str> =
+        joined.filter(|(from, to)| *from == id && from != to).map(|(_, to)| mirror.name(to)).collect();
+    names.dedup();
+    names.join(", ")
 }
