@@ -1,9 +1,13 @@
 //! The console as a whole: what holds on every screen, in every terminal.
 
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 use ratatui::style::{Color, Modifier};
 use sluicegate_protocol::{ClientMessage, Command, ComponentState, RefusalCode, Role, ServerMessage};
 
 use super::{Effect, Message};
+use crate::actions::TABLE;
 use crate::config::Settings;
 use crate::input::Gesture;
 use crate::testing::{Driver, fixture};
@@ -271,5 +275,36 @@ fn the_default_theme_puts_no_word_in_yellow_or_cyan() {
         let frame = Driver::new().keys(tour).frame();
         let mut pale = frame.content.iter().filter(|cell| matches!(cell.fg, Color::Yellow | Color::Cyan));
         assert!(pale.all(|cell| !cell.symbol().contains(char::is_alphanumeric)), "{tour}");
+    }
+}
+
+fn any_step() -> impl Strategy<Value = (&'static str, Gesture, u8, u16, u16)> {
+    let keys = TABLE.iter().flat_map(|row| row.keys.split_whitespace()).chain(["Enter", "Esc", "Esc", "注"]);
+    let gestures =
+        [Gesture::Press, Gesture::DoubleClick, Gesture::RightPress, Gesture::Drag, Gesture::Release];
+    (select(keys.collect::<Vec<_>>()), select(gestures.to_vec()), 0..20u8, 0..100u16, 0..30u16)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_run_of_keys_clicks_resizes_and_removals_panics(steps in prop::collection::vec(any_step(), 80)) {
+        let mut console = Driver::new();
+        for (key, gesture, kind, x, y) in steps {
+            match kind {
+                0 => console.resize(x, y),
+                1 => console.resize(x % 12, y % 8),
+                2 => console.resize(80, 24).tick(),
+                3 => console.change(|snapshot| {
+                    let gone = snapshot.flow.processors.pop().unwrap_or_default().id;
+                    snapshot.flow.connections.retain(|link| link.from != gone && link.to != gone);
+                    snapshot.status.components.retain(|component| component.id != gone);
+                    snapshot.gates.items.pop();
+                }),
+                4..=6 => console.mouse(gesture, (x, y).into()),
+                _ => console.keys(key),
+            };
+        }
     }
 }

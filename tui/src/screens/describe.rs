@@ -74,8 +74,8 @@ pub fn forecast(queue: &ConnectionStatus) -> (Role, String) {
     let time = |seconds| format::duration(Duration::from_secs(seconds));
     match (queue.full_in, queue.empty_in) {
         _ if queue.fill() >= 1.0 => (Role::Error, "full".to_owned()),
-        (Some(seconds), _) => (Role::Warning, format!("full {}", time(seconds))),
-        (_, Some(seconds)) if queue.count > 0 => (Role::Good, format!("empty {}", time(seconds))),
+        (Some(seconds), _) => (Role::Warning, format!("full in {}", time(seconds))),
+        (_, Some(seconds)) if queue.count > 0 => (Role::Good, format!("empty in {}", time(seconds))),
         _ => (Role::Muted, "-".to_owned()),
     }
 }

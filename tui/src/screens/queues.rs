@@ -60,7 +60,7 @@ impl QueuesScreen {
         let labels: Vec<_> = ids.iter().map(|id| labels(id, mirror)).collect();
         let both_limits = area.width >= 170;
         let columns = [
-            Column::fitting("QUEUE", 21, labels.iter().map(|(ends, _)| ends.as_str())),
+            Column::fitting("QUEUE", 20, labels.iter().map(|(ends, _)| ends.as_str())),
             Column::fitting("CARRIES", 9, labels.iter().map(|(_, carries)| carries.as_str())).vanish(6),
             Column::number("COUNT", 7),
             Column::text(if both_limits { "OF ITS LIMIT" } else { "FILL" }, 10, 21),
@@ -69,7 +69,7 @@ impl QueuesScreen {
             Column::number("IN", 7).vanish(2),
             Column::number("OUT", 7).vanish(2),
             Column::number("OLDEST", 7).vanish(3),
-            Column::text("OUTLOOK", 13, 13).vanish(1),
+            Column::text("OUTLOOK", 15, 16).vanish(1),
             Column::number("EXPIRES", 7).vanish(7),
             Column::number("EXPIRED", 7).vanish(5),
         ];

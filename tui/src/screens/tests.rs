@@ -123,7 +123,7 @@ fn a_key_acts_on_the_chosen_gate_or_says_that_it_has_gone() {
 #[test]
 fn opening_a_gate_on_waiting_data_asks_first_and_defaults_to_cancel() {
     let mut console = Driver::new();
-    console.keys("3 O").assert_shows("Hold \"nightly\" at Hold open? 10,000 waiting FlowFiles").keys("Enter");
+    console.keys("3 O").assert_shows("Open \"nightly\" at Hold? 10,000 waiting FlowFiles").keys("Enter");
     console.keys("+").assert_shows("100 waiting FlowFiles").keys("Enter E Enter R Enter r Enter Esc");
     assert_eq!(console.commands(), []);
     console.change(|snapshot| snapshot.gates.items[0].waiting = 0).keys("O");

@@ -172,7 +172,9 @@ mod tests {
         ) {
             let tracks = tracks(12, &edges);
             let row = |node| tracks.iter().position(|track| track.node == node).unwrap();
-            prop_assert_eq!((0..12).map(row).count(), tracks.len());
+            let mut nodes: Vec<usize> = tracks.iter().map(|track| track.node).collect();
+            nodes.sort_unstable();
+            prop_assert_eq!(nodes, Vec::from_iter(0..12));
             for (from, to) in edges {
                 prop_assert_eq!(row(from) >= row(to), tracks[row(from)].returns.contains(&to));
             }

@@ -119,11 +119,7 @@ pub fn describe(gate: &Gate, mirror: &Mirror) -> Details {
         } else {
             "not filling".into()
         };
-        let note = format!(
-            "{} · disk {} free",
-            outlook.replace("full ", "full in "),
-            format_size(mirror.status().store.disk_free)
-        );
+        let note = format!("{} · disk {} free", outlook, format_size(mirror.status().store.disk_free));
         details.meter("Its queue", fill_role(queue.fill()), queue.fill(), note);
     }
     if gate.last_signal.is_some() {
@@ -132,9 +128,13 @@ pub fn describe(gate: &Gate, mirror: &Mirror) -> Details {
     if gate.signals_expire.is_some() {
         details.pair("Forgotten in", until(gate.signals_expire, mirror));
     }
-    details.heading("Counters");
-    gate.counters.iter().for_each(|(name, count)| details.pair(name, count.to_string()));
-    details.heading("Attributes");
-    gate.attributes.iter().for_each(|(name, value)| details.pair(name, value));
+    let counters: Vec<String> =
+        gate.counters.iter().map(|(name, count)| format!("{name} = {count}")).collect();
+    if !counters.is_empty() {
+        details.pair("Counters", counters.join(", "));
+    }
+    for (index, (name, value)) in gate.attributes.iter().enumerate() {
+        details.pair(if index == 0 { "Attributes" } else { "" }, format!("{name} = {value}"));
+    }
     details
 }

@@ -42,15 +42,13 @@ pub fn act(action: Action, gate: Option<&Gate>, cx: &mut Context) -> bool {
         Action::SignalDown => signal(gate, gate.counter.clone(), -1, cx),
         Action::HoldGate => ask_hold(gate, cx),
         Action::OpenGate if !whole_wait => {
-            let question = format!("Hold {name} open? {waiting} will pass now, and so will all that arrive.");
+            let question = format!("Open {name}? {waiting} will pass now, and so will all that arrive.");
             confirm_if(gate.waiting > 0, "Open", question, set(key, GateMode::Open), cx);
         }
         Action::OpenGate | Action::OpenWait => {
             let (count, wait) = (queued_before(gate, cx), cx.mirror.name(&id));
-            let question = format!(
-                "Hold {wait} open for every key? {} will pass now.",
-                plural(count, "waiting FlowFile")
-            );
+            let question =
+                format!("Open {wait} for every key? {} will pass now.", plural(count, "waiting FlowFile"));
             confirm_if(count > 0, "Open", question, set(None, GateMode::Open), cx);
         }
         Action::AutoGate => {
