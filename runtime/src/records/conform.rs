@@ -26,6 +26,8 @@ impl Conformer {
 
     pub(super) fn apply(&mut self, record: &Record) -> Result<&Record, Error> {
         self.builder.out.restart(record.line());
+        self.builder.out.has_schema = true;
+        self.builder.out.date_formats.clone_from(&record.date_formats);
         self.builder.slots.clear();
         let cause = match self.builder.record(record.root(), &self.schema, Span::default()) {
             Ok(()) => return Ok(&self.builder.out),
@@ -119,6 +121,9 @@ impl Builder {
                 let start = self.out.text.len();
                 let kind = convert(value.text(), wanted, &mut self.out.text).ok_or(mismatch)?;
                 self.out.push(kind, name, self.out.since(start));
+                if let Type::Moment(date) = wanted {
+                    self.out.tag_last_as(*date);
+                }
             }
         }
         Ok(())
@@ -152,8 +157,8 @@ fn convert(written: &str, wanted: &Type, out: &mut String) -> Option<Kind> {
         Type::Int => (Kind::Number, digits.format(i32::try_from(whole_number(text)?).ok()?)),
         Type::Long => (Kind::Number, digits.format(whole_number(text)?)),
         Type::Decimal => return push_decimal(text, out).then_some(Kind::Number),
-        Type::Moment if is_number(text) => (Kind::Number, text),
-        Type::Moment => (Kind::Text, written),
+        Type::Moment(_) if is_number(text) => (Kind::Number, text),
+        Type::Moment(_) => (Kind::Text, written),
         Type::Enum(symbols) if symbols.iter().any(|symbol| symbol == text) => (Kind::Text, text),
         _ => return None,
     };
@@ -180,7 +185,7 @@ fn describe(of: &Type) -> String {
         Type::Long => "a 64-bit integer",
         Type::Decimal => "a number such as 1234.5",
         Type::Text => "a string",
-        Type::Moment => "a date or time",
+        Type::Moment(_) => "a date or time",
         Type::Array(_) => "an array",
         Type::Map(_) | Type::Record(_) | Type::Any => "an object",
         Type::Enum(symbols) => return format!("one of {}", shown_list(symbols.iter().map(String::as_str))),

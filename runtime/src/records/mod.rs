@@ -9,6 +9,7 @@
 mod charset;
 mod conform;
 mod csv;
+mod dates;
 mod distribution;
 mod error;
 mod json;
@@ -25,10 +26,11 @@ mod tests;
 
 pub(crate) use self::csv::{CsvReadOptions, CsvWriteOptions, QuoteMode, RaggedRows};
 pub(crate) use charset::Charset;
+pub(crate) use dates::{DateFormat, DateFormats, DateKind};
 pub(crate) use distribution::{Distribution, HashFunction, Keys, Strategy, Tally};
 pub(crate) use error::Error;
 pub(crate) use json::{JsonLayout, JsonReadOptions, JsonWriteOptions, SuppressNulls};
-pub(crate) use reader::{ReaderConfig, ReaderFormat};
+pub(crate) use reader::{Reader, ReaderConfig, ReaderFormat};
 pub(crate) use schema::Schema;
 pub(crate) use writer::{Writer, WriterConfig, WriterFormat};
 

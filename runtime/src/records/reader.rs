@@ -9,7 +9,9 @@ use super::json::JsonDecoder;
 use super::names::Names;
 use super::number::is_number;
 use super::record::{Kind, Record};
-use super::{CsvReadOptions, Error, JsonReadOptions, MAX_COLUMNS, MAX_RECORD_BYTES, Schema, WriterConfig};
+use super::{
+    CsvReadOptions, DateFormats, Error, JsonReadOptions, MAX_COLUMNS, MAX_RECORD_BYTES, Schema, WriterConfig,
+};
 
 /// The reading half of a format.
 pub(super) trait Decode {
@@ -17,6 +19,10 @@ pub(super) trait Decode {
     fn header(&self) -> Option<&Arc<Names>>;
     /// Overwrites `record`, which is the same one on every call, with the next. False at the end.
     fn read(&mut self, record: &mut Record) -> Result<bool, Error>;
+    /// Before any record is read: a line near the top that could be the real header, as it has this name.
+    fn line_naming(&self, _name: &str) -> Option<u64> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +35,7 @@ pub(crate) enum ReaderFormat {
 pub(crate) struct ReaderConfig {
     pub(crate) format: ReaderFormat,
     pub(crate) schema: Option<Arc<Schema>>,
+    pub(crate) dates: Option<Arc<DateFormats>>,
 }
 
 impl ReaderConfig {
@@ -41,10 +48,12 @@ impl ReaderConfig {
             )?),
             ReaderFormat::Json(options) => Box::new(JsonDecoder::new(content, options)),
         };
+        let mut record = Record::default();
+        record.date_formats.clone_from(&self.dates);
         Ok(Reader {
             names: self.schema.as_ref().map(|schema| &schema.names).or(decoder.header()).cloned(),
             decoder,
-            record: Record::default(),
+            record,
             kinds: Vec::new(),
             conformer: self.schema.clone().map(Conformer::new),
         })
@@ -82,6 +91,10 @@ impl Reader<'_> {
     /// Every field that a record may have, if that is known before reading them.
     pub(crate) fn names(&self) -> Option<&Arc<Names>> {
         self.names.as_ref()
+    }
+
+    pub(super) fn line_naming(&self, name: &str) -> Option<u64> {
+        self.decoder.line_naming(name)
     }
 
     pub(crate) fn next_record(&mut self) -> Result<Option<&Record>, Error> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::names::Names;
+use super::{DateFormats, DateKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -46,12 +47,14 @@ impl From<Range<usize>> for Span {
 #[derive(Clone, Copy, Debug)]
 struct Node {
     kind: Kind,
+    /// Set where a schema says that the value is one.
+    date: Option<DateKind>,
     descendants: u32,
     name: Span,
     text: Span,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Record {
     pub(super) text: String,
     nodes: Vec<Node>,
@@ -60,6 +63,9 @@ pub(crate) struct Record {
     pub(super) header: Option<Arc<Names>>,
     /// Set when `text` is exactly the row's values joined by this separator, none with outer spaces.
     pub(super) joined_by: Option<u8>,
+    /// How its reader says that dates are spelled.
+    pub(super) date_formats: Option<Arc<DateFormats>>,
+    pub(super) has_schema: bool,
 }
 
 impl Record {
@@ -86,6 +92,24 @@ impl Record {
         self.joined_by = None;
     }
 
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.text.clone_from(&other.text);
+        self.nodes.clone_from(&other.nodes);
+        self.header.clone_from(&other.header);
+        (self.line, self.joined_by) = (other.line, other.joined_by);
+    }
+
+    pub(super) fn replace_text(&mut self, index: usize, text: &str) {
+        self.nodes[index] = Node { kind: Kind::Text, text: self.store(text), ..self.nodes[index] };
+        self.joined_by = None;
+    }
+
+    pub(super) fn tag_last_as(&mut self, date: DateKind) {
+        if let Some(node) = self.nodes.last_mut() {
+            node.date = Some(date);
+        }
+    }
+
     pub(super) fn mark(&self) -> (usize, usize) {
         (self.text.len(), self.nodes.len())
     }
@@ -107,7 +131,7 @@ impl Record {
 
     #[inline]
     pub(super) fn push(&mut self, kind: Kind, name: Span, text: Span) {
-        self.nodes.push(Node { kind, descendants: 0, name, text });
+        self.nodes.push(Node { kind, date: None, descendants: 0, name, text });
     }
 
     /// Starts a nested value. What is pushed until [`Self::close`] goes inside it.
@@ -175,6 +199,10 @@ impl<'a> Value<'a> {
             next = child.after();
             Some(child)
         })
+    }
+
+    pub(super) fn date_kind(self) -> Option<DateKind> {
+        self.node().date
     }
 
     pub(super) fn at(self, index: usize) -> Value<'a> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
+use super::DateKind;
 use super::json::parse_value;
 use super::names::Names;
 use super::record::Record;
@@ -33,7 +34,7 @@ pub(super) enum Type {
     Decimal,
     Text,
     /// A date, time or timestamp: a count since the epoch or text, left as written.
-    Moment,
+    Moment(DateKind),
     Enum(Arc<[String]>),
     Array(Arc<Type>),
     Map(Arc<Type>),
@@ -102,7 +103,9 @@ impl Definitions {
     fn complex(&mut self, json: &Json) -> Result<Type, String> {
         match json["logicalType"].as_str() {
             Some("decimal") => return Ok(Type::Decimal),
-            Some(logical) if logical == "date" || logical.contains("time") => return Ok(Type::Moment),
+            Some("date") => return Ok(Type::Moment(DateKind::Date)),
+            Some("time-millis" | "time-micros") => return Ok(Type::Moment(DateKind::Time)),
+            Some(logical) if logical.contains("timestamp") => return Ok(Type::Moment(DateKind::Timestamp)),
             _ => {}
         }
         let kind = member(json, "type")?;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::conform::Conformer;
 use super::csv::CsvEncoder;
+use super::dates::DateRewriter;
 use super::json::JsonEncoder;
 use super::names::Names;
 use super::record::Record;
-use super::{CsvWriteOptions, Error, JsonWriteOptions, QuoteMode, Schema};
+use super::{CsvWriteOptions, DateFormats, Error, JsonWriteOptions, QuoteMode, Schema};
 
 const FLUSH_BYTES: usize = 64 << 10;
 
@@ -29,6 +30,7 @@ pub(crate) enum WriterFormat {
 pub(crate) struct WriterConfig {
     pub(crate) format: WriterFormat,
     pub(crate) schema: Option<Arc<Schema>>,
+    pub(crate) dates: Option<Arc<DateFormats>>,
 }
 
 impl WriterConfig {
@@ -50,7 +52,14 @@ impl WriterConfig {
         };
         let mut pending = Vec::new();
         encoder.start(&mut pending).map_err(Error::Data)?;
-        Ok(Writer { encoder, conformer: self.schema.clone().map(Conformer::new), pending, sink, count: 0 })
+        Ok(Writer {
+            encoder,
+            conformer: self.schema.clone().map(Conformer::new),
+            dates: self.dates.clone().map(DateRewriter::new),
+            pending,
+            sink,
+            count: 0,
+        })
     }
 
     pub(super) fn needs_names(&self) -> bool {
@@ -70,6 +79,7 @@ impl WriterConfig {
 pub(crate) struct Writer<W> {
     encoder: Box<dyn Encode>,
     conformer: Option<Conformer>,
+    dates: Option<DateRewriter>,
     pending: Vec<u8>,
     sink: W,
     count: u64,
@@ -79,6 +89,10 @@ impl<W: Write> Writer<W> {
     pub(crate) fn write(&mut self, record: &Record) -> Result<(), Error> {
         let record = match &mut self.conformer {
             Some(conformer) => conformer.apply(record)?,
+            None => record,
+        };
+        let record = match &mut self.dates {
+            Some(dates) => dates.apply(record)?,
             None => record,
         };
         self.encoder.record(record, &mut self.pending).map_err(|cause| Error::at(record.line(), cause))?;

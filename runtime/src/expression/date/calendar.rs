@@ -29,7 +29,7 @@ impl Moment {
         Self::new(millis.div_euclid(1000), millis.rem_euclid(1000) * 1_000_000)
     }
 
-    pub(super) fn new(second: i64, nanosecond: i64) -> Self {
+    pub fn new(second: i64, nanosecond: i64) -> Self {
         Self { second, nanosecond }
     }
 

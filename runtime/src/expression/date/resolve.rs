@@ -26,7 +26,7 @@ impl DatePattern {
     }
 
     /// Whether the text fits, its day exists, and its time was not skipped in the zone.
-    pub(in crate::expression) fn accepts(&self, text: &str, zone: Option<&Zone>) -> bool {
+    pub fn accepts(&self, text: &str, zone: Option<&Zone>) -> bool {
         let Some(fields) = self.read(text, true) else { return false };
         if fields.get(Field::Month).and(fields.get(Field::DayOfMonth)).is_none() {
             return true;

@@ -11,7 +11,7 @@ use crate::records::error::shown;
 use crate::records::names::{Names, alike};
 use crate::records::reader::Decode;
 use crate::records::record::{Kind, Record, Span};
-use crate::records::text_input::TextInput;
+use crate::records::text_input::{TextInput, line_breaks};
 
 pub(in crate::records) struct CsvDecoder<R> {
     input: TextInput<R>,
@@ -39,6 +39,18 @@ impl<R: Read> CsvDecoder<R> {
 impl<R: Read> Decode for CsvDecoder<R> {
     fn header(&self) -> Option<&Arc<Names>> {
         self.table.as_ref().map(|table| &table.header.names)
+    }
+
+    fn line_naming(&self, name: &str) -> Option<u64> {
+        let separator = &self.table.as_ref()?.splitter.separator;
+        let has_name = |line: &&str| {
+            let mut cells =
+                line.split(separator.as_str()).flat_map(|part| part.split([',', ';', '\t', '|', '"']));
+            cells.any(|cell| alike(cell, name))
+        };
+        let text = self.input.rest();
+        let found = text.split(['\r', '\n']).take(100).find(has_name)?;
+        Some(self.input.line + line_breaks(&text[..text.find(found)?]))
     }
 
     fn read(&mut self, record: &mut Record) -> Result<bool, Error> {

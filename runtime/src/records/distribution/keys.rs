@@ -1,13 +1,11 @@
 //! From a record to its key: the text, and the number that picks its relationship.
 
-use std::sync::Arc;
-
 use super::HashFunction;
-use crate::records::Error;
 use crate::records::error::{shown, shown_list};
-use crate::records::names::{Names, find};
+use crate::records::names::find;
 use crate::records::number::plain_integer;
 use crate::records::record::{Kind, Record, Value};
+use crate::records::{Error, Reader};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Key<'a> {
@@ -17,7 +15,7 @@ pub(crate) struct Key<'a> {
     pub(crate) hashed: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct KeyPath {
     written: String,
     /// Never empty.
@@ -65,7 +63,7 @@ impl KeyPath {
 }
 
 /// The fields that make a record's key, and how their text becomes a number.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Keys {
     paths: Vec<KeyPath>,
     hash: HashFunction,
@@ -96,11 +94,22 @@ impl Keys {
     }
 
     /// Starts on one input. If its fields are known already, a key that is not among them fails here.
-    pub(crate) fn extractor(&self, names: Option<&Arc<Names>>) -> Result<KeyExtractor<'_>, Error> {
-        if let Some(names) = names.filter(|names| names.len() > 0) {
+    pub(crate) fn extractor(&self, reader: &Reader<'_>) -> Result<KeyExtractor<'_>, Error> {
+        if let Some(names) = reader.names().filter(|names| names.len() > 0) {
             for path in &self.paths {
                 if find(names.iter().map(|name| (name, ())), &path.steps[0]).map_err(Error::Data)?.is_none() {
-                    return Err(absent(path, "the fields are", &shown_list(names.iter())));
+                    return Err(match reader.line_naming(&path.steps[0]) {
+                        Some(line) => Error::at(
+                            line,
+                            format!(
+                                "the key {} is named here, below what was read as the header; \
+                                 if this is the header, set the reader's Skip Top Rows to {}",
+                                shown(&path.written),
+                                line - 1
+                            ),
+                        ),
+                        None => absent(path, "the fields are", &shown_list(names.iter())),
+                    });
                 }
             }
         }

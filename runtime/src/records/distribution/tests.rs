@@ -12,7 +12,7 @@ fn weighted(strategy: Strategy, weights: &[(&str, u32)]) -> Distribution {
 fn keys_of(reader: &ReaderConfig, list: &str, input: &str) -> Result<Vec<(String, i64)>, Error> {
     let keys = Keys::parse(list, Murmur3).unwrap();
     let mut reader = reader.open(input.as_bytes())?;
-    let mut extractor = keys.extractor(reader.names())?;
+    let mut extractor = keys.extractor(&reader)?;
     let mut found = Vec::new();
     while let Some(record) = reader.next_record()? {
         let key = extractor.key(record)?;
@@ -174,6 +174,7 @@ fn paths_reach_into_nested_records() {
 fn a_key_that_is_absent_or_ambiguous_is_explained() {
     problem(keys_of(&csv(), "id", "\u{200b}id;name\n"), &[r#""id""#, r#""\u{200b}id", "name""#, "Keys"]);
     problem(keys_of(&json(), "id", "\n{\"data\":[]}"), &["line 2", "\"data\"", "Starting Field Name"]);
+    problem(keys_of(&csv(), "id", "Orders\r\nby,me\r\n\r\nname;ID\r\n"), &["line 4", "Skip Top Rows to 3"]);
     problem(keys_of(&csv(), "id", "ID,Id\n1,2"), &["\"ID\" and \"Id\""]);
     problem(keys_of(&json(), "id", r#"{"id":1,"id":2}"#), &["line 1", "twice"]);
     assert_eq!(keys_of(&csv(), "id", "ID,id\n1,2").unwrap()[0].1, 2);

@@ -13,7 +13,7 @@ pub(super) fn csv() -> ReaderConfig {
 }
 
 fn csv_with(change: impl FnOnce(&mut CsvReadOptions)) -> ReaderConfig {
-    ReaderConfig { format: ReaderFormat::Csv(changed(change)), schema: None }
+    ReaderConfig { format: ReaderFormat::Csv(changed(change)), schema: None, dates: None }
 }
 
 pub(super) fn json() -> ReaderConfig {
@@ -21,7 +21,7 @@ pub(super) fn json() -> ReaderConfig {
 }
 
 fn json_with(change: impl FnOnce(&mut JsonReadOptions)) -> ReaderConfig {
-    ReaderConfig { format: ReaderFormat::Json(changed(change)), schema: None }
+    ReaderConfig { format: ReaderFormat::Json(changed(change)), schema: None, dates: None }
 }
 
 fn to_csv() -> WriterConfig {
@@ -29,7 +29,7 @@ fn to_csv() -> WriterConfig {
 }
 
 fn to_csv_with(change: impl FnOnce(&mut CsvWriteOptions)) -> WriterConfig {
-    WriterConfig { format: WriterFormat::Csv(changed(change)), schema: None }
+    WriterConfig { format: WriterFormat::Csv(changed(change)), schema: None, dates: None }
 }
 
 fn to_json() -> WriterConfig {
@@ -37,7 +37,7 @@ fn to_json() -> WriterConfig {
 }
 
 fn to_json_with(change: impl FnOnce(&mut JsonWriteOptions)) -> WriterConfig {
-    WriterConfig { format: WriterFormat::Json(changed(change)), schema: None }
+    WriterConfig { format: WriterFormat::Json(changed(change)), schema: None, dates: None }
 }
 
 fn changed<T: Default>(change: impl FnOnce(&mut T)) -> T {
