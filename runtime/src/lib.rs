@@ -1,5 +1,11 @@
 //! The engine that runs a flow. `docs/architecture.md` maps its modules.
 
+mod catalog;
+mod engine;
 mod expression;
 mod flow;
+mod gates;
+mod processors;
 mod records;
+mod services;
+mod store;

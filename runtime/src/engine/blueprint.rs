@@ -1,0 +1,128 @@
+//! A validated flow, as the engine needs it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use croner::parser::{CronParser, Seconds};
+use sluicegate_protocol::{Id, InputRule, Prioritizer};
+
+use super::{Execution, Processor};
+
+#[derive(Clone, Default)]
+pub struct Blueprint {
+    /// Every processor, funnel and port, valid or not.
+    pub nodes: Vec<NodePlan>,
+    pub queues: Vec<QueuePlan>,
+}
+
+#[derive(Clone)]
+pub struct NodePlan {
+    pub id: Id,
+    pub running: bool,
+    /// Absent when it cannot run: it is invalid, or a funnel with no way out.
+    pub work: Option<Work>,
+}
+
+#[derive(Clone)]
+pub struct Work {
+    /// Handing over the same instance again means that it need not restart.
+    pub processor: Arc<dyn Processor>,
+    /// A hash of the type and resolved properties that is the same in every run of the runtime.
+    /// When it changes, parked FlowFiles go before the processor again.
+    pub fingerprint: u64,
+    pub execution: Execution,
+    pub input: InputRule,
+    pub settings: Settings,
+    /// One for each declared relationship, in order.
+    pub routes: Vec<Route>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub relationship: String,
+    /// Each gets its own copy. None means that the relationship is auto-terminated.
+    pub connections: Vec<Id>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub schedule: Schedule,
+    pub tasks: usize,
+    pub run_duration: Duration,
+    pub penalty: Duration,
+    pub yield_duration: Duration,
+    pub retry: Option<RetryPlan>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            schedule: Schedule::Every(Duration::ZERO),
+            tasks: 1,
+            run_duration: Duration::ZERO,
+            penalty: Duration::from_secs(30),
+            yield_duration: Duration::from_secs(1),
+            retry: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Schedule {
+    /// The pause between runs. Zero, which is also event scheduling, runs whenever there is work.
+    Every(Duration),
+    Cron(Arc<croner::Cron>),
+}
+
+impl Schedule {
+    /// Reads Quartz's syntax: seconds first, Sunday as 1, an optional year.
+    pub fn cron(text: &str) -> Result<Self, String> {
+        let parser =
+            CronParser::builder().seconds(Seconds::Optional).alternative_weekdays(true).sloppy_ranges(true);
+        match parser.build().parse(text) {
+            Ok(cron) => Ok(Self::Cron(Arc::new(cron))),
+            Err(error) => Err(format!("{text:?} is not a cron schedule such as \"0 30 2 * * ?\": {error}")),
+        }
+    }
+
+    /// People throttle with a schedule, so one run then takes what one NiFi trigger takes.
+    pub(super) fn throttles(&self) -> bool {
+        !matches!(self, Self::Every(Duration::ZERO))
+    }
+
+    /// Milliseconds from `wall` to the next run.
+    pub(super) fn pause(&self, wall: u64) -> u64 {
+        let next = |cron: &croner::Cron| {
+            let second = jiff::Timestamp::from_second((wall / 1000) as i64).ok()?;
+            let next = cron
+                .find_next_occurrence(&second.to_zoned_datetime(jiff::tz::TimeZone::system()), false)
+                .ok()?;
+            Some((next.timestamp().as_millisecond() as u64).saturating_sub(wall))
+        };
+        match self {
+            Self::Every(pause) => super::clock::millis(*pause),
+            Self::Cron(cron) => next(cron).unwrap_or(u64::MAX),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RetryPlan {
+    pub relationships: Vec<String>,
+    pub attempts: u32,
+    /// The whole processor backs off, not just the FlowFile.
+    pub yields: bool,
+    pub max_backoff: Duration,
+}
+
+/// A connection. Zero means no limit, or no expiration.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueuePlan {
+    pub id: Id,
+    pub from: Id,
+    pub to: Id,
+    pub max_count: u64,
+    pub max_bytes: u64,
+    pub expiration: Duration,
+    pub prioritizers: Vec<Prioritizer>,
+}

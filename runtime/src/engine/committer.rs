@@ -1,0 +1,238 @@
+//! Writes cuts, one at a time: soon after any change, and at once when somebody waits.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use parking_lot::MutexGuard;
+use sluicegate_protocol::{Fault, Timestamp};
+
+use super::ledger::{Ledger, Writing};
+use super::pool::{Item, Lane};
+use super::report::Severity;
+use super::state::State;
+use super::{Core, Failure};
+use crate::store::{Cut, StoreError};
+
+const CUT_INTERVAL: u64 = 50;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// How long the store is quiet before it gives free pages back.
+const QUIET: Duration = Duration::from_millis(500);
+/// How long anybody waits for a cut while the disk is failing.
+const CUT_DEADLINE: Duration = Duration::from_secs(30);
+
+/// The cut that covers a commit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ticket(pub(super) u64);
+
+#[derive(Default)]
+pub struct Progress {
+    pub durable: u64,
+    /// Cuts that were given up when the state was read from disk again.
+    voided: Vec<RangeInclusive<u64>>,
+}
+
+impl Progress {
+    pub fn at(durable: u64) -> Self {
+        Self { durable, voided: Vec::new() }
+    }
+
+    /// Whether the ticket became durable, once that is decided.
+    pub fn fate(&self, ticket: Ticket) -> Option<bool> {
+        (ticket.0 <= self.durable).then(|| !self.voided.iter().any(|cuts| cuts.contains(&ticket.0)))
+    }
+}
+
+/// What a failure has left to do before the next cut.
+#[derive(Default)]
+pub enum Unfinished {
+    #[default]
+    Nothing,
+    /// It may have applied, so nothing is acknowledged until the very same cut has succeeded.
+    Cut(Box<(Cut, Writing)>),
+    Recovery,
+}
+
+impl Core {
+    pub(super) async fn await_cut(&self, ticket: Ticket) -> Result<(), Failure> {
+        {
+            let mut state = self.state.lock();
+            if ticket.0 >= state.ledger.journal.next_cut {
+                state.hurry(self.clock.now());
+            }
+        }
+        let mut progress = self.progress.subscribe();
+        let decided =
+            tokio::time::timeout(CUT_DEADLINE, progress.wait_for(|progress| progress.fate(ticket).is_some()));
+        if decided
+            .await
+            .is_ok_and(|progress| progress.is_ok_and(|progress| progress.fate(ticket) == Some(true)))
+        {
+            return Ok(());
+        }
+        let fault = self.state.lock().store_fault.clone();
+        Err(Failure::new(fault.map_or("the store did not confirm the change".into(), |fault| fault.message)))
+    }
+
+    /// Makes all that has been committed durable. `forced` also saves the uptime alone.
+    pub(super) fn cut(&self, forced: bool) -> Result<(), StoreError> {
+        let mut unfinished = self.unfinished.lock();
+        let outcome = self.catch_up(&mut unfinished).and_then(|()| {
+            let mut state = self.state.lock();
+            (state.dirty_since, state.urgent) = (None, false);
+            let (cut, writing) = state.ledger.capture(self.clock.now().uptime);
+            drop(state);
+            *unfinished = Unfinished::Cut(Box::new((Cut { forced, ..cut }, writing)));
+            self.catch_up(&mut unfinished)
+        });
+        self.watch_disk(outcome.as_ref().err());
+        outcome
+    }
+
+    fn catch_up(&self, unfinished: &mut Unfinished) -> Result<(), StoreError> {
+        match std::mem::take(unfinished) {
+            Unfinished::Nothing => Ok(()),
+            Unfinished::Recovery => self.recover().inspect_err(|_| *unfinished = Unfinished::Recovery),
+            Unfinished::Cut(pending) => match self.store.write(&pending.0) {
+                Ok(()) => {
+                    let (cut, writing) = *pending;
+                    self.acknowledge(cut.number, writing);
+                    Ok(())
+                }
+                Err(error) => {
+                    let lost_trust = matches!(error, StoreError::SyncFailed(_));
+                    *unfinished = if lost_trust { Unfinished::Recovery } else { Unfinished::Cut(pending) };
+                    Err(error)
+                }
+            },
+        }
+    }
+
+    fn acknowledge(&self, cut: u64, writing: Writing) {
+        let mut state = self.state.lock();
+        state.ledger.written(cut, writing);
+        let jobs: Vec<_> = state.after_cut.extract_if(.., |(awaited, _)| *awaited <= cut).collect();
+        jobs.into_iter().for_each(|(_, job)| state.pools.push(Lane::Blocking, Item::Job(job)));
+        state.consider_all(self.clock.now());
+        let garbage = std::mem::take(&mut state.ledger.journal.garbage);
+        drop(state);
+        self.progress.send_modify(|progress| progress.durable = cut);
+        drop(garbage);
+    }
+
+    /// Starts again from the last cut on disk, as after a crash.
+    fn recover(&self) -> Result<(), StoreError> {
+        let (mut state, now) = (self.state.lock(), self.clock.now());
+        state.nodes.iter_mut().for_each(|node| node.halt_tasks());
+        state.abandon_tasks(|_| true, now);
+        state.after_cut.clear();
+        let recovered = self.store.reopen()?;
+        let (mut ledger, damage) =
+            Ledger::restore(recovered, state.ledger.queues.iter().map(|queue| queue.id.as_str()));
+        let voided = state.ledger.journal.durable_cut + 1..=state.ledger.journal.next_cut;
+        (ledger.journal.durable_cut, ledger.journal.next_cut) = (*voided.end(), voided.end() + 1);
+        state.ledger = ledger;
+        self.progress.send_modify(|progress| {
+            progress.durable = *voided.end();
+            progress.voided.push(voided);
+        });
+        let message = "a sync failed, so the flow went back to its last durable state".to_owned();
+        damage
+            .into_iter()
+            .chain([message])
+            .for_each(|message| state.notice(Severity::Error, "", message, now));
+        state.rewire(now);
+        Ok(())
+    }
+
+    /// Sources pause while the disk is low or failing.
+    pub(super) fn watch_disk(&self, error: Option<&StoreError>) {
+        let low = self.store.space.measure() || error.is_some();
+        let (mut state, now) = (self.state.lock(), self.clock.now());
+        let fault = error.map(|error| {
+            let earlier = state.store_fault.as_ref();
+            let since = earlier.map_or(Timestamp(now.wall), |fault| fault.since);
+            Fault { message: error.to_string(), since, count: earlier.map_or(0, |fault| fault.count) + 1 }
+        });
+        if let Some(fault) = &fault {
+            state.notice(Severity::Error, "", fault.message.clone(), now);
+        } else if low && !state.pressure.disk_low {
+            let message =
+                format!("the disk of {} is nearly full: sources pause", self.store.folder().display());
+            state.notice(Severity::Warning, "", message, now);
+        }
+        if (low, &fault) != (state.pressure.disk_low, &state.store_fault) {
+            (state.pressure.disk_low, state.store_fault) = (low, fault);
+            state.changed_everywhere(now);
+        }
+    }
+
+    pub(super) fn repack(&self) {
+        let mut state = self.state.lock();
+        for queue in 0..state.ledger.queues.len() {
+            if state.pressure.disk_low || !state.ledger.queues[queue].start_repacking() {
+                continue;
+            }
+            let mut from = Some(0);
+            while let Some(place) =
+                from.filter(|_| state.ledger.journal.unwritten < state.pressure.dirty_cap / 2)
+            {
+                let Ledger { queues, journal, .. } = &mut state.ledger;
+                match queues[queue].repack(place, &self.store.ids, journal) {
+                    Ok(next) => from = next,
+                    // Whoever needs the chunk next will report why it cannot be read.
+                    Err(absent) => from = self.load(&mut state, absent).ok().and(from),
+                }
+                MutexGuard::bump(&mut state);
+            }
+            state.changed([queue], self.clock.now());
+        }
+    }
+
+    pub(super) fn run_committer(&self) {
+        let mut may_shrink = true;
+        while let Some(has_changes) = self.await_changes(may_shrink) {
+            if !has_changes {
+                may_shrink = self.store.shrink().unwrap_or(false);
+                while may_shrink && self.state.lock().dirty_since.is_none() {
+                    may_shrink = self.store.shrink().unwrap_or(false);
+                }
+                self.watch_disk(None);
+            } else if self.cut(false).is_ok() {
+                self.repack();
+                may_shrink = true;
+                if self.store.space.is_low() {
+                    let _ = self.store.shrink();
+                }
+            } else {
+                let mut state = self.state.lock();
+                state.hurry(self.clock.now());
+                self.bells.committer.wait_while_for(
+                    &mut state,
+                    |state: &mut State| !state.closed,
+                    RETRY_PAUSE,
+                );
+            }
+        }
+    }
+
+    /// True when a cut is due, false after a quiet spell that calls for a look at the disk.
+    fn await_changes(&self, may_shrink: bool) -> Option<bool> {
+        let mut state = self.state.lock();
+        while !state.closed {
+            match state
+                .dirty_since
+                .map(|since| (since + CUT_INTERVAL).saturating_sub(self.clock.now().uptime))
+            {
+                Some(left) if left == 0 || state.urgent => return Some(true),
+                Some(left) => _ = self.bells.committer.wait_for(&mut state, Duration::from_millis(left)),
+                None if may_shrink || state.pressure.disk_low => {
+                    if self.bells.committer.wait_for(&mut state, QUIET).timed_out() {
+                        return Some(false);
+                    }
+                }
+                None => self.bells.committer.wait(&mut state),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,172 @@
+//! What a processor can see and do while it holds the engine's lock.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+
+use super::Relationship;
+use super::clock::{Now, millis};
+use super::flowfile::FlowFile;
+use super::ledger::Ledger;
+use super::node::Wiring;
+use super::outbox::{Outbox, Stay};
+use super::queue::{Line, Queue};
+use crate::gates::{Board, Signal, Terms};
+use crate::store::lineage::Kind;
+use crate::store::{IdSource, Label, Note};
+
+/// The signals, and the FlowFiles parked in one processor's inputs.
+pub struct Desk<'a> {
+    ledger: &'a mut Ledger,
+    inputs: &'a [usize],
+    now: Now,
+}
+
+impl<'a> Desk<'a> {
+    pub(super) fn new(ledger: &'a mut Ledger, inputs: &'a [usize], now: Now) -> Self {
+        Self { ledger, inputs, now }
+    }
+
+    pub fn board(&self) -> &Board {
+        &self.ledger.board
+    }
+
+    fn queues(&self) -> impl Iterator<Item = &Queue> + Clone {
+        self.inputs.iter().map(|input| &self.ledger.queues[*input])
+    }
+
+    /// Those parked under the key, over all inputs.
+    pub fn line(&self, key: &str) -> Option<Line> {
+        self.queues().filter_map(|queue| queue.line(key)).reduce(Line::join)
+    }
+
+    /// Whether a FlowFile that no session has taken is parked under the key.
+    pub fn has_parked(&self, key: &str) -> bool {
+        self.queues().any(|queue| queue.next_parked(key, 0).is_some())
+    }
+
+    pub fn has_line(&self, key: &str) -> bool {
+        self.queues().any(|queue| queue.has_line(key))
+    }
+
+    /// FlowFiles in the inputs that are not parked.
+    pub fn unparked(&self) -> u64 {
+        self.queues().map(|queue| queue.count - queue.parked()).sum()
+    }
+
+    /// Each key once, with the uptime from which the wait of its first FlowFile in some input counts.
+    pub fn keys(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.queues().enumerate().flat_map(move |(position, queue)| {
+            queue
+                .keys_by_age()
+                .filter(move |(_, key)| !self.queues().take(position).any(|earlier| earlier.has_line(key)))
+        })
+    }
+
+    /// The key with the longest wait, and a wait that no other key's FlowFiles have reached.
+    pub fn longest_waiting(&self) -> Option<(CompactString, Option<Duration>)> {
+        let mut fronts: Vec<_> = self.queues().flat_map(|queue| queue.keys_by_age().take(2)).collect();
+        fronts.sort_by_key(|(start, _)| *start);
+        let (_, key) = fronts.first()?;
+        let rival = fronts.iter().find(|(_, other)| other != key);
+        Some((
+            (*key).into(),
+            rival.map(|(start, _)| Duration::from_millis((self.now.uptime + 1).saturating_sub(*start))),
+        ))
+    }
+
+    /// Keys whose signals or parked FlowFiles have changed since they were last put to rest.
+    /// The processor is run for as long as there are any.
+    pub fn woken_keys(&mut self, most: usize) -> Vec<CompactString> {
+        let inputs = self.inputs.iter();
+        let mut keys: Vec<_> = inputs.flat_map(|input| self.ledger.queues[*input].woken_keys(most)).collect();
+        if self.inputs.len() > 1 {
+            keys.sort_unstable();
+            keys.dedup();
+        }
+        keys
+    }
+
+    /// There is nothing to do for the key until it changes again.
+    pub fn rest(&mut self, key: &str) {
+        self.inputs.iter().for_each(|input| self.ledger.queues[*input].rest(key));
+    }
+
+    /// Keys whose first FlowFile has been parked for `patience`, not counting time on hold.
+    pub fn overdue_keys(&self, patience: Duration, most: usize) -> Vec<CompactString> {
+        let is_due = |(start, _): &(u64, &str)| start.saturating_add(millis(patience)) <= self.now.uptime;
+        let due = self.queues().flat_map(|queue| queue.keys_not_held().take_while(is_due).take(most));
+        due.map(|(_, key)| key.into()).collect()
+    }
+
+    /// How long until `overdue_keys` has something.
+    pub fn next_overdue(&self, patience: Duration) -> Option<Duration> {
+        let start = self.queues().filter_map(|queue| queue.keys_not_held().next()).min()?.0;
+        Some(Duration::from_millis(start.saturating_add(millis(patience)).saturating_sub(self.now.uptime)))
+    }
+
+    /// What a taken FlowFile is parked under, if it is one of those parked.
+    pub fn label(&self, flowfile: &FlowFile) -> Option<&Arc<Label>> {
+        self.note(flowfile)?.label.as_ref()
+    }
+
+    /// How long a taken FlowFile has been parked, not counting time on hold or with no runtime.
+    pub fn waited(&self, flowfile: &FlowFile) -> Duration {
+        let start =
+            self.note(flowfile).filter(|note| note.parked_at > 0).map(|note| note.parked_at + note.credit);
+        Duration::from_millis(start.map_or(0, |start| self.now.uptime.saturating_sub(start)))
+    }
+
+    fn note(&self, flowfile: &FlowFile) -> Option<&Note> {
+        let origin = flowfile.origin?;
+        self.ledger.queues[origin.queue as usize].note(origin.chunk, origin.slot)
+    }
+}
+
+/// The last step of a commit. What it does to signals and to FlowFiles becomes true together.
+pub struct Settlement<'a> {
+    pub(super) desk: Desk<'a>,
+    pub(super) outbox: &'a mut Outbox,
+    pub(super) wiring: &'a Wiring,
+    pub(super) ids: &'a IdSource,
+}
+
+impl Settlement<'_> {
+    pub fn signal(&mut self, signal: &Signal) {
+        self.desk.ledger.board.signal(signal, self.desk.now.wall);
+    }
+
+    pub fn spend(&mut self, key: &str, terms: &Terms) {
+        self.desk.ledger.board.spend(key, terms);
+    }
+
+    pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
+        let until = self.desk.now.uptime.saturating_add(self.wiring.penalty);
+        self.outbox.transfer(flowfile, to, self.wiring, self.ids, until);
+    }
+
+    /// One that is parked already keeps its place.
+    pub fn park(&mut self, flowfile: FlowFile, label: Arc<Label>) {
+        if self.desk.label(&flowfile).is_some() {
+            return self.outbox.stay(flowfile, Stay::AsItWas);
+        }
+        self.outbox.record(Kind::Held, &label.key, None, flowfile.identity.number);
+        self.outbox.stay(flowfile, Stay::Parked(label));
+    }
+}
+
+impl<'a> Deref for Settlement<'a> {
+    type Target = Desk<'a>;
+
+    fn deref(&self) -> &Desk<'a> {
+        &self.desk
+    }
+}
+
+impl DerefMut for Settlement<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.desk
+    }
+}

@@ -1,0 +1,131 @@
+//! How a source that owns a socket gets data in: ask for room, write, commit, await the cut.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::watch;
+
+use super::node::{Idle, Node, Wiring};
+use super::report::Severity;
+use super::session::Allowance;
+use super::{Core, Failure, Next, Outcome, Session};
+
+/// How long a stopped listener may take to finish what it has accepted.
+const GRACE: Duration = Duration::from_secs(5);
+const IO_THREADS: usize = 2;
+
+#[derive(Clone)]
+pub struct Inlet {
+    core: Arc<Core>,
+    node: usize,
+    wiring: Arc<Wiring>,
+    halt: watch::Receiver<bool>,
+}
+
+/// Why an inlet takes nothing now. The sender should try again later.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum NoRoom {
+    #[error("the queue {0} is full")]
+    QueueFull(String),
+    #[error("the disk is nearly full")]
+    DiskLow,
+    #[error("the store is behind")]
+    StoreBehind,
+    #[error("the listener is stopping")]
+    Stopping,
+}
+
+impl Session {
+    /// The whole run of an `Execution::Listener`. `listen` runs on the engine's own I/O threads and
+    /// should return soon after `Inlet::stopped`. After an error it is run again, past the yield.
+    pub fn serve<F: Future<Output = Result<(), Failure>>>(
+        &mut self,
+        listen: impl FnOnce(Inlet) -> F,
+    ) -> Outcome {
+        let (node, halt) = match self.core.state.lock().tasks.get(&self.task) {
+            Some(task) => (task.node, task.halt.clone()),
+            None => return Err(Failure::superseded()),
+        };
+        let inlet = Inlet { core: self.core.clone(), node, wiring: self.wiring.clone(), halt };
+        self.core.io()?.block_on(async {
+            tokio::select! {
+                outcome = listen(inlet.clone()) => outcome.map(|()| Next::Yield),
+                () = async { inlet.stopped().await; tokio::time::sleep(GRACE).await } => Ok(Next::Ready),
+            }
+        })
+    }
+}
+
+impl Core {
+    /// The threads for sockets, apart from those that serve consoles. They start when first needed.
+    fn io(&self) -> std::io::Result<Handle> {
+        let mut io = self.io.lock();
+        let runtime = match &mut *io {
+            Some(runtime) => runtime,
+            None => io.insert(
+                Builder::new_multi_thread()
+                    .worker_threads(IO_THREADS)
+                    .thread_name("io")
+                    .enable_all()
+                    .build()?,
+            ),
+        };
+        Ok(runtime.handle().clone())
+    }
+}
+
+impl Inlet {
+    /// A session, if the flow has room for more. Dropping it rolls it back.
+    pub fn session(&self) -> Result<Session, NoRoom> {
+        let mut state = self.core.state.lock();
+        // Connections can be edited under a listener without closing its socket.
+        let wiring =
+            state.nodes[self.node].wiring.clone().filter(|_| !*self.halt.borrow()).ok_or(NoRoom::Stopping)?;
+        match Node::intake_block(&wiring, &state.ledger, state.pressure) {
+            Some(Idle::OutputFull(queue)) => {
+                Err(NoRoom::QueueFull(state.ledger.queues[queue].id.to_string()))
+            }
+            Some(Idle::DiskLow) => Err(NoRoom::DiskLow),
+            Some(_) => Err(NoRoom::StoreBehind),
+            None => {
+                let task = state.open_task(self.node, None, self.core.clock.now());
+                Ok(Session::new(self.core.clone(), wiring, task, Allowance::UNLIMITED))
+            }
+        }
+    }
+
+    /// Like `session`, but waits out the refusals that `waits_for` chooses.
+    pub async fn session_when(&self, waits_for: impl Fn(&NoRoom) -> bool) -> Result<Session, NoRoom> {
+        let room = self.core.state.lock().nodes[self.node].room.clone();
+        loop {
+            let changed = room.notified();
+            match self.session() {
+                Err(refusal) if refusal != NoRoom::Stopping && waits_for(&refusal) => changed.await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Commits and waits until that is durable. Acknowledge the sender only after `Ok`.
+    pub async fn commit(&self, mut session: Session) -> Result<(), Failure> {
+        let ticket = session.commit()?;
+        drop(session);
+        self.core.await_cut(ticket).await
+    }
+
+    pub async fn stopped(&self) {
+        let _ = self.halt.clone().wait_for(|halted| *halted).await;
+    }
+
+    /// The socket is up, which ends the fault of an earlier attempt.
+    pub fn listening(&self) {
+        self.core.state.lock().nodes[self.node].fault = None;
+        self.core.bells.transition.notify_one();
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.core.notice(Severity::Warning, &self.wiring.id, message.to_string());
+    }
+}

@@ -1,0 +1,350 @@
+//! Runs a blueprint: scheduler, sessions, queues and parking.
+//!
+//! One short lock guards the ledger (queues, signals, state) and the scheduler together. A commit
+//! changes all of them in one hold, so a cut, which is taken in another, is always consistent.
+//! Reading bodies, running processors and writing cuts happen outside it.
+
+mod blueprint;
+mod clock;
+mod commit;
+mod committer;
+mod descriptor;
+mod desk;
+mod flowfile;
+mod inlet;
+mod journal;
+mod ledger;
+mod node;
+mod outbox;
+mod overrides;
+mod pool;
+mod processor;
+mod queue;
+mod report;
+mod rewire;
+mod session;
+mod setup;
+mod state;
+mod take;
+mod task;
+#[cfg(test)]
+pub mod testing;
+mod timekeeper;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use sluicegate_protocol::Timestamp;
+use tokio::sync::watch;
+
+pub use blueprint::{Blueprint, NodePlan, QueuePlan, RetryPlan, Route, Schedule, Settings, Work};
+pub use committer::Ticket;
+pub use descriptor::{About, Execution, ProcessorType, Property, Service, ServiceType};
+pub use desk::{Desk, Settlement};
+pub use flowfile::{Family, FlowFile};
+pub use inlet::{Inlet, NoRoom};
+pub use processor::{Failure, Next, Outcome, Processor, Relationship};
+pub use queue::Line;
+pub use report::{NodeReport, Notice, Report, Severity};
+pub use session::Session;
+pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, closest, parse_number};
+
+use crate::gates::{Board, Override};
+use crate::store::{Durability, Row, Store, StoreError};
+use clock::Clock;
+use committer::{Progress, Unfinished};
+use ledger::Ledger;
+use node::Pressure;
+use pool::Pools;
+use session::Allowance;
+use state::{Bells, State};
+
+#[derive(Clone)]
+pub struct Options {
+    /// Each source runs until it finds nothing new. See `Engine::is_idle`.
+    pub batch_mode: bool,
+    pub durability: Durability,
+    /// Without threads and a real clock, a test drives every step.
+    pub manual: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { batch_mode: false, durability: Durability::FULL, manual: false }
+    }
+}
+
+/// No method but `open`, `shutdown` and those that read the archive waits for the disk.
+/// Dropping it without `shutdown` is like a crash.
+pub struct Engine {
+    core: Arc<Core>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+struct Core {
+    state: Mutex<State>,
+    store: Store,
+    clock: Clock,
+    bells: Arc<Bells>,
+    progress: watch::Sender<Progress>,
+    /// Held for the whole of a cut.
+    unfinished: Mutex<Unfinished>,
+    io: Mutex<Option<tokio::runtime::Runtime>>,
+}
+
+impl Engine {
+    /// Creates and locks the data folder. All queues are orphans until a blueprint is applied.
+    pub fn open(folder: &Path, options: Options) -> Result<Self, StoreError> {
+        let (store, recovered) = Store::open(folder, options.durability)?;
+        let (clock, progress) = (Clock::new(recovered.uptime, options.manual), Progress::at(recovered.cut));
+        let (ledger, damage) = Ledger::restore(recovered, std::iter::empty());
+        let bells = Arc::new(Bells::default());
+        let core = Arc::new_cyclic(|core| Core {
+            state: Mutex::new(State {
+                ledger,
+                blueprint: Blueprint::default(),
+                nodes: Vec::new(),
+                node_indexes: Default::default(),
+                tasks: Default::default(),
+                next_task: 0,
+                pools: Pools::new(core.clone(), !options.manual),
+                timers: Default::default(),
+                chores_at: None,
+                doing_chores: false,
+                pressure: Pressure { disk_low: false, dirty_cap: store.space.dirty_cap },
+                batch_mode: options.batch_mode,
+                dirty_since: None,
+                urgent: false,
+                after_cut: Vec::new(),
+                store_fault: None,
+                notices: Vec::new(),
+                gate_changes: 0,
+                closed: false,
+                bells: bells.clone(),
+            }),
+            store,
+            clock,
+            bells,
+            progress: watch::Sender::new(progress),
+            unfinished: Mutex::default(),
+            io: Mutex::default(),
+        });
+        damage.into_iter().for_each(|message| core.notice(Severity::Error, "", message));
+        core.watch_disk(None);
+        let engine = Self { core, threads: Mutex::default() };
+        if !options.manual {
+            engine.spawn("committer", |core| core.run_committer())?;
+            engine.spawn("timekeeper", Core::run_timekeeper)?;
+        }
+        Ok(engine)
+    }
+
+    fn spawn(&self, name: &str, work: fn(&Arc<Core>)) -> Result<(), StoreError> {
+        let core = self.core.clone();
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(&core));
+        self.threads
+            .lock()
+            .push(thread.map_err(|error| StoreError::Io(format!("cannot start a thread: {error}")))?);
+        Ok(())
+    }
+
+    /// Restarts only the nodes whose processor is a new instance, and starts or stops each as its
+    /// plan says. A queue that is no longer planned keeps its FlowFiles, as an orphan.
+    pub fn apply(&self, blueprint: Blueprint) {
+        let mut state = self.core.state.lock();
+        state.blueprint = blueprint;
+        state.rewire(self.core.clock.now());
+    }
+
+    /// Returns at once. Tasks under way finish, unless the stop is forced.
+    pub fn set_running(&self, id: &str, running: bool) {
+        self.change_node(id, |state, index, now| {
+            state.nodes[index].set_running(running, now);
+            state
+                .blueprint
+                .nodes
+                .iter_mut()
+                .filter(|plan| plan.id == id)
+                .for_each(|plan| plan.running = running);
+        });
+    }
+
+    /// Returns the FlowFiles of the node's tasks to their queues, and refuses their late commits.
+    pub fn abandon_tasks(&self, id: &str) {
+        self.change_node(id, |state, index, now| {
+            state.nodes[index].halt_tasks();
+            state.abandon_tasks(|task| task.node == index, now);
+        });
+    }
+
+    /// Gives a stopped node one trigger.
+    pub fn run_once(&self, id: &str) {
+        self.change_node(id, |state, index, now| {
+            let node = &mut state.nodes[index];
+            node.once = !node.running
+                && node.wiring.as_ref().is_some_and(|wiring| wiring.execution != Execution::Listener);
+            node.start_afresh(now);
+        });
+    }
+
+    fn change_node(&self, id: &str, change: impl FnOnce(&mut State, usize, clock::Now)) {
+        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
+        if let Some(&index) = state.node_indexes.get(id) {
+            change(&mut state, index, now);
+            state.consider(index, now);
+            self.core.bells.transition.notify_one();
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        self.core.report()
+    }
+
+    pub fn take_notices(&self) -> Vec<Notice> {
+        std::mem::take(&mut self.core.state.lock().notices)
+    }
+
+    /// Returns when a number in the report may have changed, or there are notices. For one waiter.
+    pub async fn activity(&self) {
+        self.core.bells.activity.notified().await;
+    }
+
+    /// Returns when something has changed that should be shown at once, and in batch mode when
+    /// the engine may have become idle. For one waiter.
+    pub async fn transition(&self) {
+        self.core.bells.transition.notified().await;
+    }
+
+    /// In batch mode: nothing can move any more.
+    pub fn is_idle(&self) -> bool {
+        self.core.state.lock().is_idle()
+    }
+
+    /// All values of a space in `Table::State`. Name spaces `control/…` to stay clear of the engine's.
+    pub fn values(&self, space: &str) -> BTreeMap<String, Vec<u8>> {
+        self.core.state.lock().ledger.values.all(space)
+    }
+
+    /// The rows go into one and the same cut.
+    pub fn put(&self, rows: impl IntoIterator<Item = Row>) {
+        let mut state = self.core.state.lock();
+        rows.into_iter().for_each(|row| state.ledger.put(row));
+        state.changed([], self.core.clock.now());
+    }
+
+    /// Reads `Table::Archive` as of the last cut.
+    pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        self.core.store.read_archive(space, key)
+    }
+
+    /// In order, as of the last cut.
+    pub fn archive_keys(&self, space: &str) -> Result<Vec<String>, StoreError> {
+        self.core.store.archive_keys(space)
+    }
+
+    /// Returns once everything done so far is durable.
+    pub async fn flush(&self) -> Result<(), Failure> {
+        let ticket = Ticket(self.core.state.lock().ledger.journal.next_cut);
+        self.core.await_cut(ticket).await
+    }
+
+    /// Changes signals for an operator. `change` is given the wall time.
+    pub fn change_board<T>(&self, change: impl FnOnce(&mut Board, u64) -> T) -> T {
+        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
+        let result = change(&mut state.ledger.board, now.wall);
+        state.changed([], now);
+        result
+    }
+
+    pub fn change_overrides(&self, wait: &str, change: impl FnOnce(&mut Override)) {
+        self.core.state.lock().change_overrides(wait, change, self.core.clock.now());
+    }
+
+    /// Looks at the signals, and at what is parked in front of these nodes, under the lock.
+    pub fn desk<T>(&self, ids: &[&str], look: impl FnOnce(&Desk) -> T) -> T {
+        let mut state = self.core.state.lock();
+        let nodes = ids.iter().filter_map(|id| state.node_indexes.get(*id));
+        let inputs: Vec<usize> = nodes.flat_map(|node| state.nodes[*node].inputs.clone()).collect();
+        look(&Desk::new(&mut state.ledger, &inputs, self.core.clock.now()))
+    }
+
+    /// Every node that can run, with its processor, in the blueprint's order.
+    pub fn processors(&self) -> Vec<(String, Arc<dyn Processor>)> {
+        let state = self.core.state.lock();
+        let with_processor = |plan: &NodePlan| Some((plan.id.clone(), plan.work.as_ref()?.processor.clone()));
+        state.blueprint.nodes.iter().filter_map(with_processor).collect()
+    }
+
+    /// A session for an operator to act in a node's name, whether or not it is running.
+    pub fn session(&self, id: &str) -> Option<(Session, Arc<dyn Processor>)> {
+        let mut state = self.core.state.lock();
+        let index = *state.node_indexes.get(id)?;
+        let wiring = state.nodes[index].wiring.clone()?;
+        let (task, processor) =
+            (state.open_task(index, None, self.core.clock.now()), wiring.processor.clone());
+        Some((Session::new(self.core.clone(), wiring, task, Allowance::UNLIMITED), processor))
+    }
+
+    /// An uptime, such as when a FlowFile was parked, as people would tell it.
+    pub fn timestamp(&self, uptime: u64) -> Timestamp {
+        self.core.clock.timestamp(uptime)
+    }
+
+    /// Stops every node, abandons the tasks that outlast `grace`, writes the last cut and unlocks
+    /// the folder. Blocks.
+    pub fn shutdown(&self, grace: Duration) -> Result<(), StoreError> {
+        let deadline = Instant::now() + grace;
+        let mut state = self.core.state.lock();
+        if state.closed {
+            return Ok(());
+        }
+        let now = self.core.clock.now();
+        state.nodes.iter_mut().for_each(|node| node.set_running(false, now));
+        state.blueprint.nodes.iter_mut().for_each(|plan| plan.running = false);
+        state.consider_all(now);
+        let has_tasks = |state: &mut State| state.nodes.iter().any(|node| node.tasks > 0);
+        self.core.bells.task_ended.wait_while_until(&mut state, has_tasks, deadline);
+        state.abandon_tasks(|_| true, self.core.clock.now());
+        drop(state);
+        // The first cut lets sources acknowledge; the second keeps whatever that changed.
+        let outcome = self.core.cut(false).and_then(|()| {
+            let mut state = self.core.state.lock();
+            while state.pools.have_work_under_way() && Instant::now() < deadline {
+                self.core.bells.task_ended.wait_for(&mut state, Duration::from_millis(10));
+            }
+            drop(state);
+            self.core.cut(true)
+        });
+        self.close();
+        outcome
+    }
+
+    fn close(&self) {
+        let mut state = self.core.state.lock();
+        state.closed = true;
+        state.nodes.iter_mut().for_each(|node| node.halt_tasks());
+        state.abandon_tasks(|_| true, self.core.clock.now());
+        // Jobs may hold the core, which would then never be freed.
+        let jobs = (state.pools.close(), std::mem::take(&mut state.after_cut));
+        self.core.bells.committer.notify_all();
+        self.core.bells.timekeeper.notify_all();
+        drop((state, jobs));
+        self.threads.lock().drain(..).for_each(|thread| _ = thread.join());
+        if let Some(io) = self.core.io.lock().take() {
+            io.shutdown_background();
+        }
+        self.core.store.close();
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if !self.core.state.lock().closed {
+            self.close();
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! A component as the scheduler knows it, and the decision whether it can run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use sluicegate_protocol::{Fault, Id};
+use tokio::sync::{Notify, watch};
+
+use super::clock::Now;
+use super::ledger::Ledger;
+use super::{Execution, Processor, Schedule, Settings};
+
+/// A cron tick that could not be used within this long is skipped.
+const CRON_GRACE: u64 = 1_000;
+
+/// A processor with its connections resolved. A task keeps the wiring that it started with.
+pub struct Wiring {
+    pub id: Id,
+    /// Where its state is kept.
+    pub space: CompactString,
+    pub processor: Arc<dyn Processor>,
+    pub execution: Execution,
+    pub settings: Settings,
+    pub penalty: u64,
+    /// Queue indexes.
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<usize>,
+    pub routes: Vec<WiredRoute>,
+    /// It runs without input.
+    pub is_source: bool,
+}
+
+pub struct WiredRoute {
+    pub relationship: String,
+    /// Positions in `Wiring::outputs`.
+    pub outputs: Vec<usize>,
+    pub retried: bool,
+}
+
+impl Wiring {
+    pub fn is_loop(&self, queue: usize) -> bool {
+        self.inputs.contains(&queue) && self.outputs.contains(&queue)
+    }
+
+    /// The outputs that push back. A full self-loop does not, or it could never drain.
+    pub fn onward(&self) -> impl Iterator<Item = usize> {
+        self.outputs.iter().copied().filter(|output| !self.inputs.contains(output))
+    }
+
+    /// The inputs to take from: only the self-loops while one of them is full.
+    pub fn open_inputs(&self, ledger: &Ledger) -> impl Iterator<Item = usize> + Clone + use<'_> {
+        let loops_only =
+            self.inputs.iter().any(|input| self.is_loop(*input) && ledger.queues[*input].is_full());
+        self.inputs.iter().copied().filter(move |input| !loops_only || self.is_loop(*input))
+    }
+
+    /// The newest cut whose FlowFiles it may take.
+    pub fn visible_cut(&self, ledger: &Ledger) -> u64 {
+        if self.execution == Execution::Sink { ledger.journal.durable_cut } else { u64::MAX }
+    }
+}
+
+/// Why a node is not being given a task. Times are uptimes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Idle {
+    #[default]
+    Off,
+    /// All of its tasks are in use, or one is about to start.
+    Working,
+    NoInput,
+    /// It has asked to be run again at a time.
+    Resting,
+    OutputFull(usize),
+    Yielded(u64),
+    Penalized(u64),
+    Scheduled(u64),
+    DiskLow,
+    AwaitingStore,
+}
+
+/// How the store is keeping up.
+#[derive(Clone, Copy)]
+pub struct Pressure {
+    pub disk_low: bool,
+    pub dirty_cap: usize,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub id: Id,
+    /// It is in the present blueprint.
+    pub listed: bool,
+    pub inputs: Vec<usize>,
+    pub wiring: Option<Arc<Wiring>>,
+    pub running: bool,
+    /// Stopped, but asked to run one time.
+    pub once: bool,
+    pub tasks: usize,
+    /// Its tasks belong to a processor that was stopped or replaced; none starts until they end.
+    pub draining: bool,
+    pub halt: watch::Sender<bool>,
+    /// Tells a listener that there may be room again.
+    pub room: Arc<Notify>,
+    pub queued: bool,
+    pub idle: Idle,
+    pub timer: Option<u64>,
+    pub last_trigger: Option<u64>,
+    pub not_before: u64,
+    pub yield_until: u64,
+    pub retry_until: u64,
+    /// When it asked to run again, and whether batch mode waits for that.
+    pub recall: Option<(u64, bool)>,
+    /// In batch mode, a source that has found all there is.
+    pub exhausted: bool,
+    /// FlowFiles still to be taken one at a time, to find which of a batch made it fail.
+    pub suspects: usize,
+    pub failures_in_a_row: u32,
+    /// Which input goes first next time.
+    pub rotation: usize,
+    pub last_worked: Option<u64>,
+    pub taken: u64,
+    pub routed: BTreeMap<String, u64>,
+    pub fault: Option<Fault>,
+}
+
+impl Node {
+    /// Tells its tasks to wind up.
+    pub fn halt_tasks(&mut self) {
+        std::mem::take(&mut self.halt).send_replace(true);
+        self.draining = self.tasks > 0;
+    }
+
+    pub fn set_running(&mut self, running: bool, now: Now) {
+        match (std::mem::replace(&mut self.running, running), running) {
+            (false, true) => {
+                self.last_trigger = None;
+                self.start_afresh(now);
+                self.reschedule(now);
+            }
+            (true, false) => self.halt_tasks(),
+            _ => {}
+        }
+    }
+
+    /// Makes it run soon, input or not, so that it can set its deadlines.
+    pub fn start_afresh(&mut self, now: Now) {
+        (self.yield_until, self.failures_in_a_row, self.exhausted) = (0, 0, false);
+        self.recall = Some((now.uptime, false));
+        self.fault = None;
+    }
+
+    /// An edit keeps the rhythm of a timer, so that it cannot buy an extra tick.
+    pub fn reschedule(&mut self, now: Now) {
+        self.not_before = match self.wiring.as_ref().map(|wiring| &wiring.settings.schedule) {
+            Some(cron @ Schedule::Cron(_)) => now.uptime.saturating_add(cron.pause(now.wall)),
+            Some(every) => self.last_trigger.map_or(0, |last| last.saturating_add(every.pause(now.wall))),
+            None => 0,
+        };
+    }
+
+    /// What keeps a source from adding data, if anything.
+    pub fn intake_block(wiring: &Wiring, ledger: &Ledger, pressure: Pressure) -> Option<Idle> {
+        if let Some(full) = wiring.onward().find(|output| ledger.queues[*output].is_full()) {
+            return Some(Idle::OutputFull(full));
+        }
+        // Others may go further than sources, so that what is under way can drain.
+        let cap = if wiring.is_source { pressure.dirty_cap } else { 2 * pressure.dirty_cap };
+        if wiring.is_source && pressure.disk_low {
+            Some(Idle::DiskLow)
+        } else {
+            (ledger.journal.unwritten > cap && wiring.execution != Execution::Sink)
+                .then_some(Idle::AwaitingStore)
+        }
+    }
+
+    /// `Ok` when a task should start; otherwise why not, and when to look again unprompted.
+    pub fn readiness(
+        &mut self,
+        ledger: &mut Ledger,
+        pressure: Pressure,
+        now: Now,
+    ) -> Result<(), (Idle, Option<u64>)> {
+        let Some(wiring) = self.wiring.clone().filter(|_| self.running || self.once) else {
+            return Err((Idle::Off, None));
+        };
+        let listens = wiring.execution == Execution::Listener;
+        let throttled = self.once || wiring.settings.schedule.throttles();
+        if self.draining || self.tasks >= if listens || throttled { 1 } else { wiring.settings.tasks } {
+            return Err((Idle::Working, None));
+        }
+        let yielded = (self.yield_until > now.uptime)
+            .then_some((Idle::Yielded(self.yield_until), Some(self.yield_until)));
+        if listens {
+            return yielded.map_or(Ok(()), Err);
+        }
+        if let Some(block) = Self::intake_block(&wiring, ledger, pressure) {
+            return Err((block, None));
+        }
+        self.look_for_work(&wiring, ledger, now)?;
+        yielded.map_or(Ok(()), Err)?;
+        if matches!(wiring.settings.schedule, Schedule::Cron(_))
+            && now.uptime.saturating_sub(self.not_before) > CRON_GRACE
+        {
+            self.reschedule(now);
+        }
+        if self.not_before > now.uptime && !self.once {
+            return Err((Idle::Scheduled(self.not_before), Some(self.not_before)));
+        }
+        Ok(())
+    }
+
+    fn look_for_work(
+        &self,
+        wiring: &Wiring,
+        ledger: &mut Ledger,
+        now: Now,
+    ) -> Result<(), (Idle, Option<u64>)> {
+        let penalty =
+            wiring.inputs.iter().filter_map(|input| ledger.queues[*input].end_penalties(now.uptime)).min();
+        let recall = self.recall.map(|(at, _)| at);
+        let has_input = |cut| wiring.open_inputs(ledger).any(|input| ledger.queues[input].has_available(cut));
+        let unprompted = match recall {
+            _ if self.exhausted => false,
+            Some(at) => at <= now.uptime,
+            None => wiring.is_source,
+        };
+        let woken = wiring.inputs.iter().any(|input| ledger.queues[*input].has_woken());
+        if unprompted || woken || has_input(wiring.visible_cut(ledger)) {
+            return Ok(());
+        }
+        let idle = match (penalty, self.recall) {
+            _ if has_input(u64::MAX) => Idle::AwaitingStore,
+            (_, Some((_, true))) => Idle::Resting,
+            (Some(until), _) => Idle::Penalized(until),
+            _ => Idle::NoInput,
+        };
+        Err((idle, penalty.into_iter().chain(recall.filter(|_| !self.exhausted)).min()))
+    }
+
+    /// Whether batch mode should wait for it. Whatever only fails again and again is stuck.
+    pub fn can_move(&self) -> bool {
+        match self.idle {
+            Idle::Working | Idle::Resting | Idle::AwaitingStore | Idle::Scheduled(_) => true,
+            Idle::Yielded(until) => self.fault.is_none() || until <= self.retry_until,
+            Idle::Penalized(until) => until <= self.retry_until,
+            Idle::Off | Idle::NoInput | Idle::OutputFull(_) | Idle::DiskLow => self.tasks > 0,
+        }
+    }
+}

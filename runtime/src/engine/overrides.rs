@@ -1,0 +1,54 @@
+//! Where the board meets the queues: an operator's hold stops the clocks of the FlowFiles it holds.
+
+use sluicegate_protocol::{GateMode, GateOverride};
+
+use super::clock::Now;
+use super::ledger::{Ledger, OVERRIDES, to_json};
+use super::queue::Holds;
+use super::report::Severity;
+use super::state::State;
+use crate::gates::Override;
+use crate::store::Table;
+
+impl State {
+    pub fn change_overrides(&mut self, wait: &str, change: impl FnOnce(&mut Override), now: Now) {
+        let mut overrides = self.ledger.board.overrides(wait).cloned().unwrap_or_default();
+        let before = overrides.clone();
+        change(&mut overrides);
+        if overrides == before {
+            return;
+        }
+        overrides.credited_to = now.uptime;
+        let Ledger { queues, journal, board, .. } = &mut self.ledger;
+        board.set_overrides(wait, overrides);
+        journal
+            .rows
+            .insert((Table::State, OVERRIDES.into(), wait.into()), board.overrides(wait).and_then(to_json));
+        for &input in self.node_indexes.get(wait).map_or(&[][..], |node| &self.nodes[*node].inputs) {
+            queues[input].credit_holds(before.credited_to, now.uptime, journal);
+            queues[input].set_holds(holds(board.overrides(wait)));
+            queues[input].wake_all();
+        }
+        self.changed_everywhere(now);
+    }
+
+    pub fn end_lapsed_overrides(&mut self, now: Now) {
+        let has_lapsed = |state: &GateOverride| state.until.is_some_and(|until| until.0 <= now.wall);
+        for wait in self.ledger.board.lapsed(now.wall) {
+            let end = |overrides: &mut Override| {
+                overrides.whole.take_if(|state| has_lapsed(state));
+                overrides.keys.retain(|_, state| !has_lapsed(state));
+            };
+            self.change_overrides(&wait, end, now);
+            self.notice(Severity::Info, &wait, "an override reached its end time".into(), now);
+        }
+    }
+}
+
+pub fn holds(overrides: Option<&Override>) -> Holds {
+    let holds = |state: &GateOverride| state.mode == GateMode::Hold;
+    overrides.map_or_else(Holds::default, |overrides| Holds {
+        all: overrides.whole.as_ref().is_some_and(holds),
+        keys: overrides.keys.iter().map(|(key, state)| (key.into(), holds(state))).collect(),
+    })
+}

@@ -1,0 +1,93 @@
+//! What a processor is to the engine.
+
+use std::any::Any;
+use std::fmt;
+use std::time::Duration;
+
+use sluicegate_protocol::{KeyExplanation, WeightedRoutes};
+
+use super::Session;
+
+/// A prepared processor. Tasks share it, so anything it changes sits behind a lock.
+pub trait Processor: Any + Send + Sync {
+    /// Does one batch of work. The engine commits the session after `Ok`, and rolls it back after
+    /// `Err` or a panic; a FlowFile that keeps causing those is penalised.
+    fn run(&self, session: &mut Session) -> Outcome;
+
+    /// Present when it distributes records by weight.
+    fn weighted_routes(&self) -> Option<WeightedRoutes> {
+        None
+    }
+
+    /// Where a record goes whose key fields hold these values.
+    fn explain_key(&self, _values: &[String]) -> Result<KeyExplanation, String> {
+        Err("it does not distribute records by key".into())
+    }
+
+    /// The share of keys that `successor` would send elsewhere.
+    fn keys_moved(&self, _successor: &dyn Processor) -> Option<f64> {
+        None
+    }
+
+    /// How long it may keep a FlowFile waiting in its input queue on purpose.
+    fn longest_wait(&self) -> Option<Duration> {
+        None
+    }
+}
+
+impl dyn Processor {
+    pub fn downcast<T: Processor>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+pub type Outcome = Result<Next, Failure>;
+
+/// When to run again. The schedule and back pressure apply on top of this.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    /// When there is input; for a source, at once.
+    Ready,
+    /// Work is under way, such as a file that is settling: after this long, or sooner on input.
+    After(Duration),
+    /// Like `After`, but batch mode does not wait for it: the moment at which something gives up.
+    Deadline(Duration),
+    /// A source has nothing more that is new, and looks again after this long. Ends its batch mode.
+    Poll(Duration),
+    /// Not before the yield duration has passed.
+    Yield,
+}
+
+/// A declared relationship. Only `Setup` makes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Relationship(pub(super) usize);
+
+/// Why a run could not finish. Any error converts to it with `?`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    message: String,
+    /// The session was stopped by force or rewired. Neither the processor nor its input is at fault.
+    pub(super) superseded: bool,
+}
+
+impl Failure {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), superseded: false }
+    }
+
+    pub(super) fn superseded() -> Self {
+        Self { message: "the task was stopped or its connections changed".into(), superseded: true }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}

@@ -1,0 +1,121 @@
+//! Fits the running nodes and queues to the blueprint. Queues outlive everything around them.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use sluicegate_protocol::InputRule;
+
+use super::clock::{Now, millis};
+use super::ledger::Ledger;
+use super::node::{Node, WiredRoute, Wiring};
+use super::state::State;
+use super::{NodePlan, QueuePlan, Work, overrides};
+use crate::store::Row;
+
+/// By queue: for whom its FlowFiles were parked, and under which configuration.
+const PARKED_FOR: &str = "parked-for";
+const PARKED_UNDER: &str = "parked-under";
+
+impl State {
+    pub fn rewire(&mut self, now: Now) {
+        let blueprint = std::mem::take(&mut self.blueprint);
+        self.nodes.iter_mut().for_each(|node| (node.listed, node.inputs) = (false, Vec::new()));
+        for plan in &blueprint.nodes {
+            let index = *self.node_indexes.entry(plan.id.clone()).or_insert(self.nodes.len());
+            if index == self.nodes.len() {
+                self.nodes.push(Node { id: plan.id.clone(), ..Node::default() });
+            }
+            self.nodes[index].listed = true;
+        }
+        let plans: HashMap<usize, &QueuePlan> =
+            blueprint.queues.iter().map(|plan| (self.ledger.queue_index(&plan.id), plan)).collect();
+        for index in 0..self.ledger.queues.len() {
+            self.wire_queue(index, plans.get(&index).copied());
+        }
+        for plan in &blueprint.nodes {
+            self.wire_node(self.node_indexes[&plan.id], plan, now);
+        }
+        for node in self.nodes.iter_mut().filter(|node| !node.listed && node.wiring.is_some()) {
+            (node.wiring, node.running, node.once) = (None, false, false);
+            node.halt_tasks();
+        }
+        self.blueprint = blueprint;
+        self.changed_everywhere(now);
+    }
+
+    fn wire_queue(&mut self, index: usize, plan: Option<&QueuePlan>) {
+        let node = |id: &String| self.node_indexes.get(id).copied().filter(|node| self.nodes[*node].listed);
+        let queue = &mut self.ledger.queues[index];
+        queue.producer = plan.and_then(|plan| node(&plan.from));
+        queue.consumer = plan.and_then(|plan| node(&plan.to));
+        queue.set_plan(plan.cloned());
+        queue.set_holds(overrides::holds(plan.and_then(|plan| self.ledger.board.overrides(&plan.to))));
+        if let Some((consumer, plan)) = queue.consumer.zip(plan) {
+            self.nodes[consumer].inputs.push(index);
+            self.unpark_unless(index, PARKED_FOR, plan.to.as_bytes(), true);
+        }
+    }
+
+    /// Offers a queue's parked FlowFiles again if what they were parked for has changed.
+    fn unpark_unless(&mut self, queue: usize, space: &str, value: &[u8], forget: bool) {
+        let Ledger { queues, journal, values, .. } = &mut self.ledger;
+        let id = queues[queue].id.clone();
+        if values.get(space, &id) != Some(value) {
+            queues[queue].unpark_all(forget, journal);
+            self.ledger.put(Row::state(space, &id, Some(value.to_vec())));
+        }
+    }
+
+    fn wire_node(&mut self, index: usize, plan: &NodePlan, now: Now) {
+        let wiring = plan.work.as_ref().map(|work| Arc::new(self.wiring(index, work)));
+        if let Some(work) = &plan.work {
+            for input in self.nodes[index].inputs.clone() {
+                self.unpark_unless(input, PARKED_UNDER, &work.fingerprint.to_le_bytes(), false);
+            }
+        }
+        let node = &mut self.nodes[index];
+        let instance = |wiring: &Option<Arc<Wiring>>| {
+            wiring.as_ref().map(|wiring| Arc::as_ptr(&wiring.processor).cast::<()>())
+        };
+        let is_replaced = instance(&wiring) != instance(&node.wiring);
+        node.wiring = wiring;
+        if is_replaced {
+            node.halt_tasks();
+            node.start_afresh(now);
+        }
+        node.reschedule(now);
+        node.set_running(plan.running, now);
+    }
+
+    fn wiring(&mut self, index: usize, work: &Work) -> Wiring {
+        let node = &self.nodes[index];
+        let mut outputs: Vec<usize> = Vec::new();
+        let mut output = |id: &String| {
+            let queue = self.ledger.queue_index(id);
+            outputs.iter().position(|known| *known == queue).unwrap_or_else(|| {
+                outputs.push(queue);
+                outputs.len() - 1
+            })
+        };
+        let retried = work.settings.retry.as_ref().map_or(&[][..], |retry| &retry.relationships);
+        let routes = work.routes.iter().map(|route| WiredRoute {
+            relationship: route.relationship.clone(),
+            outputs: route.connections.iter().map(&mut output).collect(),
+            retried: retried.contains(&route.relationship),
+        });
+        let routes = routes.collect();
+        Wiring {
+            id: node.id.clone(),
+            space: format!("component/{}", node.id).into(),
+            processor: work.processor.clone(),
+            execution: work.execution,
+            settings: work.settings.clone(),
+            penalty: millis(work.settings.penalty),
+            is_source: work.input != InputRule::Required
+                && node.inputs.iter().all(|input| outputs.contains(input)),
+            inputs: node.inputs.clone(),
+            outputs,
+            routes,
+        }
+    }
+}

@@ -1,0 +1,338 @@
+//! A processor's view of the engine for one run.
+//!
+//! Every FlowFile taken or created must be transferred, parked, put back or removed. Nothing is
+//! visible until the commit, and then all of it is. Without a commit, nothing happened.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::clock::{Now, millis};
+use super::desk::{Desk, Settlement};
+use super::flowfile::{Family, FlowFile, Origin, pin_filename};
+use super::node::Wiring;
+use super::outbox::{Outbox, Stay};
+use super::report::Severity;
+use super::state::{Job, TaskId};
+use super::take::{Source, Want};
+use super::{Core, Failure, Relationship, Ticket};
+use crate::store::lineage::Kind;
+use crate::store::{
+    Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, StoreError,
+};
+
+/// How many FlowFiles an unthrottled run takes at most.
+pub(super) const BATCH: usize = 1024;
+
+/// What the scheduler allows one run.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    pub throttled: bool,
+    /// FlowFiles that fit before an output is full; at least one.
+    pub room: usize,
+    /// A cap on all taking: one, while a failing FlowFile is being singled out or retries are on.
+    pub most: usize,
+}
+
+impl Allowance {
+    pub const UNLIMITED: Self = Self { throttled: false, room: usize::MAX, most: usize::MAX };
+}
+
+/// All that a commit publishes or a rollback undoes.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub outbox: Outbox,
+    pub state: BTreeMap<String, Option<Vec<u8>>>,
+    pub files: Arc<Mutex<Vec<FileId>>>,
+    pub after_cut: Vec<Job>,
+    pub taken: usize,
+    /// The taken FlowFiles whose content is damaged.
+    pub damaged: Vec<(Origin, FlowFileData, String)>,
+}
+
+pub struct Session {
+    pub(super) core: Arc<Core>,
+    pub(super) wiring: Arc<Wiring>,
+    pub(super) task: TaskId,
+    pub(super) allowance: Allowance,
+    pub(super) now: Now,
+    pub(super) changes: Changes,
+    /// FlowFiles taken or created in this session, over all its commits.
+    pub(super) handled: usize,
+    pub(super) faulted: bool,
+}
+
+impl Session {
+    pub(super) fn new(core: Arc<Core>, wiring: Arc<Wiring>, task: TaskId, allowance: Allowance) -> Self {
+        let now = core.clock.now();
+        Self { core, wiring, task, allowance, now, changes: Changes::default(), handled: 0, faulted: false }
+    }
+
+    /// The component's ID.
+    pub fn id(&self) -> &str {
+        &self.wiring.id
+    }
+
+    /// Milliseconds since 1970, when the run began or last took FlowFiles.
+    pub fn now(&self) -> u64 {
+        self.now.wall
+    }
+
+    /// How many FlowFiles to handle now. Under a schedule that is `per_trigger`, what one NiFi
+    /// trigger takes; otherwise a large batch that still fits the outputs.
+    pub fn batch_size(&self, per_trigger: usize) -> usize {
+        if self.allowance.throttled { per_trigger } else { BATCH.min(self.allowance.room) }
+    }
+
+    /// Whether anything but the processor itself feeds it.
+    pub fn has_upstream(&self) -> bool {
+        !self.wiring.is_source
+    }
+
+    /// Whether the relationship leads straight back to this processor.
+    pub fn loops_back(&self, relationship: Relationship) -> bool {
+        let outputs = self.wiring.routes.get(relationship.0).map_or(&[][..], |route| &route.outputs);
+        outputs.iter().any(|output| self.wiring.is_loop(self.wiring.outputs[*output]))
+    }
+
+    /// Whether the FlowFile was taken from a connection that this processor itself feeds.
+    pub fn came_round(&self, flowfile: &FlowFile) -> bool {
+        flowfile.origin.is_some_and(|origin| self.wiring.is_loop(origin.queue as usize))
+    }
+
+    /// Takes what a processor that handles one FlowFile a trigger should.
+    pub fn take_batch(&mut self) -> Result<Vec<FlowFile>, Failure> {
+        self.take(self.batch_size(1))
+    }
+
+    pub fn take_one(&mut self) -> Result<Option<FlowFile>, Failure> {
+        Ok(self.take(1)?.pop())
+    }
+
+    /// Takes up to `most`, from all inputs in turn; fewer when they are heavy.
+    pub fn take(&mut self, most: usize) -> Result<Vec<FlowFile>, Failure> {
+        self.fetch(Want { source: Source::Any, most })
+    }
+
+    /// Like `take`, but what has come round a self-loop goes before all newcomers.
+    pub fn take_looped_first(&mut self, most: usize) -> Result<Vec<FlowFile>, Failure> {
+        self.fetch(Want { source: Source::LoopsFirst, most })
+    }
+
+    /// Takes FlowFiles parked under the key, first in first out: all, or those parked for at least
+    /// `longer_than`. One that is put back keeps its place.
+    pub fn take_parked(
+        &mut self,
+        key: &str,
+        most: usize,
+        longer_than: Option<Duration>,
+    ) -> Result<Vec<FlowFile>, Failure> {
+        self.fetch(Want { source: Source::Parked { key, longer_than: longer_than.map(millis) }, most })
+    }
+
+    fn fetch(&mut self, mut want: Want) -> Result<Vec<FlowFile>, Failure> {
+        if !matches!(want.source, Source::Parked { .. }) {
+            want.most = want.most.min(self.allowance.most.saturating_sub(self.changes.taken));
+        }
+        self.now = self.core.clock.now();
+        let flowfiles = self.core.take(self.task, &self.wiring, want)?;
+        self.changes.taken += flowfiles.len();
+        self.hand_out(flowfiles.len());
+        Ok(flowfiles)
+    }
+
+    fn hand_out(&mut self, count: usize) {
+        self.changes.outbox.outstanding += count;
+        self.handled += count;
+    }
+
+    fn issue(&mut self, mut data: FlowFileData, kind: Kind, detail: &str, relative: Option<u64>) -> FlowFile {
+        data.identity = self.changes.outbox.identity(&self.core.store.ids);
+        for time in [&mut data.created, &mut data.lineage_start].into_iter().filter(|time| **time == 0) {
+            *time = self.now.wall;
+        }
+        self.changes.outbox.record(kind, detail, relative, data.identity.number);
+        self.hand_out(1);
+        FlowFile::new(data, None)
+    }
+
+    pub fn create(&mut self) -> FlowFile {
+        self.issue(FlowFileData::default(), Kind::Created, "", None)
+    }
+
+    /// Creates a FlowFile for data from outside; `from` is a path or an address.
+    pub fn receive(&mut self, from: &str) -> FlowFile {
+        self.now = self.core.clock.now();
+        self.issue(FlowFileData::default(), Kind::Received, from, None)
+    }
+
+    /// Creates an empty member of the family.
+    pub fn child(&mut self, family: &Family) -> FlowFile {
+        self.issue(family.model.clone(), Kind::Split, &family.fragment, Some(family.parent))
+    }
+
+    /// Creates a copy with its own uuid. The content is shared.
+    pub fn duplicate(&mut self, original: &FlowFileData) -> FlowFile {
+        let mut copy = original.clone();
+        pin_filename(&mut copy);
+        self.issue(copy, Kind::Cloned, "", Some(original.identity.number))
+    }
+
+    pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
+        let until = self.now.uptime.saturating_add(self.wiring.penalty);
+        self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
+        self.changes.outbox.spill_if_heavy(&self.core.store);
+    }
+
+    /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.
+    pub fn reject(&mut self, mut flowfile: FlowFile, to: Relationship, cause: impl Display) {
+        let cause = cause.to_string();
+        self.error(&cause);
+        flowfile.set("error.message", cause);
+        self.transfer(flowfile, to);
+    }
+
+    pub fn remove(&mut self, flowfile: FlowFile) {
+        self.changes.outbox.outstanding = self.changes.outbox.outstanding.wrapping_sub(1);
+        self.changes.outbox.record(Kind::Dropped, "", None, flowfile.identity.number);
+    }
+
+    /// Leaves a taken FlowFile in its queue as it was. It is offered again at once unless it is
+    /// parked, so go with `Next::Yield`.
+    pub fn put_back(&mut self, flowfile: FlowFile) {
+        self.changes.outbox.stay(flowfile, Stay::AsItWas);
+    }
+
+    /// Leaves a taken FlowFile in its queue as it was, where only `take_parked` finds it.
+    pub fn park(&mut self, flowfile: FlowFile, label: Arc<Label>) {
+        self.changes.outbox.record(Kind::Held, &label.key, None, flowfile.identity.number);
+        self.changes.outbox.stay(flowfile, Stay::Parked(label));
+    }
+
+    /// Adds to a FlowFile's lineage, such as `Kind::Sent` with where to.
+    pub fn record(&mut self, flowfile: &FlowFileData, kind: Kind, detail: &str) {
+        self.changes.outbox.record(kind, detail, None, flowfile.identity.number);
+    }
+
+    /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.
+    pub fn read(&mut self, flowfile: &FlowFile) -> Result<ContentReader, Failure> {
+        let reader = self.core.store.content.reader(&flowfile.content);
+        self.noting_damage(flowfile, reader)
+    }
+
+    /// The whole content. Check its size first.
+    pub fn read_all(&mut self, flowfile: &FlowFile) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        self.read(flowfile)?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// A part of the content, shared unless it is small.
+    pub fn slice(&mut self, flowfile: &FlowFile, start: u64, length: u64) -> Result<Content, Failure> {
+        let part = self.core.store.content.slice(&flowfile.content, start, length);
+        self.noting_damage(flowfile, part)
+    }
+
+    fn noting_damage<T>(
+        &mut self,
+        flowfile: &FlowFile,
+        outcome: Result<T, StoreError>,
+    ) -> Result<T, Failure> {
+        if let (Err(StoreError::Damaged(reason)), Some(origin)) = (&outcome, flowfile.origin) {
+            self.changes.damaged.push((origin, flowfile.data.clone(), reason.clone()));
+        }
+        Ok(outcome?)
+    }
+
+    /// Streams new content. It belongs to this commit: do not keep it for another.
+    pub fn writer(&self) -> ContentWriter {
+        self.core.store.content.writer(self.changes.files.clone())
+    }
+
+    pub fn content(&self, bytes: &[u8]) -> io::Result<Content> {
+        if let Some(content) = ContentFiles::small(bytes) {
+            return Ok(content);
+        }
+        let mut writer = self.writer();
+        writer.write_all(bytes)?;
+        writer.finish()
+    }
+
+    /// A value of this component's own, this session's changes included.
+    pub fn state(&self, key: &str) -> Option<Vec<u8>> {
+        if let Some(value) = self.changes.state.get(key) {
+            return value.clone();
+        }
+        self.core.state.lock().ledger.values.get(&self.wiring.space, key).map(<[u8]>::to_vec)
+    }
+
+    pub fn all_state(&self) -> BTreeMap<String, Vec<u8>> {
+        let mut all = self.core.state.lock().ledger.values.all(&self.wiring.space);
+        for (key, value) in &self.changes.state {
+            match value {
+                Some(value) => all.insert(key.clone(), value.clone()),
+                None => all.remove(key),
+            };
+        }
+        all
+    }
+
+    /// Commits with the FlowFiles. `None` deletes. All state is held in memory, so keep it bounded.
+    pub fn set_state(&mut self, key: &str, value: Option<Vec<u8>>) {
+        self.changes.state.insert(key.into(), value);
+    }
+
+    /// Runs on the blocking pool once this commit is durable: the place to acknowledge a source.
+    /// It never runs after a rollback or a crash.
+    pub fn after_cut(&mut self, acknowledge: impl FnOnce() + Send + 'static) {
+        self.changes.after_cut.push(Box::new(acknowledge));
+    }
+
+    /// Looks at signals and parked FlowFiles under the engine's lock, so be quick.
+    pub fn desk<T>(&self, look: impl FnOnce(&mut Desk) -> T) -> T {
+        look(&mut Desk::new(&mut self.core.state.lock().ledger, &self.wiring.inputs, self.core.clock.now()))
+    }
+
+    /// Commits, with a last step that runs inside the commit: the only place where signals change.
+    /// The step must give back every FlowFile that is still outstanding.
+    pub fn settle(&mut self, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
+        super::commit::commit(self, step)
+    }
+
+    /// Commits now. The session can be used again.
+    pub fn commit(&mut self) -> Result<Ticket, Failure> {
+        self.settle(|_| {})
+    }
+
+    /// Reports a fault that lasts until a run does its work without one.
+    pub fn error(&mut self, message: impl Display) {
+        self.faulted = true;
+        self.core.notice(Severity::Fault, &self.wiring.id, message.to_string());
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.core.notice(Severity::Warning, &self.wiring.id, message.to_string());
+    }
+
+    /// Tells operators what the task waits for, should it take long.
+    pub fn waiting_on(&self, what: impl Display) {
+        if let Some(task) = self.core.state.lock().tasks.get_mut(&self.task) {
+            task.waiting_on = Some(what.to_string());
+        }
+    }
+
+    /// The processor is being stopped or replaced. A long run should wind up.
+    pub fn is_stopping(&self) -> bool {
+        self.core.state.lock().tasks.get(&self.task).is_none_or(|task| *task.halt.borrow())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        super::commit::close(self);
+    }
+}

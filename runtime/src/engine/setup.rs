@@ -1,0 +1,337 @@
+//! Reads a component's properties for its type's `prepare`, and collects every problem.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sluicegate_protocol::units::{parse_duration, parse_size};
+use sluicegate_protocol::{ExpressionSupport, Problem};
+
+use super::{About, Property, Relationship, Service};
+use crate::expression::{JavaRegex, NoSubject, Scope, Template, substitute_parameters};
+
+/// What a component can see of the flow around it.
+pub struct Surroundings<'a> {
+    /// Where relative paths start.
+    pub folder: &'a Path,
+    pub parameter: &'a dyn Fn(&str) -> Option<String>,
+    /// The service with this ID, as this kind; or why it cannot be had.
+    pub service: &'a dyn Fn(&str, &str) -> Result<Service, String>,
+    pub allow_exec: bool,
+}
+
+/// Proof that a problem has been recorded.
+#[derive(Clone, Copy, Debug)]
+pub struct Invalid(());
+
+/// What came of preparing a component. Problems name a field, but not yet the component or line.
+pub struct Prepared<T> {
+    /// Absent when there are problems.
+    pub ready: Option<T>,
+    pub relationships: Vec<Declared>,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declared {
+    pub name: String,
+    /// Nothing is ever sent there, so it need not be connected or terminated.
+    pub unused: bool,
+}
+
+pub struct Setup<'a> {
+    about: &'a About,
+    values: &'a [(String, String)],
+    surroundings: &'a Surroundings<'a>,
+    relationships: Vec<Declared>,
+    problems: Vec<Problem>,
+    warnings: Vec<Problem>,
+}
+
+impl<'a> Setup<'a> {
+    /// Checks what the descriptor alone can tell, then runs the type's own `prepare`.
+    pub fn run<T>(
+        about: &'a About,
+        values: &'a [(String, String)],
+        surroundings: &'a Surroundings<'a>,
+        prepare: fn(&mut Setup) -> Result<T, Invalid>,
+    ) -> Prepared<T> {
+        let declare = |(name, _): &(&str, &str)| Declared { name: name.to_string(), unused: false };
+        let relationships = about.relationships.iter().map(declare).collect();
+        let mut setup =
+            Self { about, values, surroundings, relationships, problems: vec![], warnings: vec![] };
+        setup.check_keys();
+        for property in about.properties {
+            setup.check_value(property);
+        }
+        let ready = prepare(&mut setup).ok().filter(|_| setup.problems.is_empty());
+        Prepared {
+            ready,
+            relationships: setup.relationships,
+            problems: setup.problems,
+            warnings: setup.warnings,
+        }
+    }
+
+    fn check_keys(&mut self) {
+        for (index, (key, _)) in self.values.iter().enumerate() {
+            let name = |key| self.about.property(key).map(|property| property.name);
+            match name(key) {
+                Some(known)
+                    if self.values[..index].iter().any(|(earlier, _)| name(earlier) == Some(known)) =>
+                {
+                    self.problem(known, format!("it is set twice, the second time as {key:?}"));
+                }
+                None if self.about.user_defined.is_none() => {
+                    let names = self.about.properties.iter().map(|property| property.name);
+                    let suggestion = closest(key, names).map(|name| format!("did you mean {name:?}?"));
+                    let problem = problem(key, format!("{} has no such property", self.about.name));
+                    self.problems.push(Problem { suggestion, ..problem });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn check_value(&mut self, property: &Property) {
+        let _ = match property.expressions {
+            ExpressionSupport::None => self.optional_text(property).map(drop),
+            _ => self.optional_template(property).map(drop),
+        };
+    }
+
+    /// Records a problem with a property.
+    pub fn problem(&mut self, field: &str, message: impl Display) -> Invalid {
+        let problem = problem(field, message);
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+        Invalid(())
+    }
+
+    /// Records a problem with the component as a whole.
+    pub fn refuse(&mut self, message: impl Display) -> Invalid {
+        self.problems.push(Problem { message: message.to_string(), ..Problem::default() });
+        Invalid(())
+    }
+
+    pub fn warn(&mut self, field: &str, message: impl Display) {
+        self.warnings.push(problem(field, message));
+    }
+
+    /// Declares a relationship unless it is known. Do this before anything that can fail, so that
+    /// an invalid processor still has its relationships.
+    pub fn relationship(&mut self, name: &str) -> Relationship {
+        self.declare(name, false)
+    }
+
+    /// Accepts a connection from a relationship that these properties never use.
+    pub fn unused_relationship(&mut self, name: &str) {
+        self.declare(name, true);
+    }
+
+    fn declare(&mut self, name: &str, unused: bool) -> Relationship {
+        Relationship(self.relationships.iter().position(|known| known.name == name).unwrap_or_else(|| {
+            self.relationships.push(Declared { name: name.into(), unused });
+            self.relationships.len() - 1
+        }))
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> PathBuf {
+        self.surroundings.folder.to_owned()
+    }
+
+    /// Makes the processor invalid unless the runtime may run programs.
+    pub fn require_exec(&mut self) {
+        if !self.surroundings.allow_exec {
+            self.refuse("it runs programs, which needs a runtime started with --allow-exec");
+        }
+    }
+
+    /// Whether the flow gives the property a value, the empty one included.
+    pub fn is_set(&self, property: &Property) -> bool {
+        self.written(property).is_some()
+    }
+
+    fn written(&self, property: &Property) -> Option<&'a str> {
+        let is_it = |key: &str| self.about.property(key).is_some_and(|known| known.name == property.name);
+        self.values.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value.as_str())
+    }
+
+    fn written_or_default(&mut self, property: &Property) -> Result<Option<&'a str>, Invalid> {
+        match self.written(property).or(property.default) {
+            value if property.required && value.is_none_or(str::is_empty) => Err(self.missing(property)),
+            value => Ok(value),
+        }
+    }
+
+    fn missing(&mut self, property: &Property) -> Invalid {
+        self.problem(property.name, "it needs a value")
+    }
+
+    fn compile(&mut self, field: &str, text: &str) -> Result<Template, Invalid> {
+        let scope = Scope { parameter: self.surroundings.parameter, environment: true };
+        Template::compile(text, &scope).map_err(|error| self.problem(field, error))
+    }
+
+    /// Parameters are filled in, expressions evaluated once, and an allowed value spelled as declared.
+    fn resolve(&mut self, field: &str, property: &Property, written: &str) -> Result<String, Invalid> {
+        let text = if property.expressions == ExpressionSupport::None {
+            substitute_parameters(written, self.surroundings.parameter)
+                .map_err(|error| self.problem(field, error))?
+        } else {
+            let template = self.compile(field, written)?;
+            template.evaluate(&NoSubject).map_err(|error| self.problem(field, error))?.into_owned()
+        };
+        if property.allowed.is_empty() {
+            return Ok(text);
+        }
+        let mut spellings =
+            property.allowed.iter().map(|value| (*value, *value)).chain(property.synonyms.iter().copied());
+        match spellings.find(|(spelling, _)| spelling.eq_ignore_ascii_case(text.trim())) {
+            Some((_, value)) => Ok(value.into()),
+            None => {
+                Err(self.problem(field, format!("{text:?} is not one of: {}", property.allowed.join(", "))))
+            }
+        }
+    }
+
+    /// `Some("")` when the flow sets it to the empty text.
+    pub fn optional_text(&mut self, property: &Property) -> Result<Option<String>, Invalid> {
+        let written = self.written_or_default(property)?;
+        written.map(|written| self.resolve(property.name, property, written)).transpose()
+    }
+
+    pub fn text(&mut self, property: &Property) -> Result<String, Invalid> {
+        self.optional_text(property)?.ok_or_else(|| self.missing(property))
+    }
+
+    pub fn optional_template(&mut self, property: &Property) -> Result<Option<Template>, Invalid> {
+        self.written_or_default(property)?.map(|written| self.compile(property.name, written)).transpose()
+    }
+
+    pub fn template(&mut self, property: &Property) -> Result<Template, Invalid> {
+        self.optional_template(property)?.ok_or_else(|| self.missing(property))
+    }
+
+    /// A template whose value, if it is constant, must satisfy `check`.
+    pub fn checked_template<T, E: Display>(
+        &mut self,
+        property: &Property,
+        check: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Template, Invalid> {
+        let template = self.template(property)?;
+        match template.constant().map(check) {
+            Some(Err(error)) => Err(self.problem(property.name, error)),
+            _ => Ok(template),
+        }
+    }
+
+    /// `None` when the property is unset or empty.
+    pub fn optional<T, E: Display>(
+        &mut self,
+        property: &Property,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, Invalid> {
+        let text = self.optional_text(property)?.filter(|text| !text.is_empty());
+        text.map(|text| parse(&text).map_err(|error| self.problem(property.name, error))).transpose()
+    }
+
+    pub fn parse<T, E: Display>(
+        &mut self,
+        property: &Property,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<T, Invalid> {
+        self.optional(property, parse)?.ok_or_else(|| self.missing(property))
+    }
+
+    pub fn flag(&mut self, property: &Property) -> Result<bool, Invalid> {
+        self.parse(property, str::parse)
+    }
+
+    pub fn number(&mut self, property: &Property, range: RangeInclusive<u64>) -> Result<u64, Invalid> {
+        self.parse(property, |text| parse_number(text, range))
+    }
+
+    pub fn duration(&mut self, property: &Property) -> Result<Duration, Invalid> {
+        self.parse(property, parse_duration)
+    }
+
+    pub fn size(&mut self, property: &Property) -> Result<u64, Invalid> {
+        self.parse(property, parse_size)
+    }
+
+    pub fn regex(&mut self, property: &Property) -> Result<Option<JavaRegex>, Invalid> {
+        self.optional(property, JavaRegex::compile)
+    }
+
+    pub fn path(&mut self, property: &Property) -> Result<PathBuf, Invalid> {
+        self.text(property).map(|text| self.surroundings.folder.join(text))
+    }
+
+    /// The service that the property names. `T` is the type that services of its kind prepare.
+    pub fn optional_service<T: Clone + 'static>(
+        &mut self,
+        property: &Property,
+    ) -> Result<Option<T>, Invalid> {
+        let (find, kind) = (self.surroundings.service, property.service.unwrap_or_default());
+        self.optional(property, |id| {
+            let service = find(id.trim(), kind)?;
+            service.downcast_ref::<T>().cloned().ok_or_else(|| format!("the service {id:?} is not a {kind}"))
+        })
+    }
+
+    pub fn service<T: Clone + 'static>(&mut self, property: &Property) -> Result<T, Invalid> {
+        self.optional_service(property)?.ok_or_else(|| self.missing(property))
+    }
+
+    fn user_defined(&self) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
+        let about = self.about;
+        self.values.iter().filter(move |(key, _)| about.property(key).is_none())
+    }
+
+    /// In the order written.
+    pub fn user_defined_names(&self) -> Vec<&'a str> {
+        self.user_defined().map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub fn user_defined_templates(&mut self) -> Result<Vec<(String, Template)>, Invalid> {
+        self.each_user_defined(|setup, name, written| setup.compile(name, written))
+    }
+
+    pub fn user_defined_texts(&mut self) -> Result<Vec<(String, String)>, Invalid> {
+        let property = self.about.user_defined.unwrap_or(Property::new("", ""));
+        self.each_user_defined(|setup, name, written| setup.resolve(name, &property, written))
+    }
+
+    fn each_user_defined<T>(
+        &mut self,
+        read: impl Fn(&mut Self, &str, &str) -> Result<T, Invalid>,
+    ) -> Result<Vec<(String, T)>, Invalid> {
+        // All are read before any error is returned, so that every problem is recorded.
+        let all = self.user_defined();
+        let read = |(name, written): &(String, String)| Ok((name.clone(), read(self, name, written)?));
+        all.map(read).collect::<Vec<_>>().into_iter().collect()
+    }
+}
+
+pub fn parse_number(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    text.trim().parse().ok().filter(|number| range.contains(number)).ok_or_else(|| match range.into_inner() {
+        (least, u64::MAX) => format!("{text:?} is not a whole number of at least {least}"),
+        (least, most) => format!("{text:?} is not a whole number from {least} to {most}"),
+    })
+}
+
+/// The known name that `typed` most likely means.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+fn problem(field: &str, message: impl Display) -> Problem {
+    Problem { field: Some(field.into()), message: format!("{field}: {message}"), ..Problem::default() }
+}

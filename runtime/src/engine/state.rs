@@ -1,0 +1,225 @@
+//! All that the engine's one lock guards, and the wake-ups that follow from a change to it.
+//! Nothing polls: whoever changes a queue, a signal or a node has its neighbours considered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Condvar;
+use sluicegate_protocol::{Fault, Id};
+use tokio::sync::{Notify, watch};
+
+use super::Blueprint;
+use super::clock::Now;
+use super::journal::ChunkKey;
+use super::ledger::Ledger;
+use super::node::{Idle, Node, Pressure};
+use super::pool::{Item, Lane, Pools};
+use super::report::Notice;
+use crate::store::Bits;
+
+pub type TaskId = u64;
+pub type Job = Box<dyn FnOnce() + Send>;
+
+/// An open session. Its commit is refused once it is no longer listed.
+pub struct Task {
+    pub node: usize,
+    /// The pool whose thread it occupies; none for an inlet's or an operator's session.
+    pub lane: Option<Lane>,
+    pub started: u64,
+    pub claims: BTreeMap<ChunkKey, Claim>,
+    pub waiting_on: Option<String>,
+    pub halt: watch::Receiver<bool>,
+}
+
+/// Members of one chunk that a task has taken.
+#[derive(Clone, Copy, Default)]
+pub struct Claim {
+    pub slots: Bits,
+    pub bytes: u64,
+}
+
+/// Wakes those who wait outside the lock.
+#[derive(Default)]
+pub struct Bells {
+    pub committer: Condvar,
+    pub timekeeper: Condvar,
+    pub task_ended: Condvar,
+    /// Some number in the report may have changed.
+    pub activity: Notify,
+    /// Something has changed that operators should see at once.
+    pub transition: Notify,
+}
+
+pub struct State {
+    pub ledger: Ledger,
+    pub blueprint: Blueprint,
+    /// A node keeps its index for as long as the runtime runs.
+    pub nodes: Vec<Node>,
+    pub node_indexes: HashMap<Id, usize>,
+    pub tasks: HashMap<TaskId, Task>,
+    pub next_task: TaskId,
+    pub pools: Pools,
+    /// Uptime and node.
+    pub timers: BTreeSet<(u64, usize)>,
+    /// The wall time at which something may expire, in a queue or on the board.
+    pub chores_at: Option<u64>,
+    pub doing_chores: bool,
+    pub pressure: Pressure,
+    pub batch_mode: bool,
+    /// The uptime of the first change that no cut has captured.
+    pub dirty_since: Option<u64>,
+    /// Somebody waits for the next cut.
+    pub urgent: bool,
+    /// Jobs by the cut that they wait for.
+    pub after_cut: Vec<(u64, Job)>,
+    pub store_fault: Option<Fault>,
+    pub notices: Vec<Notice>,
+    /// Rises whenever signals or parked FlowFiles may have changed.
+    pub gate_changes: u64,
+    pub closed: bool,
+    pub bells: Arc<Bells>,
+}
+
+impl State {
+    /// Queues a task for the node if it can run, and otherwise notes why not.
+    pub fn consider(&mut self, index: usize, now: Now) {
+        let node = &mut self.nodes[index];
+        if node.queued {
+            return;
+        }
+        let (idle, timer) = match node.readiness(&mut self.ledger, self.pressure, now) {
+            Ok(()) => {
+                node.queued = true;
+                self.pools.push(Lane::of(node), Item::Node(index));
+                (Idle::Working, None)
+            }
+            Err(reason) => reason,
+        };
+        node.idle = idle;
+        node.room.notify_waiters();
+        if node.once && matches!(idle, Idle::NoInput | Idle::Penalized(_) | Idle::OutputFull(_)) {
+            // As with a trigger that finds nothing to do.
+            node.once = false;
+        }
+        if node.timer != timer {
+            if let Some(old) = std::mem::replace(&mut node.timer, timer) {
+                self.timers.remove(&(old, index));
+            }
+            if let Some(at) = timer {
+                if self.timers.first().is_none_or(|(first, _)| at < *first) {
+                    self.bells.timekeeper.notify_one();
+                }
+                self.timers.insert((at, index));
+            }
+        }
+        if idle == Idle::AwaitingStore && self.ledger.is_dirty() {
+            self.hurry(now);
+        }
+    }
+
+    pub fn consider_all(&mut self, now: Now) {
+        (0..self.nodes.len()).for_each(|index| self.consider(index, now));
+    }
+
+    /// Follows up a change to the ledger that touched these queues.
+    pub fn changed(&mut self, queues: impl IntoIterator<Item = usize>, now: Now) {
+        let keys = self.ledger.board.accept();
+        let mut woken = Vec::new();
+        if !keys.is_empty() {
+            self.gate_changes += 1;
+            self.plan_chores(self.ledger.board.next_deadline());
+            for queue in self.ledger.queues.iter_mut().filter(|queue| queue.parked() > 0) {
+                if keys.iter().filter(|key| queue.wake(key)).count() > 0 {
+                    woken.push(queue.index);
+                }
+            }
+        }
+        self.ledger.evict();
+        if self.ledger.is_dirty() {
+            self.mark_dirty(now);
+            self.bells.activity.notify_one();
+            if self.ledger.journal.unwritten > self.pressure.dirty_cap / 2 {
+                self.hurry(now);
+            }
+        }
+        for index in woken.into_iter().chain(queues) {
+            let queue = &self.ledger.queues[index];
+            let (neighbours, sweep_at) = ([queue.consumer, queue.producer], queue.sweep_at());
+            self.gate_changes += u64::from(queue.parked() > 0);
+            self.plan_chores(sweep_at);
+            neighbours.into_iter().flatten().for_each(|node| self.consider(node, now));
+        }
+    }
+
+    pub fn changed_everywhere(&mut self, now: Now) {
+        self.gate_changes += 1;
+        self.plan_chores(self.ledger.board.next_deadline());
+        self.changed(0..self.ledger.queues.len(), now);
+        self.consider_all(now);
+        self.bells.transition.notify_one();
+    }
+
+    pub fn plan_chores(&mut self, at: Option<u64>) {
+        if at.is_some_and(|at| self.chores_at.is_none_or(|planned| at < planned)) {
+            self.chores_at = at;
+            self.bells.timekeeper.notify_one();
+        }
+    }
+
+    fn mark_dirty(&mut self, now: Now) {
+        if self.dirty_since.is_none() {
+            self.dirty_since = Some(now.uptime);
+            self.bells.committer.notify_one();
+        }
+    }
+
+    /// Asks for the next cut at once.
+    pub fn hurry(&mut self, now: Now) {
+        self.mark_dirty(now);
+        if !std::mem::replace(&mut self.urgent, true) {
+            self.bells.committer.notify_one();
+        }
+    }
+
+    pub fn open_task(&mut self, node: usize, lane: Option<Lane>, now: Now) -> TaskId {
+        self.next_task += 1;
+        let halt = self.nodes[node].halt.subscribe();
+        let task = Task { node, lane, started: now.uptime, claims: BTreeMap::new(), waiting_on: None, halt };
+        self.tasks.insert(self.next_task, task);
+        self.nodes[node].tasks += usize::from(lane.is_some());
+        self.next_task
+    }
+
+    /// Returns whatever the task still holds to its queues, and refuses it any further commit.
+    pub fn close_task(&mut self, id: TaskId, now: Now) {
+        let Some(task) = self.tasks.remove(&id) else { return };
+        for (&(queue, first), claim) in &task.claims {
+            self.ledger.queues[queue].release(first, claim.slots);
+        }
+        let node = &mut self.nodes[task.node];
+        if let Some(lane) = task.lane {
+            self.pools.finished(lane);
+            node.tasks -= 1;
+            if node.tasks == 0 && (std::mem::take(&mut node.draining) || !node.running) {
+                self.bells.transition.notify_one();
+                self.bells.task_ended.notify_all();
+            }
+        }
+        self.changed(task.claims.into_keys().map(|(queue, _)| queue), now);
+        self.consider(task.node, now);
+    }
+
+    /// Closes the matching tasks, and writes off their threads, which may never come back.
+    pub fn abandon_tasks(&mut self, matches: impl Fn(&Task) -> bool, now: Now) {
+        let tasks = self.tasks.iter().filter(|(_, task)| matches(task));
+        for (id, lane) in tasks.map(|(id, task)| (*id, task.lane)).collect::<Vec<_>>() {
+            self.close_task(id, now);
+            lane.into_iter().for_each(|lane| self.pools.write_off_thread(lane));
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.after_cut.is_empty() && self.pools.are_idle() && !self.nodes.iter().any(Node::can_move)
+    }
+}

@@ -1,0 +1,157 @@
+//! One task: a session, the processor's runs in it, and what follows from how they ended.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+
+use super::clock::{Now, millis};
+use super::node::Wiring;
+use super::pool::{Lane, Shift};
+use super::report::Severity;
+use super::session::Allowance;
+use super::state::{State, TaskId};
+use super::{Core, Execution, Failure, Next, Outcome, Session, commit};
+
+/// So many failures running mean that the trouble is not in the FlowFiles.
+const FAILURES_BEFORE_YIELD: u32 = 3;
+/// The shortest pause after a failure, or after a source found nothing, whatever the settings.
+const LEAST_PAUSE: u64 = 10;
+
+struct Ending {
+    outcome: Outcome,
+    handled: usize,
+    faulted: bool,
+}
+
+pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: Lane) -> Shift {
+    let now = core.clock.now();
+    let Some((wiring, allowance)) = admit(state, index, now) else {
+        state.pools.finished(lane);
+        state.consider(index, now);
+        return Shift::Worked;
+    };
+    let task = state.open_task(index, Some(lane), now);
+    state.consider(index, now);
+    if wiring.is_source {
+        // Should it hang, somebody has to look.
+        state.bells.activity.notify_one();
+    }
+    let batch_mode = state.batch_mode;
+    let ending = MutexGuard::unlocked(state, || {
+        let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
+        let outcome = catching(|| run_and_commit(&mut session, batch_mode)).and_then(|outcome| outcome);
+        let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
+        Ending { outcome, handled: session.handled, faulted: session.faulted }
+    });
+    if !state.tasks.contains_key(&task) {
+        return Shift::WrittenOff;
+    }
+    let now = core.clock.now();
+    conclude(state, index, task, &wiring, ending, now);
+    state.close_task(task, now);
+    Shift::Worked
+}
+
+/// Things may have changed since the node was queued.
+fn admit(state: &mut State, index: usize, now: Now) -> Option<(Arc<Wiring>, Allowance)> {
+    let node = &mut state.nodes[index];
+    node.queued = false;
+    node.readiness(&mut state.ledger, state.pressure, now).ok()?;
+    let wiring = node.wiring.clone()?;
+    let room = wiring.onward().map(|output| state.ledger.queues[output].room()).min().unwrap_or(u64::MAX);
+    let allowance = Allowance {
+        throttled: std::mem::take(&mut node.once) || wiring.settings.schedule.throttles(),
+        room: usize::try_from(room).unwrap_or(usize::MAX).max(1),
+        most: if node.suspects > 0 || wiring.settings.retry.is_some() { 1 } else { usize::MAX },
+    };
+    node.recall = None;
+    Some((wiring, allowance))
+}
+
+fn run_and_commit(session: &mut Session, batch_mode: bool) -> Outcome {
+    let (wiring, started) = (session.wiring.clone(), Instant::now());
+    loop {
+        let before = session.handled;
+        let next = wiring.processor.run(session)?;
+        let handled = session.handled - before;
+        session.allowance.room = session.allowance.room.saturating_sub(handled);
+        let has_more = next == Next::Ready || next == Next::Poll(Duration::ZERO) && !batch_mode;
+        let may_go_on = handled > 0 && session.allowance.room > 0 && session.allowance.most > 1;
+        if !(has_more
+            && may_go_on
+            && started.elapsed() < wiring.settings.run_duration
+            && !session.is_stopping())
+        {
+            return session.commit().map(|_| next);
+        }
+    }
+}
+
+/// Turns a panic into a failure.
+pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Failure::new(format!("internal error: {}", text.unwrap_or("a task panicked")))
+    })
+}
+
+fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, ending: Ending, now: Now) {
+    let yield_end = now.uptime.saturating_add(millis(wiring.settings.yield_duration).max(LEAST_PAUSE));
+    let node = &mut state.nodes[index];
+    // A task of the processor's former self says nothing about its successor.
+    let is_current = !node.draining;
+    let triggered = ending.handled > 0 || wiring.is_source;
+    if triggered && wiring.settings.schedule.throttles() {
+        node.last_trigger = Some(now.uptime);
+        node.reschedule(now);
+    }
+    match ending.outcome {
+        Ok(next) if is_current => {
+            node.suspects = node.suspects.saturating_sub(ending.handled.max(1));
+            if triggered && !ending.faulted {
+                node.failures_in_a_row = 0;
+                if node.fault.take().is_some() {
+                    state.bells.transition.notify_one();
+                }
+            }
+            let least = if wiring.is_source && ending.handled == 0 { LEAST_PAUSE } else { 0 };
+            let after = |pause: Duration| now.uptime.saturating_add(millis(pause).max(least));
+            node.recall = match next {
+                Next::Ready => (least > 0).then(|| (after(Duration::ZERO), true)),
+                Next::After(pause) => Some((after(pause), true)),
+                Next::Deadline(pause) | Next::Poll(pause) => Some((after(pause), false)),
+                Next::Yield => {
+                    node.yield_until = yield_end;
+                    Some((yield_end, false))
+                }
+            };
+            node.exhausted = state.batch_mode && matches!(next, Next::Poll(_));
+        }
+        Err(failure) if is_current && !failure.superseded => {
+            let claims = &state.tasks[&task].claims;
+            let held: usize = claims.values().map(|claim| claim.slots.len()).sum();
+            node.failures_in_a_row += 1;
+            node.recall = Some((now.uptime, false));
+            if held == 0
+                || node.failures_in_a_row >= FAILURES_BEFORE_YIELD
+                || wiring.execution == Execution::Listener
+            {
+                node.yield_until = yield_end;
+            }
+            node.suspects = if held > 1 { held } else { node.suspects.saturating_sub(1) };
+            if held == 1 {
+                commit::penalize_claims(
+                    state,
+                    task,
+                    now.uptime.saturating_add(wiring.penalty.max(LEAST_PAUSE)),
+                    now,
+                );
+            }
+            state.notice(Severity::Fault, &wiring.id, failure.to_string(), now);
+        }
+        _ => node.recall = Some((now.uptime, false)),
+    }
+}

@@ -1,0 +1,96 @@
+//! Sleeps until the next deadline: a node's timer, a queue's expiry, or the end of an override.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::MutexGuard;
+
+use super::Core;
+use super::ledger::Ledger;
+use super::pool::{Item, Lane};
+use super::report::Severity;
+use super::state::State;
+
+/// Deadlines by the wall clock are checked this often, in case that clock is set.
+const LONGEST_SLEEP: u64 = 60_000;
+
+impl Core {
+    pub(super) fn run_timekeeper(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        while !state.closed {
+            match self.fire_timers(&mut state) {
+                Some(left) => {
+                    _ = self
+                        .bells
+                        .timekeeper
+                        .wait_for(&mut state, Duration::from_millis(left.min(LONGEST_SLEEP)))
+                }
+                None => self.bells.timekeeper.wait(&mut state),
+            }
+        }
+    }
+
+    /// Acts on what is due, and returns the milliseconds until more is.
+    pub(super) fn fire_timers(self: &Arc<Self>, state: &mut State) -> Option<u64> {
+        let now = self.clock.now();
+        while let Some(&(_, node)) = state.timers.first().filter(|(at, _)| *at <= now.uptime) {
+            state.timers.pop_first();
+            state.nodes[node].timer = None;
+            state.consider(node, now);
+        }
+        if !state.doing_chores && state.chores_at.take_if(|at| *at <= now.wall).is_some() {
+            state.doing_chores = true;
+            let core = self.clone();
+            state.pools.push(Lane::Blocking, Item::Job(Box::new(move || core.do_chores())));
+        }
+        let chores = state.chores_at.filter(|_| !state.doing_chores).map(|at| at.saturating_sub(now.wall));
+        state.timers.first().map(|(at, _)| at - now.uptime).into_iter().chain(chores).min()
+    }
+
+    fn do_chores(&self) {
+        let (mut state, now) = (self.state.lock(), self.clock.now());
+        state.ledger.board.expire(now.wall);
+        state.changed([], now);
+        state.end_lapsed_overrides(now);
+        for queue in 0..state.ledger.queues.len() {
+            if state.ledger.queues[queue].sweep_at().is_some_and(|at| at <= now.wall) {
+                self.sweep(&mut state, queue);
+            }
+        }
+        let sweeps = state.ledger.queues.iter().filter_map(|queue| queue.sweep_at());
+        state.chores_at = sweeps.chain(state.ledger.board.next_deadline()).min();
+        state.doing_chores = false;
+        self.bells.timekeeper.notify_one();
+    }
+
+    fn sweep(&self, state: &mut MutexGuard<State>, index: usize) {
+        let (mut from, before) = (Some(0), state.ledger.queues[index].expired);
+        while let Some(place) = from {
+            let now = self.clock.now();
+            let Ledger { queues, journal, .. } = &mut state.ledger;
+            match queues[index].sweep(place, now.wall, journal) {
+                Ok(next) => from = next,
+                Err(absent) => {
+                    if let Err(error) = self.load(state, absent) {
+                        state.notice(Severity::Error, "", error.to_string(), now);
+                        state.ledger.queues[index].end_sweep(now.wall);
+                        from = None;
+                    }
+                }
+            }
+            state.gate_changes += 1;
+            state.changed([index], now);
+            MutexGuard::bump(state);
+        }
+        let queue = &state.ledger.queues[index];
+        if queue.expired > before {
+            let id = queue.id.clone();
+            state.notice(
+                Severity::Warning,
+                &id,
+                "FlowFiles expired and were dropped".into(),
+                self.clock.now(),
+            );
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! One file, or folder, for each processor type.
+
+pub mod notify;
+pub mod pass_through;
+pub mod wait;

@@ -1,0 +1,153 @@
+use std::sync::Arc;
+
+use sluicegate_protocol::units::parse_duration;
+
+use super::wait::{CACHE_SERVICE, key_of, refuse_cache_service};
+use crate::engine::{
+    About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup,
+};
+use crate::expression::{JavaRegex, Template};
+use crate::gates::{DEFAULT_COUNTER, Signal};
+use crate::store::lineage::Kind;
+
+const KEY: Property =
+    Property::new("Release Signal Identifier", "The key to signal. Waits with the same key see it.")
+        .required()
+        .attributes()
+        .older(&["release-signal-id"]);
+const COUNTER: Property = Property::new("Signal Counter Name", "Which of the key's counters to change.")
+    .default(DEFAULT_COUNTER)
+    .attributes()
+    .older(&["signal-counter-name"]);
+const DELTA: Property = Property::new(
+    "Signal Counter Delta",
+    "What to add to the counter; it may be negative. 0 clears the counter and the key's passes.",
+)
+.default("1")
+.attributes()
+.older(&["signal-counter-delta"]);
+const MODE: Property = Property::new(
+    "Signal Mode",
+    "`add` adds the delta. `set` first clears the counter and the passes, so that ticks which queued up cannot add up.",
+)
+.one_of(&["add", "set"])
+.default("add");
+const TIME_TO_LIVE: Property = Property::new(
+    "Signal Time To Live",
+    "Discards a key's signals this long after its last one. Unset, they are kept until spent.",
+);
+const ATTRIBUTES: Property = Property::new(
+    "Attribute Cache Regular Expression",
+    "Attributes whose whole name matches are kept with the key, and copied to the FlowFiles that it releases.",
+)
+.older(&["attribute-cache-regex", "Attribute Cache Regex"]);
+const BUFFER: Property =
+    Property::new("Signal Buffer Count", "How many FlowFiles one run takes when there is a run schedule.")
+        .default("1")
+        .older(&["signal-buffer-count"]);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "Notify",
+        help: "Sends a signal for each FlowFile, to open the gate of a Wait. The signal commits together with the \
+               FlowFile, so none is lost or counted twice.",
+        tags: &["gate", "signal", "release"],
+        properties: &[KEY, COUNTER, DELTA, MODE, TIME_TO_LIVE, ATTRIBUTES, BUFFER, CACHE_SERVICE],
+        relationships: &[
+            ("success", "The signal was sent."),
+            ("failure", "The key is blank, or the delta is not a number."),
+        ],
+        writes_attributes: &[
+            ("notified", "Whether the signal was sent."),
+            ("error.message", "On failure, the cause."),
+        ],
+        ..About::DEFAULT
+    },
+    execution: Execution::Gate,
+    prepare,
+};
+
+struct Notify {
+    key: Template,
+    counter: Template,
+    delta: Template,
+    set: bool,
+    time_to_live: Option<u64>,
+    attributes: Option<JavaRegex>,
+    buffer: usize,
+    success: Relationship,
+    failure: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    refuse_cache_service(setup);
+    let delta = setup.checked_template(&DELTA, parse_delta);
+    let time_to_live = setup.optional(&TIME_TO_LIVE, parse_duration);
+    let (attributes, buffer) = (setup.regex(&ATTRIBUTES), setup.number(&BUFFER, 1..=u64::MAX));
+    Ok(Arc::new(Notify {
+        key: setup.template(&KEY)?,
+        counter: setup.template(&COUNTER)?,
+        delta: delta?,
+        set: setup.text(&MODE)? == "set",
+        time_to_live: time_to_live?.map(|span| span.as_millis() as u64),
+        attributes: attributes?,
+        buffer: buffer? as usize,
+        success: setup.relationship("success"),
+        failure: setup.relationship("failure"),
+    }))
+}
+
+fn parse_delta(text: &str) -> Result<i64, String> {
+    text.trim().parse().map_err(|_| format!("{text:?} is not a whole number"))
+}
+
+impl Notify {
+    fn signal_for(&self, flowfile: &FlowFile) -> Result<Signal, String> {
+        let named = |property: Property, cause: String| format!("{}: {cause}", property.name);
+        let counter =
+            self.counter.evaluate(&**flowfile).map_err(|error| named(COUNTER, error.to_string()))?;
+        let delta = self.delta.evaluate(&**flowfile).map_err(|error| error.to_string());
+        let mut attributes = Vec::new();
+        if let Some(wanted) = &self.attributes {
+            for (name, value) in flowfile.pairs().filter(|(name, _)| *name != "uuid") {
+                if wanted.matches(name).map_err(|error| named(ATTRIBUTES, error.to_string()))? {
+                    attributes.push((name.to_owned(), value.into_owned()));
+                }
+            }
+        }
+        Ok(Signal {
+            key: key_of(&self.key, flowfile)?,
+            counter: if counter.is_empty() { DEFAULT_COUNTER.into() } else { counter.into() },
+            delta: delta.and_then(|delta| parse_delta(&delta)).map_err(|cause| named(DELTA, cause))?,
+            set: self.set,
+            attributes,
+            time_to_live: self.time_to_live,
+        })
+    }
+}
+
+impl Processor for Notify {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let mut signals: Vec<Signal> = Vec::new();
+        for mut flowfile in session.take(session.batch_size(self.buffer))? {
+            match self.signal_for(&flowfile) {
+                Ok(signal) => {
+                    session.record(&flowfile, Kind::Signalled, &signal.key);
+                    if !signals.last_mut().is_some_and(|last| last.absorb(&signal)) {
+                        signals.push(signal);
+                    }
+                    flowfile.set("notified", "true");
+                    session.transfer(flowfile, self.success);
+                }
+                Err(cause) => {
+                    flowfile.set("notified", "false");
+                    flowfile.penalize();
+                    session.reject(flowfile, self.failure, cause);
+                }
+            }
+        }
+        session.settle(|settlement| signals.iter().for_each(|signal| settlement.signal(signal)))?;
+        Ok(Next::Ready)
+    }
+}

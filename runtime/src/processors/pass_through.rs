@@ -1,0 +1,34 @@
+use std::sync::Arc;
+
+use crate::engine::{
+    About, Execution, Invalid, Next, Outcome, Processor, ProcessorType, Relationship, Session, Setup,
+};
+
+/// What funnels and ports run. Not in the catalog: all their connections carry its one relationship.
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "Funnel",
+        relationships: &[("out", "Every FlowFile.")],
+        single_task: true,
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+struct PassThrough {
+    out: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    Ok(Arc::new(PassThrough { out: setup.relationship("out") }))
+}
+
+impl Processor for PassThrough {
+    fn run(&self, session: &mut Session) -> Outcome {
+        for flowfile in session.take_batch()? {
+            session.transfer(flowfile, self.out);
+        }
+        Ok(Next::Ready)
+    }
+}

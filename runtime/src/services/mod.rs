@@ -1,0 +1,1 @@
+//! What processors share: one file, or folder, for each service type.

@@ -1,0 +1,257 @@
+//! The bytes of a chunk's body.
+//!
+//! A format byte, the CRC-32 of the rest (little-endian), the number of slots, then each slot: a
+//! byte of flags, and whatever the flags do not say it has in common with the member before.
+//! Numbers are LEB128; texts and content follow their length.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::attributes::Pair;
+use super::{Attributes, Bits, Content, FlowFileData, Identity};
+
+pub const CHUNK_MEMBERS: usize = 256;
+
+/// A chunk's members by slot. Those that had left before it was written are blank.
+pub type Body = Arc<Vec<FlowFileData>>;
+
+const FORMAT: u8 = 1;
+const HEADER: usize = 5;
+
+const GONE: u8 = 1;
+const SAME_ORIGIN: u8 = 2;
+const SAME_BASE: u8 = 4;
+const SAME_NAMES: u8 = 8;
+const SAME_CONTENT: u8 = 16;
+const IN_FILE: u8 = 32;
+
+/// Puts the format byte and the checksum before a payload that starts at `HEADER`.
+pub(super) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+    let checksum = crc32fast::hash(&bytes[HEADER..]);
+    bytes[0] = FORMAT;
+    bytes[1..HEADER].copy_from_slice(&checksum.to_le_bytes());
+    bytes
+}
+
+pub(super) fn blank_header() -> Vec<u8> {
+    vec![0; HEADER]
+}
+
+/// The payload, if it is intact.
+pub(super) fn unseal(bytes: &[u8]) -> Option<&[u8]> {
+    let ([format, checksum @ ..], payload) = bytes.split_first_chunk::<HEADER>()?;
+    (*format == FORMAT && crc32fast::hash(payload) == u32::from_le_bytes(*checksum)).then_some(payload)
+}
+
+pub(super) fn encode(members: &[FlowFileData], live: Bits) -> Vec<u8> {
+    let mut out = Encoder(blank_header());
+    out.0.reserve(members.len() * 64);
+    out.number(members.len() as u64);
+    let blank = FlowFileData::default();
+    let mut previous = &blank;
+    for (slot, member) in members.iter().enumerate() {
+        if live.has(slot as u8) {
+            out.member(member, previous);
+            previous = member;
+        } else {
+            out.0.push(GONE);
+        }
+    }
+    seal(out.0)
+}
+
+pub(super) fn decode(bytes: &[u8]) -> Option<Vec<FlowFileData>> {
+    let mut input = Decoder(unseal(bytes)?);
+    let count = usize::try_from(input.number()?).ok().filter(|count| *count <= CHUNK_MEMBERS)?;
+    let mut members = Vec::with_capacity(count);
+    let blank = FlowFileData::default();
+    let mut previous: Option<usize> = None;
+    for slot in 0..count {
+        let flags = input.take(1)?[0];
+        if flags & GONE != 0 {
+            members.push(FlowFileData::default());
+        } else {
+            let member = input.member(flags, previous.map_or(&blank, |slot| &members[slot]))?;
+            members.push(member);
+            previous = Some(slot);
+        }
+    }
+    Some(members)
+}
+
+struct Encoder(Vec<u8>);
+
+impl Encoder {
+    fn member(&mut self, member: &FlowFileData, previous: &FlowFileData) {
+        let origin = |of: &FlowFileData| [of.identity.salt, of.created, of.lineage_start];
+        let (own, own_before) = (&member.attributes.own, &previous.attributes.own);
+        let flag = |flag: u8, set: bool| if set { flag } else { 0 };
+        let flags = flag(SAME_ORIGIN, origin(member) == origin(previous))
+            | flag(SAME_BASE, member.attributes.shares_with(&previous.attributes))
+            | flag(SAME_NAMES, own.iter().map(|pair| &pair.0).eq(own_before.iter().map(|pair| &pair.0)))
+            | flag(SAME_CONTENT, member.content.is(&previous.content))
+            | flag(IN_FILE, matches!(member.content, Content::File { .. }));
+        self.0.push(flags);
+        self.number(member.identity.number.wrapping_sub(previous.identity.number));
+        if flags & SAME_ORIGIN == 0 {
+            origin(member).into_iter().for_each(|number| self.number(number));
+        }
+        if flags & SAME_BASE == 0 {
+            self.pairs(member.attributes.base());
+        }
+        if flags & SAME_NAMES == 0 {
+            self.pairs(own);
+        } else {
+            own.iter().for_each(|(_, value)| self.bytes(value.as_bytes()));
+        }
+        match &member.content {
+            _ if flags & SAME_CONTENT != 0 => {}
+            Content::Empty => self.bytes(&[]),
+            Content::Inline(bytes) => self.bytes(bytes),
+            Content::File { file, offset, length } => {
+                [*file, *offset, *length].into_iter().for_each(|number| self.number(number));
+            }
+        }
+    }
+
+    fn pairs(&mut self, pairs: &[Pair]) {
+        self.number(pairs.len() as u64);
+        for (name, value) in pairs {
+            self.bytes(name.as_bytes());
+            self.bytes(value.as_bytes());
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as u64);
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn number(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+}
+
+struct Decoder<'a>(&'a [u8]);
+
+impl<'a> Decoder<'a> {
+    fn member(&mut self, flags: u8, previous: &FlowFileData) -> Option<FlowFileData> {
+        let number = previous.identity.number.wrapping_add(self.number()?);
+        let (salt, created, lineage_start) = match flags & SAME_ORIGIN {
+            0 => (self.number()?, self.number()?, self.number()?),
+            _ => (previous.identity.salt, previous.created, previous.lineage_start),
+        };
+        let shared = match flags & SAME_BASE {
+            0 => Some(self.pairs()?).filter(|pairs| !pairs.is_empty()).map(Arc::new),
+            _ => previous.attributes.shared.clone(),
+        };
+        let own = match flags & SAME_NAMES {
+            0 => self.pairs()?,
+            _ => self.values_for(&previous.attributes.own)?,
+        };
+        let content = if flags & SAME_CONTENT != 0 {
+            previous.content.clone()
+        } else if flags & IN_FILE != 0 {
+            Content::File { file: self.number()?, offset: self.number()?, length: self.number()? }
+        } else {
+            Content::inline(self.bytes()?)
+        };
+        let attributes = Attributes { shared, own };
+        Some(FlowFileData {
+            identity: Identity { number, salt },
+            created,
+            lineage_start,
+            attributes,
+            content,
+        })
+    }
+
+    fn pairs(&mut self) -> Option<Vec<Pair>> {
+        (0..self.number()?).map(|_| Some((self.text()?, self.text()?))).collect()
+    }
+
+    fn values_for(&mut self, names: &[Pair]) -> Option<Vec<Pair>> {
+        let mut pairs = Vec::with_capacity(names.len());
+        for (name, _) in names {
+            pairs.push((name.clone(), self.text()?));
+        }
+        Some(pairs)
+    }
+
+    fn text(&mut self) -> Option<CompactString> {
+        CompactString::from_utf8(self.bytes()?).ok()
+    }
+
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        let length = usize::try_from(self.number()?).ok()?;
+        self.take(length)
+    }
+
+    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..length)
+    }
+
+    fn number(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.take(1)?[0];
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn members(random: &mut fastrand::Rng) -> Vec<FlowFileData> {
+        let mut member = FlowFileData::default();
+        let mut mutate = |random: &mut fastrand::Rng| {
+            member.identity.number = random.u64(..);
+            match random.u8(..8) {
+                0 => member.attributes.share(),
+                1 => member.attributes = Attributes::default(),
+                2 => member.content = Content::inline(&vec![random.u8(..); random.usize(..300)]),
+                3 => member.content = Content::File { file: random.u64(..), offset: 3, length: 1 << 40 },
+                4 => member.created = random.u64(..),
+                _ => member.attributes.set(format!("é{}", random.u8(..4)), "✓".repeat(random.usize(..20))),
+            }
+            member.clone()
+        };
+        (0..random.usize(1..=CHUNK_MEMBERS)).map(|_| mutate(random)).collect()
+    }
+
+    #[test]
+    fn live_members_come_back_as_they_were() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..50 {
+            let members = members(&mut random);
+            let live: Bits = Bits::first(members.len()).iter().filter(|_| random.u8(..4) > 0).collect();
+            let decoded = decode(&encode(&members, live)).unwrap();
+            assert_eq!(decoded.len(), members.len());
+            for slot in live.iter().map(usize::from) {
+                assert_eq!(format!("{:?}", decoded[slot]), format!("{:?}", members[slot]));
+            }
+        }
+    }
+
+    #[test]
+    fn any_changed_or_missing_byte_is_noticed() {
+        let members = &members(&mut fastrand::Rng::with_seed(2))[..5];
+        let bytes = encode(members, Bits::first(5));
+        for at in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[at] ^= 0x10;
+            assert!(decode(&changed).is_none() && decode(&bytes[..at]).is_none(), "byte {at}");
+        }
+    }
+}

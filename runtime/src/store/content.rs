@@ -1,0 +1,250 @@
+//! Content is immutable. A little of it travels inside its chunk; more has a file of its own.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom, Take, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+
+use super::error::At;
+use super::{Durability, IdSource, Step, StoreError};
+
+/// The most content that stays in a chunk.
+pub const INLINE_LIMIT: usize = 64 << 10;
+
+pub type FileId = u64;
+
+#[derive(Clone, Debug, Default)]
+pub enum Content {
+    #[default]
+    Empty,
+    Inline(Arc<[u8]>),
+    File {
+        file: FileId,
+        offset: u64,
+        length: u64,
+    },
+}
+
+impl Content {
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Empty => 0,
+            Self::Inline(bytes) => bytes.len() as u64,
+            Self::File { length, .. } => *length,
+        }
+    }
+
+    pub(super) fn inline(bytes: &[u8]) -> Self {
+        if bytes.is_empty() { Self::Empty } else { Self::Inline(bytes.into()) }
+    }
+
+    /// Whether both are one and the same piece of memory.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Inline(ours), Self::Inline(theirs)) if Arc::ptr_eq(ours, theirs))
+    }
+}
+
+pub struct ContentFiles {
+    folder: PathBuf,
+    set_aside: PathBuf,
+    ids: Arc<IdSource>,
+    durability: Durability,
+}
+
+impl ContentFiles {
+    pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
+        let folder = data.join("content");
+        fs::create_dir_all(&folder).at("create", &folder)?;
+        Ok(Self { folder, set_aside: data.join("damaged"), ids, durability })
+    }
+
+    pub fn path(&self, file: FileId) -> PathBuf {
+        self.folder.join(file_name(file))
+    }
+
+    /// `created` learns of the file, if one is needed, so that its owner can clear it away.
+    pub fn writer(self: &Arc<Self>, created: Arc<Mutex<Vec<FileId>>>) -> ContentWriter {
+        ContentWriter { files: self.clone(), created, buffer: Vec::new(), file: None, flushed: 0 }
+    }
+
+    /// The bytes as content, if they are few enough to need no file.
+    pub fn small(bytes: &[u8]) -> Option<Content> {
+        (bytes.len() <= INLINE_LIMIT).then(|| Content::inline(bytes))
+    }
+
+    pub fn reader(&self, content: &Content) -> Result<ContentReader, StoreError> {
+        let (file, offset, length) = match content {
+            Content::Empty => return Ok(ContentReader::Memory(Cursor::new(Arc::default()))),
+            Content::Inline(bytes) => return Ok(ContentReader::Memory(Cursor::new(bytes.clone()))),
+            Content::File { file, offset, length } => (*file, *offset, *length),
+        };
+        let path = self.path(file);
+        let damaged = |what: &str| StoreError::Damaged(format!("the content file {} {what}", path.display()));
+        let mut file = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged("is missing")),
+            opened => opened.at("open", &path)?,
+        };
+        if file.metadata().at("read", &path)?.len() < offset.saturating_add(length) {
+            return Err(damaged("is cut short"));
+        }
+        file.seek(SeekFrom::Start(offset)).at("read", &path)?;
+        Ok(ContentReader::File(BufReader::with_capacity(INLINE_LIMIT, file.take(length))))
+    }
+
+    /// A part of some content. A small part is copied, so that it does not keep a large file alive.
+    pub fn slice(&self, content: &Content, start: u64, length: u64) -> Result<Content, StoreError> {
+        let start = start.min(content.len());
+        let length = length.min(content.len() - start);
+        let part = match content {
+            Content::Empty => Content::Empty,
+            Content::Inline(bytes) => Content::inline(&bytes[start as usize..][..length as usize]),
+            Content::File { file, offset, .. } => {
+                Content::File { file: *file, offset: offset + start, length }
+            }
+        };
+        match part {
+            Content::File { file, .. } if length <= INLINE_LIMIT as u64 => {
+                let mut bytes = vec![0; length as usize];
+                self.reader(&part)?.read_exact(&mut bytes).at("read", &self.path(file))?;
+                Ok(Content::inline(&bytes))
+            }
+            part => Ok(part),
+        }
+    }
+
+    pub(super) fn sync(&self, files: &[FileId]) -> Result<(), StoreError> {
+        for &file in files {
+            self.durability.step(|| Step::SyncFile(file))?;
+            let path = self.path(file);
+            match File::open(&path) {
+                Ok(opened) if self.durability.sync => opened.sync_data().synced(&path)?,
+                // A file that somebody removed is found out, and reported, by its reader.
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error).at("open", &path),
+                _ => {}
+            }
+        }
+        if !files.is_empty() {
+            self.durability.step(|| Step::SyncFolder)?;
+            if self.durability.sync {
+                super::sync_folder(&self.folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A file that cannot be deleted now is swept at the next start.
+    pub fn delete(&self, files: &[FileId]) {
+        for &file in files {
+            if self.durability.step(|| Step::DeleteFile(file)).is_ok() {
+                let _ = fs::remove_file(self.path(file));
+            }
+        }
+    }
+
+    /// Keeps the content of a damaged chunk from being deleted with it.
+    pub fn keep_aside(&self, file: FileId) -> Result<(), StoreError> {
+        let kept = self.set_aside.join(file_name(file));
+        fs::create_dir_all(&self.set_aside)
+            .and_then(|()| fs::hard_link(self.path(file), &kept))
+            .at("create", &kept)
+    }
+
+    pub(super) fn sweep(&self, named: &HashSet<FileId>) -> Result<(), StoreError> {
+        for entry in fs::read_dir(&self.folder).at("list", &self.folder)? {
+            let name = entry.at("list", &self.folder)?.file_name();
+            let file = name.to_str().and_then(|name| FileId::from_str_radix(name, 16).ok());
+            self.delete(file.filter(|file| !named.contains(file)).as_slice());
+        }
+        Ok(())
+    }
+}
+
+fn file_name(file: FileId) -> String {
+    format!("{file:016x}")
+}
+
+/// Collects content in memory, and moves to a file when it outgrows that. Needs no buffer around it.
+pub struct ContentWriter {
+    files: Arc<ContentFiles>,
+    created: Arc<Mutex<Vec<FileId>>>,
+    buffer: Vec<u8>,
+    file: Option<(FileId, File)>,
+    flushed: u64,
+}
+
+impl ContentWriter {
+    pub fn finish(mut self) -> io::Result<Content> {
+        let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
+        self.write_through(&[])?;
+        Ok(Content::File { file, offset: 0, length: self.flushed })
+    }
+
+    fn write_through(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+        let (id, file) = match &mut self.file {
+            Some(open) => open,
+            None => {
+                let id = self.files.ids.next();
+                self.files.durability.step(|| Step::CreateFile(id))?;
+                let path = self.files.path(id);
+                let file = File::create_new(&path).at("create", &path)?;
+                self.created.lock().push(id);
+                self.file.insert((id, file))
+            }
+        };
+        if let Err(error) = file.write_all(&self.buffer).and_then(|()| file.write_all(bytes)) {
+            return Err(error).at("write", &self.files.path(*id));
+        }
+        self.flushed += (self.buffer.len() + bytes.len()) as u64;
+        self.buffer.clear();
+        Ok(())
+    }
+}
+
+impl Write for ContentWriter {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() + bytes.len() <= INLINE_LIMIT {
+            self.buffer.extend_from_slice(bytes);
+        } else {
+            self.write_through(bytes)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub enum ContentReader {
+    Memory(Cursor<Arc<[u8]>>),
+    File(BufReader<Take<File>>),
+}
+
+impl Read for ContentReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Memory(reader) => reader.read(buffer),
+            Self::File(reader) => reader.read(buffer),
+        }
+    }
+}
+
+impl BufRead for ContentReader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        match self {
+            Self::Memory(reader) => reader.fill_buf(),
+            Self::File(reader) => reader.fill_buf(),
+        }
+    }
+
+    fn consume(&mut self, amount: usize) {
+        match self {
+            Self::Memory(reader) => reader.consume(amount),
+            Self::File(reader) => reader.consume(amount),
+        }
+    }
+}

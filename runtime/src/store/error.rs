@@ -1,0 +1,65 @@
+use std::io;
+use std::path::Path;
+
+use rusqlite::ffi;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    /// The disk is full. Trying again later is safe.
+    #[error("{0}")]
+    Full(String),
+    /// After a failed fsync, nothing written since the last cut can be trusted.
+    #[error("{0}")]
+    SyncFailed(String),
+    /// The bytes on disk are not the bytes that were written.
+    #[error("{0}")]
+    Damaged(String),
+    /// The folder is in use, or is from a newer release.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Io(String),
+}
+
+impl From<StoreError> for io::Error {
+    fn from(error: StoreError) -> Self {
+        io::Error::other(error)
+    }
+}
+
+/// Names the action and the place in an error.
+pub(super) trait At<T>: Sized {
+    fn at(self, action: &str, path: &Path) -> Result<T, StoreError>;
+
+    fn synced(self, path: &Path) -> Result<T, StoreError> {
+        self.at("sync", path).map_err(|error| StoreError::SyncFailed(error.to_string()))
+    }
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T, StoreError> {
+        self.map_err(|error| {
+            let message = format!("cannot {action} {}: {error}", path.display());
+            match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => StoreError::Full(message),
+                _ => StoreError::Io(message),
+            }
+        })
+    }
+}
+
+impl<T> At<T> for rusqlite::Result<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T, StoreError> {
+        self.map_err(|error| {
+            let message = format!("cannot {action} {}: {error}", path.display());
+            match error.sqlite_error().map(|cause| cause.extended_code.get()) {
+                Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_SHMSIZE) => StoreError::Full(message),
+                Some(ffi::SQLITE_IOERR_FSYNC | ffi::SQLITE_IOERR_DIR_FSYNC) => {
+                    StoreError::SyncFailed(message)
+                }
+                Some(ffi::SQLITE_CORRUPT | ffi::SQLITE_NOTADB) => StoreError::Damaged(message),
+                _ => StoreError::Io(message),
+            }
+        })
+    }
+}

@@ -1,0 +1,199 @@
+//! What is on disk: one SQLite database, content files and lineage segments.
+//!
+//! The database changes only by whole cuts, so after a crash it holds exactly the last one. This
+//! assumes that SQLite's commit is atomic and that a successful fsync has reached the disk.
+//!
+//! A cut goes: sync the content files it names and their folder, commit, delete the content files
+//! it dropped, append lineage. A crash between steps leaves only files and chunk bodies that
+//! nothing names, and opening the store sweeps those.
+
+mod attributes;
+mod bits;
+mod chunk;
+mod content;
+mod cut;
+mod database;
+mod entry;
+mod error;
+mod flowfile;
+mod identity;
+pub mod lineage;
+mod space;
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+
+pub use attributes::Attributes;
+pub use bits::Bits;
+pub use chunk::{Body, CHUNK_MEMBERS};
+pub use content::{Content, ContentFiles, ContentReader, ContentWriter, FileId, INLINE_LIMIT};
+pub use cut::{ChunkId, Cut, Recovered, Row, Table};
+pub use entry::{ChunkEntry, Label, Note, Places};
+pub use error::StoreError;
+pub use flowfile::FlowFileData;
+pub use identity::{IdSource, Identity};
+pub use space::Space;
+
+use database::Database;
+use error::At;
+
+/// A step at which storage can fail or the power can go.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    CreateFile(FileId),
+    SyncFile(FileId),
+    SyncFolder,
+    Spill(Vec<ChunkId>),
+    Commit,
+    /// The commit has applied, though its caller does not know yet.
+    Committed,
+    DeleteFile(FileId),
+    AppendLineage,
+}
+
+/// Sees each step before it is taken, and may fail it.
+pub type Probe = Arc<dyn Fn(Step) -> Result<(), StoreError> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Durability {
+    /// Off only in tests, whose probe models what a sync would have kept.
+    pub sync: bool,
+    pub probe: Option<Probe>,
+}
+
+impl Durability {
+    pub const FULL: Self = Self { sync: true, probe: None };
+
+    fn step(&self, step: impl FnOnce() -> Step) -> Result<(), StoreError> {
+        self.probe.as_ref().map_or(Ok(()), |probe| probe(step()))
+    }
+}
+
+pub struct Store {
+    folder: PathBuf,
+    lock: File,
+    durability: Durability,
+    database: Database,
+    lineage: Mutex<lineage::Writer>,
+    pub ids: Arc<IdSource>,
+    pub content: Arc<ContentFiles>,
+    pub space: Space,
+}
+
+impl Store {
+    /// Creates the folder if need be, locks it, and reads the last cut.
+    pub fn open(folder: &Path, durability: Durability) -> Result<(Self, Recovered), StoreError> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at("create", folder)?;
+        let lock = lock_folder(folder)?;
+        let space = Space::of(folder)?;
+        let database = Database::open(&folder.join("store.db"), durability.sync, space.dirty_cap)?;
+        let ids = Arc::new(space.with_ballast_to_spare(|| database.boot())?);
+        let content = Arc::new(ContentFiles::open(folder, ids.clone(), durability.clone())?);
+        let lineage = Mutex::new(lineage::Writer::open(&folder.join("lineage"), space.lineage_cap)?);
+        if durability.sync {
+            // The folder's own name, and those in it, must outlast a power cut too.
+            sync_folder(folder)?;
+            let _ = sync_folder(&folder.join(".."));
+        }
+        let folder = folder.to_owned();
+        let store = Self { folder, lock, durability, database, lineage, ids, content, space };
+        let recovered = store.recover()?;
+        Ok((store, recovered))
+    }
+
+    /// Forgets what the operating system claims to have written, and reads the last cut again.
+    pub fn reopen(&self) -> Result<Recovered, StoreError> {
+        self.database.reconnect()?;
+        self.recover()
+    }
+
+    fn recover(&self) -> Result<Recovered, StoreError> {
+        let recovered = self.space.with_ballast_to_spare(|| self.database.recover())?;
+        // An unreadable entry may have named any file.
+        if !self.database.has_unreadable_entries()? {
+            let named: HashSet<FileId> =
+                recovered.chunks.iter().flat_map(|(_, _, entry)| entry.live_files()).collect();
+            self.content.sweep(&named)?;
+        }
+        Ok(recovered)
+    }
+
+    /// Makes the cut durable. Repeating a cut, also one that did apply, is harmless.
+    pub fn write(&self, cut: &Cut) -> Result<(), StoreError> {
+        if cut.changes_database() || self.ids.needs_saving() {
+            self.content.sync(&cut.new_files)?;
+            self.durability.step(|| Step::Commit)?;
+            let issued = self.ids.issued();
+            self.space.with_ballast_to_spare(|| self.database.commit(cut, issued))?;
+            self.durability.step(|| Step::Committed)?;
+            self.ids.mark_saved(issued);
+        }
+        self.content.delete(&cut.dead_files);
+        if !cut.lineage.is_empty() {
+            // Lineage is a record of the flow, never a reason to stop it.
+            let appended = self.durability.step(|| Step::AppendLineage);
+            if let Err(error) = appended.and_then(|()| self.lineage.lock().append(cut.number, &cut.lineage)) {
+                tracing::warn!("lineage was not recorded: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes bodies that belong to nobody until a cut names them. That cut also syncs them.
+    pub fn spill(&self, bodies: &[(ChunkId, Vec<FlowFileData>)]) -> Result<(), StoreError> {
+        self.durability.step(|| Step::Spill(bodies.iter().map(|(id, _)| *id).collect()))?;
+        let encode =
+            |(id, members): &(ChunkId, Vec<_>)| (*id, chunk::encode(members, Bits::first(members.len())));
+        self.database.spill(&bodies.iter().map(encode).collect::<Vec<_>>())
+    }
+
+    pub fn read_body(&self, id: ChunkId) -> Result<Body, StoreError> {
+        self.database.read_body(id, chunk::decode).map(Arc::new)
+    }
+
+    pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        self.database.read_archive(space, key)
+    }
+
+    pub fn archive_keys(&self, space: &str) -> Result<Vec<String>, StoreError> {
+        self.database.archive_keys(space)
+    }
+
+    /// Returns some free pages to the file system, and says whether there are more.
+    pub fn shrink(&self) -> Result<bool, StoreError> {
+        self.database.shrink(self.space.is_low())
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Lets another runtime open the folder, even while abandoned tasks still hold this store.
+    pub fn close(&self) {
+        self.database.close();
+        self.space.drop_ballast();
+        let _ = self.lock.unlock();
+    }
+}
+
+fn lock_folder(folder: &Path) -> Result<File, StoreError> {
+    let path = folder.join("lock");
+    let file = File::options().create(true).append(true).open(&path).at("write to", &path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Refused(format!(
+            "another runtime is using {}; attach to it, or shut it down first",
+            folder.display()
+        ))),
+        Err(TryLockError::Error(error)) => Err(error).at("lock", &path),
+    }
+}
+
+fn sync_folder(folder: &Path) -> Result<(), StoreError> {
+    File::open(folder).at("open", folder)?.sync_all().synced(folder)
+}
