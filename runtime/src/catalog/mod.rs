@@ -3,16 +3,21 @@
 use sluicegate_protocol::{Catalog, FunctionDescriptor};
 
 use crate::engine::{ProcessorType, ServiceType};
-use crate::{expression, processors};
+use crate::{expression, processors, services};
 
 #[rustfmt::skip]
 pub const PROCESSORS: &[ProcessorType] = &[
+    processors::distribute_record::TYPE,
     processors::notify::TYPE,
     processors::wait::TYPE,
 ];
 
 #[rustfmt::skip]
 pub const SERVICES: &[ServiceType] = &[
+    services::records::CSV_READER,
+    services::records::CSV_WRITER,
+    services::records::JSON_READER,
+    services::records::JSON_WRITER,
 ];
 
 pub fn processor(type_name: &str) -> Option<&'static ProcessorType> {

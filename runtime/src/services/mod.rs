@@ -1,1 +1,3 @@
 //! What processors share: one file, or folder, for each service type.
+
+pub mod records;
