@@ -29,6 +29,8 @@ mod take;
 mod task;
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod tests;
 mod timekeeper;
 
 use std::collections::BTreeMap;
