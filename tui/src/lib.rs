@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `shell` | the terminal, signals and channels |
 //! | `app` | a pure `update(message) -> effects` over the screens and a stack of layers |
-//! | `screens`, `dialogs` | what the operator sees and does; each is a `view::View` |
+//! | `screens`, `forms`, `dialogs` | what the operator sees and does; each is a `view::View` |
 //! | `view` | what a view is, and what it may ask for. Start here to add one |
 //! | `widgets`, `geometry` | drawing |
 //! | `mirror`, `actions`, `theme`, `config`, `input` | the runtime's state; the action table; styles; settings; keys |
@@ -15,6 +15,7 @@ mod actions;
 mod app;
 mod config;
 mod dialogs;
+mod forms;
 mod geometry;
 mod input;
 mod mirror;

@@ -16,6 +16,7 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use ratatui::layout::Rect;
 use sluicegate_protocol::{Answer, Command, Done, Id, Query, Refusal, Subscription};
@@ -118,6 +119,7 @@ pub enum Request {
     Toast(Tone, String),
     Copy(String),
     EditText(String, ViewId, Callback<String>),
+    RefreshAfter(Duration),
     SetFilter(String),
     SetTheme(String),
     Exit(Exit),
@@ -133,7 +135,8 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Sends a command, and shows its outcome as a toast.
+    /// Sends a command, and shows its outcome as a toast. For one that makes a revision, the app asks
+    /// before forcing it, and remembers it for undo.
     pub fn command(&mut self, command: Command) {
         self.request(Request::Command(command, None));
     }
@@ -163,6 +166,11 @@ impl Context<'_> {
         then: impl FnOnce(&mut V, String, &mut Context) + 'static,
     ) {
         self.request(Request::EditText(text, self.view, callback(then)));
+    }
+
+    /// Asks for an extra [`View::refresh`], in place of any that is still to come.
+    pub fn refresh_after(&mut self, delay: Duration) {
+        self.request(Request::RefreshAfter(delay));
     }
 
     pub fn open(&mut self, layer: impl View) {

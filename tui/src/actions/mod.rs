@@ -20,6 +20,7 @@ pub enum Place {
     Routes,
     Events,
     Services,
+    History,
 }
 
 /// What an action touches. A read-only console offers only those that read.

@@ -1,11 +1,12 @@
 //! The action table. A row is: variant, name, default keys, places, access, help.
 
 use super::Access::{Changes, Reads};
-use super::Place::{Canvas, Events, Gates, Outline, Queues, Routes, Services};
+use super::Place::{Canvas, Events, Gates, History, Outline, Queues, Routes, Services};
 use super::{Place, Row};
 
-const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, Services];
+const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, Services, History];
 const FLOW: &[Place] = &[Outline, Canvas];
+const EDITABLE: &[Place] = &[Outline, Canvas, Services];
 const CANVAS: &[Place] = &[Canvas];
 /// Where the selection is, or belongs to, a component.
 const COMPONENTS: &[Place] = &[Outline, Canvas, Queues, Gates, Routes];
@@ -58,17 +59,18 @@ actions! {
     }
     "Flow" {
         Upstream "upstream" "[" &[Outline, Canvas, Queues], Reads "Go to what feeds the selection";
-        Downstream "downstream" "]" &[Outline, Canvas, Queues], Reads "Go to what the selection feeds";
+        Downstream "downstream" "]" &[Outline, Canvas, Queues, Services], Reads "Go to what the selection feeds";
         View "view" "v" FLOW, Reads "Change between the canvas and the outline";
         Menu "menu" "." FLOW, Reads "List what can be done with the selection";
     }
     "Editing" {
-        Add "add" "a" FLOW, Changes "Add a processor, funnel, group, port or label";
-        Configure "configure" "e" FLOW, Changes "Configure the selection";
+        Add "add" "a" EDITABLE, Changes "Add a component or label; on Services, a service or parameter";
+        Configure "configure" "e" &[Outline, Canvas, Queues, Gates, Routes, Services], Changes "Configure the selection";
+        AutoTerminate "auto-terminate" "t" &[Outline, Canvas, Gates, Routes], Changes "Auto-terminate a relationship, or stop doing so";
         Connect "connect" "c" FLOW, Changes "Connect a component, or send a connection elsewhere";
         Rename "rename" "r" FLOW, Changes "Rename a component, or rewrite a label";
         Duplicate "duplicate" "C" FLOW, Changes "Copy the selected or marked components";
-        Delete "delete" "D Delete" FLOW, Changes "Delete what is selected or marked";
+        Delete "delete" "D Delete" EDITABLE, Changes "Delete what is selected or marked";
         Move "move" "m" FLOW, Changes "Move boxes or bend points with the arrows";
         Bend "bend" "b" FLOW, Changes "Add a bend point to a connection";
         Straighten "straighten" "B" FLOW, Changes "Remove a connection's bend points";
@@ -76,6 +78,12 @@ actions! {
         MoveEnd "change-destination" "" FLOW, Changes "Send a connection elsewhere, keeping its data";
         MoveStart "change-source" "" FLOW, Changes "Feed a connection from elsewhere, keeping its data";
         Tidy "tidy" "" FLOW, Changes "Lay the group out afresh, in layers";
+    }
+    "Revisions" {
+        Undo "undo" "u" EVERYWHERE, Changes "Take back this console's last edit";
+        Redo "redo" "Ctrl-R" EVERYWHERE, Changes "Make an undone edit again";
+        History "history" "U" EVERYWHERE, Reads "List the revisions, with what each changed";
+        RollBack "roll-back" "R" &[History], Changes "Return the flow to the selected revision";
     }
     "Canvas" {
         ZoomIn "zoom-in" "+ =" CANVAS, Reads "Zoom in: map, chips, cards";

@@ -6,7 +6,7 @@ use crate::actions::{self, Access, Action, Place, Row};
 use crate::dialogs::{Choice, Confirm, FilterLine, Help, Pick, Reader};
 use crate::input::{Gesture, Input, Key, Mouse};
 use crate::mirror::Link;
-use crate::screens::operate;
+use crate::screens::{HistoryScreen, operate};
 use crate::view::{Request, Screen, Tone};
 use crate::widgets::TextField;
 use crate::{Exit, OnQuit};
@@ -106,6 +106,8 @@ impl App {
                 let off = "The mouse is off, so the terminal can select text.";
                 self.toast(Tone::Success, if self.settings.mouse_off { off } else { "The mouse is on." });
             }
+            Action::Undo | Action::Redo => self.undo_or_redo(action),
+            Action::History => self.open(Box::new(HistoryScreen::default())),
             Action::NextProblem => self.next_problem(),
             Action::Help => self.open(Box::new(Help::new(self.offered()))),
             Action::Palette => self.open_palette(),

@@ -4,15 +4,16 @@ use sluicegate_protocol::{
     Answer, ClientMessage, Command, Done, Query, Refusal, RefusalCode, ServerMessage, Subscription,
 };
 
+use super::revisions::Sent;
 use super::{App, Effect};
 use crate::LinkEvent;
 use crate::mirror::Link;
 use crate::view::{Callback, Tone, ViewId};
 
-type AfterCommand = Option<(ViewId, Callback<Result<Done, Refusal>>)>;
+pub type AfterCommand = Option<(ViewId, Callback<Result<Done, Refusal>>)>;
 
 pub enum Awaited {
-    Command(AfterCommand),
+    Command(AfterCommand, Option<Box<Sent>>),
     Query(ViewId, Callback<Result<Answer, Refusal>>),
 }
 
@@ -24,7 +25,8 @@ impl App {
         if self.read_only() {
             return self.finish_command(then, Err(Refusal::new(RefusalCode::Forbidden, READ_ONLY)));
         }
-        self.send(Awaited::Command(then), |id| ClientMessage::Command { id, command });
+        let sent = Sent::of(&command, self.live.status().revision);
+        self.send(Awaited::Command(then, sent), |id| ClientMessage::Command { id, command });
     }
 
     pub(super) fn send_query(&mut self, query: Query, view: ViewId, then: Callback<Result<Answer, Refusal>>) {
@@ -41,7 +43,7 @@ impl App {
     }
 
     pub(super) fn awaits_command(&self) -> bool {
-        self.awaited.values().any(|awaited| matches!(awaited, Awaited::Command(_)))
+        self.awaited.values().any(|awaited| matches!(awaited, Awaited::Command(..)))
     }
 
     pub(super) fn subscribe(&mut self, subscription: Subscription) {
@@ -81,8 +83,8 @@ impl App {
                 self.refresh();
             }
             ServerMessage::Done { id, done } => {
-                if let Some(Awaited::Command(then)) = self.awaited.remove(&id) {
-                    self.finish_command(then, Ok(done));
+                if let Some(Awaited::Command(then, sent)) = self.awaited.remove(&id) {
+                    self.settle(then, sent, Ok(done));
                 }
             }
             ServerMessage::Answer { id, answer } => {
@@ -101,13 +103,20 @@ impl App {
 
     fn refuse(&mut self, awaited: Awaited, refusal: Refusal) {
         match awaited {
-            Awaited::Command(then) => self.finish_command(then, Err(refusal)),
+            Awaited::Command(then, sent) => self.settle(then, sent, Err(refusal)),
             Awaited::Query(view, then) => drop(self.call(view, |view, cx| then(view, Err(refusal), cx))),
         }
     }
 
+    fn settle(&mut self, then: AfterCommand, sent: Option<Box<Sent>>, outcome: Result<Done, Refusal>) {
+        match sent {
+            Some(sent) => self.finish_revision(*sent, then, outcome),
+            None => self.finish_command(then, outcome),
+        }
+    }
+
     /// Every command's outcome passes through here.
-    fn finish_command(&mut self, then: AfterCommand, outcome: Result<Done, Refusal>) {
+    pub(super) fn finish_command(&mut self, then: AfterCommand, outcome: Result<Done, Refusal>) {
         let handled =
             then.and_then(|(view, then)| self.call(view, |view, cx| then(view, outcome.clone(), cx)));
         match (handled, outcome) {

@@ -4,11 +4,13 @@ mod chrome;
 mod dispatch;
 mod link;
 mod problems;
+mod revisions;
 #[cfg(test)]
 mod tests;
 mod toasts;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use sluicegate_protocol::{ClientMessage, Role, Subscription, Timestamp};
 
@@ -24,6 +26,8 @@ pub enum Message {
     Link(LinkEvent),
     /// A second has passed.
     Tick,
+    /// The delay of [`Effect::Wake`] has passed.
+    Woken,
     /// The outcome of [`Effect::EditText`].
     Edited(Result<String, String>),
 }
@@ -33,6 +37,7 @@ pub enum Effect {
     Send(ClientMessage),
     Copy(String),
     EditText(String),
+    Wake(Duration),
     SetMouse(bool),
     Redraw,
     Exit(Exit),
@@ -51,6 +56,7 @@ pub struct App {
     views: Vec<(ViewId, Box<dyn View>)>,
     last_id: u64,
     awaited: BTreeMap<u64, link::Awaited>,
+    trail: revisions::Trail,
     subscription: Subscription,
     editing: Option<(ViewId, Callback<String>)>,
     toasts: toasts::Toasts,
@@ -75,6 +81,7 @@ impl App {
             tab: 0,
             views: (0..).map(ViewId).zip(screens).collect(),
             awaited: BTreeMap::new(),
+            trail: revisions::Trail::default(),
             subscription: Subscription::default(),
             editing: None,
             toasts: toasts::Toasts::default(),
@@ -100,6 +107,7 @@ impl App {
                 self.toasts.expire(now);
                 self.refresh();
             }
+            Message::Woken => self.refresh(),
             Message::Edited(outcome) => match (self.editing.take(), outcome) {
                 (Some((view, then)), Ok(text)) => drop(self.call(view, |view, cx| then(view, text, cx))),
                 (_, Err(problem)) => self.toast(Tone::Failure, problem),
@@ -169,6 +177,7 @@ impl App {
                 self.editing = Some((view, then));
                 self.effects.push(Effect::EditText(text));
             }
+            Request::RefreshAfter(delay) => self.effects.push(Effect::Wake(delay)),
             Request::SetFilter(text) => self.set_filter(text),
             Request::SetTheme(name) => self.set_theme(name),
             Request::Exit(exit) => self.effects.push(Effect::Exit(exit)),

@@ -75,6 +75,7 @@ impl View for Confirm {
     fn input(&mut self, input: &Input, cx: &mut Context) -> bool {
         let count = self.buttons.len().max(1);
         match input {
+            Input::Key(Key::Esc | Key::Char('n')) if self.is_yes_or_no() => self.choose(0, cx),
             Input::Key(Key::Esc | Key::Char('n')) => cx.close(),
             Input::Key(Key::Enter) => self.choose(self.focus, cx),
             Input::Key(Key::Char('y')) if self.is_yes_or_no() => self.choose(1, cx),

@@ -58,6 +58,10 @@ impl<T: 'static> Pick<T> {
         Self { title: title.into(), choices, query: TextField::default(), table, then: Some(Box::new(then)) }
     }
 
+    pub fn select(&mut self, index: usize) {
+        self.table.select_index(index);
+    }
+
     /// An exact label comes first, then fuzzy matches (the shortest first), then details that hold the words.
     fn narrow(&mut self) {
         let query = self.query.text().trim();

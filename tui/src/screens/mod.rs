@@ -4,14 +4,17 @@ mod describe;
 mod events;
 pub mod flow;
 mod gates;
+mod history;
 pub mod operate;
 mod queues;
 mod routes;
+mod services;
 #[cfg(test)]
 mod tests;
 
 use sluicegate_protocol::ComponentKind;
 
+pub use self::history::HistoryScreen;
 use crate::actions::Action;
 use crate::input::{Gesture, Input};
 use crate::mirror::Mirror;
@@ -26,6 +29,7 @@ pub fn all() -> Vec<(Screen, Box<dyn View>)> {
         (Screen::Gates, Box::new(gates::GatesScreen::default())),
         (Screen::Routes, Box::new(routes::RoutesScreen::default())),
         (Screen::Events, Box::new(events::EventsScreen::default())),
+        (Screen::Services, Box::new(services::ServicesScreen::default())),
     ]
 }
 

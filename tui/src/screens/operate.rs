@@ -4,6 +4,7 @@ use sluicegate_protocol::{Command, ComponentKind, ComponentState, ComponentStatu
 
 use crate::actions::Action;
 use crate::dialogs::Confirm;
+use crate::forms;
 use crate::mirror::Mirror;
 use crate::view::Context;
 use crate::widgets::format::plural;
@@ -17,6 +18,11 @@ pub fn blocked(action: Action, ids: &[Id], mirror: &Mirror) -> Option<String> {
         Action::ForceStop => &[Running, Stopping],
         Action::RunOnce => &[Stopped],
         Action::Disable => &[Running, Stopped, Invalid, Disabled],
+        Action::Configure => return ids.is_empty().then(|| "Nothing is selected.".to_owned()),
+        Action::AutoTerminate => {
+            let is_one = matches!(ids, [only] if mirror.flow().processor(only).is_some());
+            return (!is_one).then(|| "Select one processor first.".to_owned());
+        }
         _ => return None,
     };
     let members = runnable(ids, mirror);
@@ -45,6 +51,8 @@ pub fn act(action: Action, ids: &[Id], cx: &mut Context) -> bool {
     let operable =
         || ids.iter().filter(|id| !runnable(&[(*id).clone()], mirror).is_empty()).cloned().collect();
     match action {
+        Action::Configure => ids.iter().take(1).for_each(|id| forms::configure(id, cx)),
+        Action::AutoTerminate => ids.iter().for_each(|id| forms::choose_termination(id, cx)),
         Action::Start => cx.command(Command::Start { ids: operable() }),
         Action::Stop => cx.command(Command::Stop { ids: operable(), force: false }),
         Action::RunOnce => {

@@ -54,6 +54,7 @@ pub async fn run(
         writing: JoinSet::new(),
         editing: JoinSet::new(),
         outbox: VecDeque::new(),
+        wake: None,
         dirty: true,
     };
     let exit = shell.serve(&requests, link).await;
@@ -79,6 +80,7 @@ struct Shell {
     /// At most one editor, which has the terminal meanwhile.
     editing: JoinSet<Result<String, String>>,
     outbox: VecDeque<ClientMessage>,
+    wake: Option<Instant>,
     dirty: bool,
 }
 
@@ -137,6 +139,10 @@ impl Shell {
                     self.frames.forget();
                     vec![Message::Edited(edited?)]
                 }
+                () = sleep_until(self.wake.unwrap_or(next_frame).into()), if self.wake.is_some() => {
+                    self.wake = None;
+                    vec![Message::Woken]
+                }
                 _ = second.tick() => vec![Message::Tick],
                 event = link.recv(), if linked => {
                     linked = event.is_some();
@@ -164,6 +170,7 @@ impl Shell {
                 self.mouse = on;
                 self.output.extend(terminal::mouse_mode(on).bytes());
             }
+            Effect::Wake(delay) => self.wake = Some(Instant::now() + delay),
             Effect::Redraw => self.frames.forget(),
             Effect::EditText(text) if self.editing.is_empty() => {
                 self.writing.join_next().await;

@@ -9,9 +9,9 @@ use crate::input::{Input, Key};
 
 #[derive(Clone, Debug, Default)]
 pub struct TextField {
-    text: String,
+    pub(super) text: String,
     /// In bytes.
-    cursor: usize,
+    pub(super) cursor: usize,
 }
 
 impl TextField {
@@ -22,6 +22,16 @@ impl TextField {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub fn before_cursor(&self) -> &str {
+        &self.text[..self.cursor]
+    }
+
+    /// The same field with a dot for each character.
+    pub fn masked(&self) -> Self {
+        let dots = |text: &str| "•".repeat(text.graphemes(true).count());
+        Self { text: dots(&self.text), cursor: dots(self.before_cursor()).len() }
     }
 
     /// Returns whether the input was for editing. Pasted line breaks are kept, and show as `\n`.
@@ -46,7 +56,7 @@ impl TextField {
         true
     }
 
-    fn replace(&mut self, start: usize, end: usize, with: &str) {
+    pub(super) fn replace(&mut self, start: usize, end: usize, with: &str) {
         self.text.replace_range(start..end, with);
         self.cursor = start + with.len();
     }

@@ -5,6 +5,7 @@ pub mod chart;
 pub mod details;
 mod field;
 pub mod format;
+mod lines;
 mod paint;
 mod table;
 pub mod text;

@@ -5,7 +5,6 @@ mod changes;
 mod connect;
 mod delete;
 mod menu;
-mod names;
 mod relationships;
 mod submit;
 #[cfg(test)]
@@ -17,11 +16,11 @@ use sluicegate_protocol::{Edit, Id};
 
 use self::connect::{Among, End};
 use self::menu::Menu;
-use self::names::Names;
 use self::submit::submit;
 use super::FlowScreen;
 use super::canvas::Intent;
 use crate::actions::{Access, Action};
+use crate::forms::names::{self, Names};
 use crate::geometry::{Edge, Graph, Heading, Node, NodeKind};
 use crate::input::{Gesture, Input, Key, Mouse};
 use crate::mirror::Mirror;
@@ -119,9 +118,7 @@ impl FlowScreen {
                 connect::move_end(screen, edge.id.clone(), End::Source, all(), cx)
             }
             (Action::Rename, Some(node), _) => add::rename(screen, &node.id, cx),
-            (Action::Configure, Some(node), _) if node.kind != NodeKind::Processor => {
-                add::rename(screen, &node.id, cx)
-            }
+            (Action::Configure, ..) if let Some(id) = &self.focus.selected => crate::forms::configure(id, cx),
             (Action::Delete, ..) => delete::ask(screen, &self.focus.targets(), cx),
             (Action::Duplicate, ..) => {
                 let mut names = Names::new(cx.mirror.flow(), cx.mirror.status());
@@ -236,6 +233,7 @@ impl FlowScreen {
                     (Action::RunOnce, "Run once"),
                     (Action::Disable, "Disable or enable"),
                     (Action::Connect, "Connect"),
+                    (Action::AutoTerminate, "Auto-terminate"),
                     (Action::Move, "Move"),
                     (Action::Duplicate, "Duplicate"),
                     (Action::Delete, "Delete"),

@@ -40,7 +40,7 @@ impl Names {
     }
 }
 
-fn kebab(words: &str) -> String {
+pub fn kebab(words: &str) -> String {
     let letters: Vec<char> = words.chars().take(LONGEST_STEM).collect();
     let mut spaced = String::new();
     for (index, &letter) in letters.iter().enumerate() {

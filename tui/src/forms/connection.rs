@@ -1,0 +1,163 @@
+//! The connection dialog.
+
+use sluicegate_protocol::units::{format_count, parse_duration, parse_size};
+use sluicegate_protocol::{Connection, Edit, Id, Plan, Prioritizer};
+
+use super::processor::ProcessorDraft;
+use super::row::{Row, Subject, Tab, Tool, include};
+use crate::mirror::Mirror;
+use crate::theme::glyph;
+use crate::widgets::format::plural;
+
+const PRIORITIZERS: [(Prioritizer, &str, &str); 4] = [
+    (Prioritizer::Fifo, "First in, first out", "In order of arrival in this queue."),
+    (Prioritizer::Oldest, "Oldest first", "By when the FlowFile's lineage began."),
+    (Prioritizer::Newest, "Newest first", "By when the FlowFile's lineage began."),
+    (
+        Prioritizer::Priority,
+        "Priority attribute",
+        "By the priority attribute: numbers, then text, then none.",
+    ),
+];
+
+#[derive(Clone)]
+pub struct ConnectionDraft {
+    item: Connection,
+    /// Funnels and ports have no relationships.
+    needs_relationship: bool,
+}
+
+impl Subject for ConnectionDraft {
+    fn load(id: &str, mirror: &Mirror) -> Option<Self> {
+        let item = mirror.flow().connection(id)?.clone();
+        Some(Self { needs_relationship: mirror.flow().processor(&item.from).is_some(), item })
+    }
+
+    fn id(&self) -> Id {
+        self.item.id.clone()
+    }
+
+    fn title(&self, mirror: &Mirror) -> String {
+        format!("Configure {} {} {}", mirror.name(&self.item.from), glyph::ARROW, mirror.name(&self.item.to))
+    }
+
+    fn tabs(&self, mirror: &Mirror, _plan: &Plan) -> Vec<Tab<Self>> {
+        let end = |id: &Id| match mirror.name(id) {
+            name if name == id => id.clone(),
+            name => format!("{name} ({id})"),
+        };
+        let about = vec![
+            Row::fixed("ID", &self.item.id).help("Queued FlowFiles belong to this ID."),
+            Row::fixed("From", end(&self.item.from)).field("from"),
+            Row::fixed("To", end(&self.item.to)).field("to"),
+        ];
+        let mut settings = self.limits(mirror);
+        settings.extend(self.relationships(mirror));
+        settings.extend(self.prioritizers());
+        vec![Tab::new("Settings", settings), Tab::new("About", about)]
+    }
+
+    fn edits(&self) -> Result<Vec<Edit>, String> {
+        if self.needs_relationship && self.item.relationships.is_empty() {
+            return Err("A connection needs at least one relationship.".to_owned());
+        }
+        Ok(vec![Edit::PutConnection(self.item.clone())])
+    }
+
+    fn caution(&self, mirror: &Mirror) -> Option<String> {
+        let (saved, queue) = (mirror.flow().connection(&self.item.id)?, mirror.queue(&self.item.id)?);
+        let text = self.item.expiration.as_deref().unwrap_or(mirror.flow().defaults.expiration());
+        let expiration = parse_duration(text).ok().filter(|limit| !limit.is_zero())?;
+        (saved.expiration != self.item.expiration && mirror.age(queue.oldest?) >= expiration).then(|| {
+            let (title, count) = (mirror.name(&self.item.id), plural(queue.count, "FlowFile"));
+            format!("{title} holds {count}. Those older than {text} will be dropped at once, and undo cannot bring them back.")
+        })
+    }
+}
+
+impl ConnectionDraft {
+    fn limits(&self, mirror: &Mirror) -> Vec<Row<Self>> {
+        let (item, defaults) = (&self.item, mirror.flow().defaults);
+        vec![
+            Row::name(&item.id, &item.name, |draft: &mut Self| &mut draft.item.name),
+            Row::duration("Expiration", &item.expiration, |draft: &mut Self| &mut draft.item.expiration)
+                .default(defaults.expiration())
+                .field("expiration")
+                .help(
+                    "FlowFiles older than this are dropped, counting from their creation. 0 sec means never.",
+                ),
+            Row::number("Back pressure count", item.max_count, |draft: &mut Self| &mut draft.item.max_count)
+                .default(format_count(defaults.max_count()))
+                .field("max-count")
+                .help("With this many FlowFiles queued, the source pauses. 0 means no limit."),
+            Row::checked("Back pressure size", &item.max_size, parse_size, |draft: &mut Self| {
+                &mut draft.item.max_size
+            })
+            .default(defaults.max_size())
+            .field("max-size")
+            .help("With this much content queued, the source pauses. 0 B means no limit."),
+        ]
+    }
+
+    fn relationships(&self, mirror: &Mirror) -> Vec<Row<Self>> {
+        let Some(mut source) = ProcessorDraft::load(&self.item.from, mirror) else { return Vec::new() };
+        source.outputs.retain(|output| output.id != self.item.id);
+        let mut names = source.relationships(mirror, &Plan::default());
+        // One that the source no longer has must be there to be unticked.
+        let saved = source.wired.iter().filter(|output| output.id == self.item.id);
+        saved
+            .flat_map(|output| &output.relationships)
+            .for_each(|name| include(&mut names, name.clone(), true));
+        let row = |name: &String| {
+            let carried = name.clone();
+            let set = move |draft: &mut Self, on| include(&mut draft.item.relationships, carried.clone(), on);
+            let is_on = self.item.relationships.contains(name);
+            let remark = match (is_on, source.targets(name, mirror)) {
+                (true, Some(others)) => format!("also {} {others}", glyph::ARROW),
+                (true, None) => String::new(),
+                (false, _) => source.fate(name, mirror),
+            };
+            Row::tick(name, is_on, &remark, set)
+                .among("relationship")
+                .field("relationships")
+                .help(source.help(name))
+        };
+        std::iter::once(Row::heading("Relationships")).chain(names.iter().map(row)).collect()
+    }
+
+    fn prioritizers(&self) -> Vec<Row<Self>> {
+        let chosen = &self.item.prioritizers;
+        let row = |(prioritizer, label, help): (Prioritizer, &str, &str)| {
+            let rank = chosen.iter().position(|known| *known == prioritizer);
+            let remark =
+                rank.and_then(|rank| ["first", "second", "third", "fourth"].get(rank)).unwrap_or(&"");
+            let mover = |label: &str, step: isize| {
+                let is_stuck = rank.and_then(|rank| chosen.get(rank.checked_add_signed(step)?)).is_none();
+                Tool::changing(label, "A later prioritizer only breaks ties.", move |draft: &mut Self| {
+                    draft.shift(prioritizer, step);
+                })
+                .unless(rank.is_none(), "Tick it first.")
+                .unless(is_stuck, "It can go no further.")
+            };
+            let set = move |draft: &mut Self, on| include(&mut draft.item.prioritizers, prioritizer, on);
+            let row = Row::tick(label, rank.is_some(), remark, set).help(format!(
+                "{help} Prioritizers count in the order that they are ticked; arrival breaks the last tie."
+            ));
+            let tools = vec![
+                mover("Count it earlier", -1).key(Tool::<Self>::MOVE_UP),
+                mover("Count it later", 1).key(Tool::<Self>::MOVE_DOWN),
+            ];
+            Row { tools, ..row }
+        };
+        std::iter::once(Row::heading("Prioritizers")).chain(PRIORITIZERS.map(row)).collect()
+    }
+
+    fn shift(&mut self, prioritizer: Prioritizer, step: isize) {
+        let chosen = &mut self.item.prioritizers;
+        if let Some(rank) = chosen.iter().position(|known| *known == prioritizer)
+            && let Some(other) = rank.checked_add_signed(step).filter(|other| *other < chosen.len())
+        {
+            chosen.swap(rank, other);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The dialogs that configure things. Each is a [`form::Form`] over a [`row::Subject`]: a draft that
+//! says which rows it has and which edits it amounts to. Properties come from the type's descriptor.
+
+mod completion;
+mod connection;
+mod form;
+pub mod names;
+pub mod parameter;
+mod plain;
+mod processor;
+mod properties;
+mod routing;
+mod row;
+pub mod service;
+pub mod usage;
+
+use self::connection::ConnectionDraft;
+use self::form::Form;
+use self::parameter::ParameterDraft;
+use self::plain::Plain;
+use self::processor::ProcessorDraft;
+pub use self::routing::choose_termination;
+use self::row::Subject;
+use self::service::ServiceDraft;
+use crate::view::{Context, Tone};
+
+/// Opens the dialog for whatever has this ID. A parameter's is `#{name}`.
+pub fn configure(id: &str, cx: &mut Context) {
+    fn open<S: Subject>(id: &str, cx: &mut Context) -> bool {
+        S::load(id, cx.mirror).map(|subject| cx.open(Form::new(subject, cx.mirror))).is_some()
+    }
+    let kinds = [
+        open::<ProcessorDraft>,
+        open::<ConnectionDraft>,
+        open::<ServiceDraft>,
+        open::<ParameterDraft>,
+        open::<Plain>,
+    ];
+    if !kinds.iter().any(|open| open(id, cx)) {
+        cx.toast(Tone::Notice, format!("The flow no longer has {id}."));
+    }
+}

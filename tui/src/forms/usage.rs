@@ -1,0 +1,69 @@
+//! Who uses a service or a parameter.
+
+use sluicegate_protocol::{Id, Pairs, ParameterSource, TypeDescriptor};
+
+use crate::mirror::Mirror;
+
+/// `#{name}`, which is also what stands for a parameter among IDs.
+pub fn reference(name: &str) -> String {
+    format!("#{{{name}}}")
+}
+
+/// The parameter's name, if the text is one reference and nothing else.
+pub fn referenced(text: &str) -> Option<&str> {
+    text.strip_prefix("#{")?.strip_suffix('}').filter(|name| !name.contains(['{', '}']))
+}
+
+pub fn is_reference(text: &str) -> bool {
+    referenced(text).is_some()
+}
+
+/// An even run of `#` is an escape, and a name may be quoted.
+pub fn mentions(text: &str, name: &str) -> bool {
+    text.match_indices("#{").any(|(at, _)| {
+        let hashes = at - text[..at].trim_end_matches('#').len();
+        let inner = text[at + 2..].split_once('}').map(|(inner, _)| inner.trim_matches(['\'', '"']));
+        hashes.is_multiple_of(2) && inner == Some(name)
+    })
+}
+
+/// The processors and services that use a service's ID or a parameter's reference, with the property.
+pub fn users<'a>(id: &str, mirror: &'a Mirror) -> Vec<(&'a Id, &'a str)> {
+    let (flow, catalog) = (mirror.flow(), &mirror.hello.catalog);
+    let processors =
+        flow.processors.iter().map(|item| (&item.id, catalog.processor(&item.type_name), &item.properties));
+    let services =
+        flow.services.iter().map(|item| (&item.id, catalog.service(&item.type_name), &item.properties));
+    let uses = |kind: Option<&TypeDescriptor>, key: &str, value: &str| match referenced(id) {
+        Some(name) => mentions(value, name),
+        None => {
+            let indirect = referenced(value).and_then(|name| flow.parameter(name)).map(|known| &known.source);
+            let value = if let Some(ParameterSource::Value { value }) = indirect { value } else { value };
+            let property = kind.and_then(|kind| kind.property(key).or(kind.user_defined.as_ref()));
+            value.trim() == id && property.is_none_or(|property| property.service.is_some())
+        }
+    };
+    let found = |(user, kind, properties): (&'a Id, Option<&'a TypeDescriptor>, &'a Pairs)| {
+        let using = properties.iter().filter(move |(key, value)| uses(kind, key, value));
+        using.map(move |(key, _)| (user, key.as_str()))
+    };
+    processors.chain(services).flat_map(found).collect()
+}
+
+/// Their names, each once.
+pub fn user_names(id: &str, mirror: &Mirror) -> String {
+    let mut users: Vec<&Id> = users(id, mirror).into_iter().map(|(user, _)| user).collect();
+    users.dedup();
+    users.into_iter().map(|user| mirror.name(user)).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mentions;
+
+    #[test]
+    fn an_escaped_or_longer_name_is_no_use_of_a_parameter() {
+        let texts = ["#{a}", "x#{b}#{'a'}", "###{a}", "##{a}", "#{ab}", "#{a"];
+        assert_eq!(texts.map(|text| mentions(text, "a")), [true, true, true, false, false, false]);
+    }
+}
