@@ -1,6 +1,7 @@
 //! The engine that runs a flow. `docs/architecture.md` maps its modules.
 
 mod catalog;
+mod control;
 mod engine;
 mod expression;
 mod flow;

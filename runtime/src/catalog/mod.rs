@@ -1,6 +1,19 @@
 //! The registry of types, and the validation of a flow against it.
 
+mod findings;
+mod parameters;
+mod parts;
+mod sensitive;
+mod settings;
+mod structure;
+mod validate;
+
 use sluicegate_protocol::{Catalog, FunctionDescriptor};
+
+pub use parameters::{Secrets, secret_file, secret_file_text};
+pub use parts::{Parts, configured};
+pub use sensitive::{Mask, STARS, is_reference, is_sensitive};
+pub use validate::{Checked, Context, as_components, check, sentence};
 
 use crate::engine::{ProcessorType, ServiceType};
 use crate::{expression, processors, services};

@@ -1,0 +1,93 @@
+//! Parameters' values, from the flow file, the environment, other files and the data folder.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use sluicegate_protocol::{Parameter, ParameterSource};
+
+use super::findings::Findings;
+use crate::flow::parameter_id;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Where secret parameters' values come from.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// The data folder. Without one, as in offline validation, their values are unknown.
+    pub data: Option<PathBuf>,
+    /// Those of an edit that is not yet saved.
+    pub unsaved: HashMap<String, String>,
+}
+
+/// Only for a legal name, which has no `/`.
+pub fn secret_file(data: &Path, name: &str) -> PathBuf {
+    data.join("secrets").join(format!("{name}.secret"))
+}
+
+pub enum Value {
+    Known(String),
+    /// A secret, in offline validation.
+    Withheld,
+    Unreadable(String),
+}
+
+pub fn resolve(
+    parameters: &[Parameter],
+    folder: &Path,
+    secrets: &Secrets,
+    findings: &mut Findings,
+) -> HashMap<String, Value> {
+    let resolve = |Parameter { name, source }: &Parameter| {
+        let id = parameter_id(name);
+        let value = match source {
+            _ if findings.is_faulty(&id) => {
+                return (name.clone(), Value::Unreadable("it is invalid".to_owned()));
+            }
+            ParameterSource::Value { value } => Ok(value.clone()),
+            ParameterSource::Env { variable } => std::env::var(variable)
+                .map_err(|_| format!("the environment variable {variable} is not set, or is not text")),
+            ParameterSource::File { path } => {
+                let path = folder.join(path);
+                read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+            }
+            _ => match (secrets.unsaved.get(name), &secrets.data) {
+                (Some(value), _) => Ok(value.clone()),
+                (None, None) => return (name.clone(), Value::Withheld),
+                (None, Some(data)) => {
+                    let path = secret_file(data, name);
+                    read(&path).map_err(|error| {
+                        format!(
+                            "cannot read {}: {error}; set the secret again, or write it there",
+                            path.display()
+                        )
+                    })
+                }
+            },
+        };
+        let value = value.map_or_else(Value::Unreadable, Value::Known);
+        if let Value::Unreadable(why) = &value {
+            findings.warning(&id, "", why);
+        }
+        (name.clone(), value)
+    };
+    parameters.iter().map(resolve).collect()
+}
+
+/// Without the line end that editors add.
+fn read(path: &Path) -> io::Result<String> {
+    let size = std::fs::metadata(path)?;
+    if !size.is_file() || size.len() > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is not a plain file of at most 1 MB"));
+    }
+    let mut text = String::new();
+    File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)?;
+    let line = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
+    Ok(line.unwrap_or(&text).to_owned())
+}
+
+/// What a secret's file holds, so that reading it gives exactly `value`.
+pub fn secret_file_text(value: &str) -> String {
+    format!("{value}{}", if value.ends_with('\r') { "\r\n" } else { "\n" })
+}

@@ -1,0 +1,130 @@
+//! A flow that has been checked, and what it would take to run it in place of another.
+
+use std::collections::HashMap;
+
+use sluicegate_protocol::{ComponentState, Edit, Flow, Plan, Problem, Refusal, RefusalCode, Status};
+
+use super::changes::Changes;
+use super::secrets::{self, Intake};
+use crate::catalog::{self, Checked, Context, Parts, sentence};
+use crate::flow::{self, FlowText};
+
+pub struct Draft {
+    pub file: FlowText,
+    pub checked: Checked,
+}
+
+/// A draft made by edits.
+pub struct Edited {
+    pub draft: Draft,
+    /// The edits as they were made to the file.
+    pub edits: Vec<Edit>,
+    /// Values to store, by parameter.
+    pub secrets: HashMap<String, String>,
+}
+
+impl Draft {
+    pub fn first(file: FlowText, context: &Context) -> Self {
+        Self { checked: catalog::check(&file, context, &Parts::default()), file }
+    }
+
+    pub fn flow(&self) -> &Flow {
+        &self.file.flow
+    }
+
+    fn followed_by(&self, file: FlowText, context: &Context) -> Self {
+        Self { checked: catalog::check(&file, context, &self.checked.parts), file }
+    }
+
+    pub fn with_text(&self, text: String, context: &Context) -> Result<Self, Problem> {
+        Ok(self.followed_by(FlowText::parse(text)?, context))
+    }
+
+    pub fn with_edits(&self, sent: Vec<Edit>, context: &Context) -> Result<Edited, Refusal> {
+        let (mut flow, mut intake, mut edits) = (self.flow().clone(), Intake::default(), Vec::new());
+        for edit in sent {
+            for edit in intake.admit(&flow, edit)? {
+                flow::apply(&mut flow, edit.clone())?;
+                edits.push(edit);
+            }
+        }
+        let file = self.file.rewritten(&flow).map_err(|problem| unreadable(&problem))?;
+        let mut context = context.clone();
+        context.secrets.unsaved.clone_from(&intake.secrets);
+        let draft = self.followed_by(file, &context);
+        edits.iter().try_for_each(|edit| draft.check_termination(edit))?;
+        Ok(Edited { draft, edits, secrets: intake.secrets })
+    }
+
+    /// A misspelt relationship would be saved, and do nothing.
+    fn check_termination(&self, edit: &Edit) -> Result<(), Refusal> {
+        let Edit::AutoTerminate { id, relationship, on: true } = edit else { return Ok(()) };
+        let known = self.relationships(id);
+        if known.is_empty() || known.contains(relationship) {
+            return Ok(());
+        }
+        let message = format!("{id} has no relationship {relationship:?}; it has {}", known.join(", "));
+        Err(Refusal::new(RefusalCode::NotFound, message))
+    }
+
+    pub fn relationships(&self, id: &str) -> Vec<String> {
+        let declared = self.checked.parts.processors.get(id).map(|part| &part.prepared.relationships);
+        declared.into_iter().flatten().map(|declared| declared.name.clone()).collect()
+    }
+
+    /// What going on to `next` would do to the flow that has this status. Without the diff.
+    pub fn plan(&self, next: &Self, status: &Status) -> Plan {
+        let Changes { added, mut changed, removed, .. } = Changes::between(self.flow(), next.flow());
+        let (old, new) = (&self.checked.parts, &next.checked.parts);
+        let mut keys_moved = Vec::new();
+        for id in next.flow().processors.iter().map(|processor| &processor.id) {
+            let Some((was, is)) = old.processors.get(id).zip(new.processors.get(id)) else { continue };
+            if was.fingerprint == is.fingerprint {
+                continue;
+            }
+            // A parameter or a service may have changed it.
+            if !changed.contains(id) {
+                changed.push(id.clone());
+            }
+            let both = was.prepared.ready.as_ref().zip(is.prepared.ready.as_ref());
+            keys_moved.extend(both.and_then(|(was, is)| Some((id.clone(), was.keys_moved(&**is)?))));
+        }
+        let running = status.components.iter().filter(|component| component.state == ComponentState::Running);
+        let running = running.filter(|component| self.flow().service(&component.id).is_none());
+        let queues = status.connections.iter().filter(|queue| queue.count > 0 && !queue.orphan);
+        let processors = added.iter().chain(&changed).filter(|id| new.processors.contains_key(*id));
+        Plan {
+            report: next.checked.report.clone(),
+            invalidated: (running.map(|component| component.id.clone()))
+                .filter(|id| next.checked.faults.contains_key(id) && !removed.contains(id))
+                .collect(),
+            orphaned: (queues.filter(|queue| next.flow().connection(&queue.id).is_none()))
+                .map(|queue| (queue.id.clone(), queue.count))
+                .collect(),
+            relationships: processors.map(|id| (id.clone(), next.relationships(id))).collect(),
+            keys_moved,
+            added,
+            changed,
+            removed,
+            diff: String::new(),
+        }
+    }
+
+    pub fn plan_with_diff(&self, next: &Self, status: &Status) -> Plan {
+        let diff = secrets::diff(&self.file, &next.file, self.flow());
+        let diff = next.checked.parts.mask.hidden(self.checked.parts.mask.hidden(diff));
+        Plan { diff, ..self.plan(next, status) }
+    }
+}
+
+/// A problem in one line, with its place.
+pub fn placed(problem: &Problem) -> String {
+    let line = problem.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+    let component =
+        if problem.component.is_empty() { String::new() } else { format!("{}: ", problem.component) };
+    format!("{line}{component}{}", sentence(problem))
+}
+
+pub fn unreadable(problem: &Problem) -> Refusal {
+    Refusal::new(RefusalCode::Invalid, placed(problem))
+}

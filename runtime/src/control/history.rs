@@ -1,0 +1,99 @@
+//! Every revision's whole text, one file each: a line of JSON that describes it, then the text.
+//!
+//! A revision is written as `pending`, then the flow file is replaced, then the revision gets its
+//! number. After a crash in between, the flow file decides whether it happened.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use sluicegate_protocol::{Refusal, RefusalCode, Revision};
+
+use super::disk;
+use super::draft::unreadable;
+use crate::flow::FlowText;
+
+pub const KEPT_REVISIONS: u64 = 1_000;
+
+pub struct History {
+    folder: PathBuf,
+}
+
+impl History {
+    /// `on_disk` is the flow file's text.
+    pub fn open(data: &Path, on_disk: &str) -> io::Result<Self> {
+        let history = Self { folder: data.join("revisions") };
+        match read(&history.pending()) {
+            Ok((revision, text)) if text == on_disk => history.confirm(revision.number)?,
+            _ => history.abandon(),
+        }
+        Ok(history)
+    }
+
+    pub fn propose(&self, revision: &Revision, text: &str) -> io::Result<()> {
+        let head = serde_json::to_string(revision)?;
+        disk::write_private(&self.pending(), format!("{head}\n{text}").as_bytes())
+    }
+
+    pub fn confirm(&self, number: u64) -> io::Result<()> {
+        disk::rename(&self.pending(), &self.path(number))?;
+        if let Some(oldest) = number.checked_sub(KEPT_REVISIONS) {
+            let _already_gone = fs::remove_file(self.path(oldest));
+        }
+        Ok(())
+    }
+
+    pub fn abandon(&self) {
+        let _none_pending = fs::remove_file(self.pending());
+    }
+
+    pub fn text(&self, number: u64) -> io::Result<String> {
+        Ok(read(&self.path(number))?.1)
+    }
+
+    pub fn revision(&self, number: u64) -> Result<FlowText, Refusal> {
+        let text = self.text(number).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Refusal::new(
+                RefusalCode::NotFound,
+                format!("there is no revision {number} among the newest {KEPT_REVISIONS}"),
+            ),
+            _ => super::failed(format!("cannot read {}: {error}", self.path(number).display())),
+        })?;
+        FlowText::parse(text).map_err(|problem| unreadable(&problem))
+    }
+
+    /// The newest first.
+    pub fn numbers(&self) -> io::Result<Vec<u64>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let mut numbers: Vec<u64> =
+            entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        numbers.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(numbers)
+    }
+
+    /// The newest first, without any that are damaged.
+    pub fn list(&self, limit: usize) -> io::Result<Vec<Revision>> {
+        let head = |number| {
+            let line = BufReader::new(File::open(self.path(number)).ok()?).lines().next()?.ok()?;
+            serde_json::from_str(&line).ok()
+        };
+        Ok(self.numbers()?.into_iter().filter_map(head).take(limit).collect())
+    }
+
+    fn pending(&self) -> PathBuf {
+        self.folder.join("pending")
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.folder.join(format!("{number:08}"))
+    }
+}
+
+fn read(path: &Path) -> io::Result<(Revision, String)> {
+    let whole = fs::read_to_string(path)?;
+    let (head, text) = whole.split_once('\n').ok_or(io::ErrorKind::InvalidData)?;
+    Ok((serde_json::from_str(head)?, text.to_owned()))
+}

@@ -1,0 +1,182 @@
+//! Applies commands and revisions, and publishes the state of the flow.
+//!
+//! One task, on a thread of its own, owns the revision, the run states and the timeline. Whatever
+//! may take long (queries, releasing waiters, waiting for a cut) happens beside it, on what it has published.
+
+mod changes;
+mod disk;
+mod draft;
+mod gates;
+mod history;
+mod operate;
+mod queries;
+mod rates;
+mod revise;
+mod secrets;
+mod stalls;
+mod start;
+mod status;
+mod task;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sluicegate_protocol::{Answer, Command, Done, Query, Refusal, RefusalCode, Report, Snapshot, Stall};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::catalog::Context;
+use crate::engine::Engine;
+use crate::flow::FlowText;
+use draft::Draft;
+use history::History;
+use task::{Current, Request};
+
+pub struct Settings {
+    pub flow_file: PathBuf,
+    pub data: PathBuf,
+    pub until_idle: bool,
+    pub allow_exec: bool,
+}
+
+type Ending = Result<Vec<Stall>, String>;
+
+/// Dropping the last one stops the flow cleanly.
+#[derive(Clone)]
+pub struct Control {
+    requests: mpsc::Sender<Request>,
+    shared: Arc<Shared>,
+    current: watch::Receiver<Arc<Current>>,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+    ending: watch::Receiver<Option<Ending>>,
+}
+
+/// What the task and those beside it both use.
+struct Shared {
+    engine: Engine,
+    history: History,
+    context: Context,
+    flow_file: PathBuf,
+    data: PathBuf,
+}
+
+impl Control {
+    pub async fn start(settings: Settings) -> Result<Self, String> {
+        let (started, outcome) = oneshot::channel();
+        let run = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+            let runtime = runtime.map_err(|error| format!("cannot start the runtime: {error}"));
+            match runtime.and_then(|runtime| Ok((runtime, start::open(settings)?))) {
+                Ok((runtime, (control, task))) => {
+                    drop(started.send(Ok(control)));
+                    runtime.block_on(task.run());
+                }
+                Err(message) => drop(started.send(Err(message))),
+            }
+        };
+        let thread = std::thread::Builder::new().name("control".into()).spawn(run);
+        thread.map_err(|error| format!("cannot start a thread: {error}"))?;
+        outcome.await.unwrap_or_else(|_| Err("the runtime failed while starting".to_owned()))
+    }
+
+    /// Returns once the effect is durable and shows in `watch`. `Shutdown` returns once accepted.
+    pub async fn command(&self, by: &str, command: Command) -> Result<Done, Refusal> {
+        let by = by.to_owned();
+        let done = match command {
+            Command::Shutdown => return self.ask(|reply| Request::Command { by, command, reply }).await?,
+            _ if self.requests.is_closed() => return Err(shutting_down()),
+            _ if gates::works(&command) => {
+                let (control, (reply, done)) = (self.clone(), oneshot::channel());
+                // Recorded from there, so that it is even if the caller has gone.
+                beside(move || {
+                    let action = gates::carry_out(&control.shared.engine, &by, command)?;
+                    control
+                        .requests
+                        .blocking_send(Request::Record { by, action, reply })
+                        .map_err(|_| shutting_down())
+                })
+                .await?;
+                done.await.map_err(|_| shutting_down())?
+            }
+            _ => self.ask(|reply| Request::Command { by, command, reply }).await??,
+        };
+        self.once_durable(done).await
+    }
+
+    /// Applies the flow file as it is on disk.
+    pub async fn reload(&self, by: &str) -> Result<Done, Refusal> {
+        let done = self.ask(|reply| Request::Reload { by: by.to_owned(), reply }).await??;
+        self.once_durable(done).await
+    }
+
+    pub async fn query(&self, query: Query) -> Result<Answer, Refusal> {
+        if let Query::Events { limit } = query {
+            return Ok(Answer::Events { events: self.ask(|reply| Request::Events { limit, reply }).await? });
+        }
+        if matches!(query, Query::Status | Query::Plan { .. }) {
+            // Once the task has ended, what it last published is the truth.
+            let _ended = self.ask(Request::Refresh).await;
+        }
+        let (shared, current) = (self.shared.clone(), self.current.borrow().clone());
+        let snapshot = self.snapshots.borrow().clone();
+        beside(move || queries::answer(&shared, &current, &snapshot.status, query)).await
+    }
+
+    /// `gates` is left empty, but this also fires when they change.
+    pub fn watch(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.clone()
+    }
+
+    /// Waits for a clean stop. In batch mode, says what is left and why: nothing if all queues are empty.
+    pub async fn finished(&self) -> Ending {
+        let ending =
+            self.ending.clone().wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone());
+        ending.unwrap_or_else(|| Err("the runtime's control task failed".to_owned()))
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> Result<T, Refusal> {
+        let (reply, answer) = oneshot::channel();
+        self.requests.send(request(reply)).await.map_err(|_| shutting_down())?;
+        answer.await.map_err(|_| shutting_down())
+    }
+
+    async fn once_durable(&self, done: Done) -> Result<Done, Refusal> {
+        let flushed = tokio::select! {
+            flushed = self.shared.engine.flush() => flushed.map_err(|failure| failure.to_string()),
+            // A clean stop ends with a cut.
+            ending = self.finished() => ending.map(drop),
+        };
+        flushed.map_err(|cause| failed(format!("{} But that is not yet on disk: {cause}", done.message)))?;
+        Ok(done)
+    }
+}
+
+/// Every problem that can be found without a runtime. Secrets are taken to be right.
+pub fn validate(flow_file: &Path) -> Report {
+    let context =
+        Context { folder: disk::folder_of(flow_file).to_owned(), allow_exec: true, ..Context::default() };
+    match disk::read_flow(flow_file).and_then(FlowText::parse) {
+        Ok(file) => Draft::first(file, &context).checked.report,
+        Err(problem) => Report { problems: vec![problem], ..Report::default() },
+    }
+}
+
+async fn beside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| failed("the runtime failed on this request"))?
+}
+
+fn failed(message: impl Into<String>) -> Refusal {
+    Refusal::new(RefusalCode::Failed, message)
+}
+
+fn shutting_down() -> Refusal {
+    failed("the runtime is shutting down")
+}
+
+fn unsupported() -> Refusal {
+    Refusal::new(RefusalCode::Unsupported, "this runtime does not know that request")
+}

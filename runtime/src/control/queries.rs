@@ -1,0 +1,65 @@
+//! Answers that need only what the task has published.
+
+use sluicegate_protocol::{Answer, KeyExplanation, Query, Refusal, RefusalCode, Status};
+
+use super::draft::unreadable;
+use super::task::Current;
+use super::{Shared, failed, secrets, unsupported};
+use crate::catalog;
+use crate::expression::{Scope, Template};
+use crate::flow::{FlowText, not_found};
+use crate::processors::wait;
+
+const REVISIONS_LISTED: usize = 100;
+
+pub(super) fn answer(
+    shared: &Shared,
+    current: &Current,
+    status: &Status,
+    query: Query,
+) -> Result<Answer, Refusal> {
+    let draft = &current.draft;
+    Ok(match query {
+        Query::Status => Answer::Status(status.clone()),
+        Query::Flow => Answer::Flow { revision: current.revision, flow: current.shown.clone() },
+        Query::Catalog => Answer::Catalog(catalog::describe()),
+        Query::Gates(filter) => Answer::Gates(wait::list(&shared.engine, &filter)),
+        Query::Check { edits } => {
+            Answer::Plan(draft.plan_with_diff(&draft.with_edits(edits, &shared.context)?.draft, status))
+        }
+        Query::Plan { text } => {
+            let next = draft.with_text(text, &shared.context).map_err(|problem| unreadable(&problem))?;
+            Answer::Plan(draft.plan_with_diff(&next, status))
+        }
+        Query::Evaluate { expression, attributes } => {
+            let template = Template::compile(&expression, &Scope::QUERY).map_err(invalid)?;
+            Answer::Text { text: template.evaluate(&attributes).map_err(invalid)?.into_owned() }
+        }
+        Query::ExplainKey { id, values } => Answer::Key(explain_key(current, &id, &values)?),
+        Query::History { limit } => {
+            let revisions = shared.history.list(limit.unwrap_or(REVISIONS_LISTED));
+            Answer::History {
+                revisions: revisions.map_err(|error| failed(format!("cannot read the history: {error}")))?,
+            }
+        }
+        Query::Diff { revision } => {
+            let new = shared.history.revision(revision)?;
+            let old = shared.history.revision(revision.saturating_sub(1));
+            let old =
+                old.or_else(|_| FlowText::parse(String::new())).map_err(|problem| unreadable(&problem))?;
+            Answer::Text { text: current.mask.hidden(secrets::diff(&old, &new, draft.flow())) }
+        }
+        _ => return Err(unsupported()),
+    })
+}
+
+fn explain_key(current: &Current, id: &str, values: &[String]) -> Result<KeyExplanation, Refusal> {
+    let parts = &current.draft.checked.parts.processors;
+    let part = parts.get(id).ok_or_else(|| not_found("processor", id, parts.keys()))?;
+    let processor = part.prepared.ready.as_ref().ok_or_else(|| invalid(format!("{id} is invalid")))?;
+    processor.explain_key(values).map_err(|cause| invalid(format!("{id}: {cause}")))
+}
+
+fn invalid(cause: impl ToString) -> Refusal {
+    Refusal::new(RefusalCode::Invalid, cause.to_string())
+}

@@ -1,0 +1,315 @@
+//! The task's loop. It ticks once a second while anything changes, and otherwise only waits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_protocol::{
+    Command, Done, Event, EventKind, Flow, Id, RECENT_EVENTS, Refusal, RunState, Snapshot, Timestamp,
+};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::draft::{Draft, placed};
+use super::operate::RunStates;
+use super::status::Observer;
+use super::timeline::Timeline;
+use super::{Ending, Shared, secrets, stalls, unsupported};
+use crate::catalog::Mask;
+use crate::engine::Severity;
+
+const TICK: Duration = Duration::from_secs(1);
+/// Transitions that follow each other faster than this are shown together.
+const TRANSITION_GAP: Duration = Duration::from_millis(20);
+/// How long a stop waits for tasks under way.
+const GRACE: Duration = Duration::from_secs(5);
+
+type Reply<T> = oneshot::Sender<T>;
+
+pub enum Request {
+    Command {
+        by: String,
+        command: Command,
+        reply: Reply<Result<Done, Refusal>>,
+    },
+    Reload {
+        by: String,
+        reply: Reply<Result<Done, Refusal>>,
+    },
+    /// Of something that was done beside the task.
+    Record {
+        by: String,
+        action: Action,
+        reply: Reply<Done>,
+    },
+    Events {
+        limit: Option<usize>,
+        reply: Reply<Vec<Event>>,
+    },
+    Refresh(Reply<()>),
+}
+
+/// What a command did.
+#[derive(Default)]
+pub struct Action {
+    /// Such as `stopped save`.
+    pub phrase: String,
+    /// For the reply alone, such as the count after a signal.
+    pub remark: Option<String>,
+    /// Absent when nothing changed, which keeps it off the timeline.
+    pub kind: Option<EventKind>,
+    pub component: Option<Id>,
+    pub count: Option<u64>,
+}
+
+impl Action {
+    pub fn on(component: Option<Id>, phrase: String) -> Self {
+        Self { phrase, kind: Some(EventKind::Action), component, ..Self::default() }
+    }
+}
+
+/// The revision that is running.
+pub struct Current {
+    pub revision: u64,
+    pub draft: Draft,
+    /// The flow as clients see it.
+    pub shown: Flow,
+    /// Covers earlier revisions too, whose errors may still be on show.
+    pub mask: Mask,
+}
+
+impl Current {
+    pub fn new(revision: u64, draft: Draft, previous: Option<&Self>) -> Self {
+        let mut mask = previous.map(|previous| previous.mask.clone()).unwrap_or_default();
+        mask.include(&draft.checked.parts.mask);
+        Self { revision, shown: secrets::masked(draft.flow()), draft, mask }
+    }
+}
+
+pub struct Task {
+    pub(super) shared: Arc<Shared>,
+    pub inbox: mpsc::Receiver<Request>,
+    pub current: watch::Sender<Arc<Current>>,
+    pub snapshots: watch::Sender<Arc<Snapshot>>,
+    pub ending: watch::Sender<Option<Ending>>,
+    pub run_states: RunStates,
+    pub timeline: Timeline,
+    pub observer: Observer,
+}
+
+impl Task {
+    pub async fn run(mut self) {
+        let shared = self.shared.clone();
+        let (engine, batch) = (&shared.engine, shared.context.batch);
+        let (mut tick, mut next_transition) = (Some(Instant::now() + TICK), Instant::now());
+        loop {
+            let transition = async {
+                sleep_until(next_transition).await;
+                engine.transition().await;
+            };
+            tokio::select! {
+                request = self.inbox.recv() => {
+                    if !request.is_some_and(|request| self.serve(request)) {
+                        break;
+                    }
+                }
+                () = transition => {
+                    self.publish();
+                    next_transition = Instant::now() + TRANSITION_GAP;
+                }
+                () = engine.activity(), if tick.is_none() => {}
+                () = sleep_until(tick.unwrap_or(next_transition)), if tick.is_some() => {
+                    self.observer.begin_tick();
+                    self.publish();
+                    if self.observer.is_at_rest() && !batch {
+                        tick = None;
+                        continue;
+                    }
+                    tick = Some(Instant::now() + TICK);
+                }
+            }
+            if tick.is_none() {
+                self.observer.wake();
+                tick = Some(Instant::now() + TICK);
+            }
+            if batch && engine.is_idle() {
+                self.publish();
+                if self.observer.can_explain_what_is_left() {
+                    break;
+                }
+            }
+        }
+        self.finish();
+    }
+
+    /// Says whether to go on.
+    fn serve(&mut self, request: Request) -> bool {
+        match request {
+            Request::Command { by, command: Command::Shutdown, reply } => {
+                self.inbox.close();
+                drop(
+                    reply.send(Ok(self.conclude(&by, Action::on(None, "shut down the runtime".to_owned())))),
+                );
+                return false;
+            }
+            Request::Command { by, command, reply } => {
+                drop(reply.send(self.carry_out(&by, command).map(|action| self.conclude(&by, action))));
+            }
+            Request::Reload { by, reply } => {
+                let outcome = self.reload(&by).map(|action| self.conclude(&by, action));
+                if let Err(refusal) = &outcome {
+                    // Nobody waits for the answer to a signal.
+                    self.note(
+                        EventKind::Error,
+                        None,
+                        Some(&by),
+                        format!("the flow file was not applied: {refusal}"),
+                    );
+                    self.publish();
+                }
+                drop(reply.send(outcome));
+            }
+            Request::Record { by, action, reply } => drop(reply.send(self.conclude(&by, action))),
+            Request::Events { limit, reply } => {
+                self.publish();
+                drop(reply.send(self.timeline.newest(limit.unwrap_or(RECENT_EVENTS))));
+            }
+            Request::Refresh(reply) => {
+                self.publish();
+                let _asker_gone = reply.send(());
+            }
+        }
+        true
+    }
+
+    fn carry_out(&mut self, by: &str, command: Command) -> Result<Action, Refusal> {
+        match command {
+            Command::Start { ids } => self.start(&ids),
+            Command::Stop { ids, force } => self.stop(&ids, force),
+            Command::Disable { ids } => self.disable(&ids),
+            Command::Enable { ids } => self.enable(&ids),
+            Command::RunOnce { id } => self.run_once(id),
+            Command::Edit { edits, base, force } => self.edit(by, edits, base, force),
+            Command::Apply { text, force } => self.apply(by, text, force),
+            Command::Rollback { revision, base, force } => self.rollback(by, revision, base, force),
+            _ => Err(unsupported()),
+        }
+    }
+
+    fn conclude(&mut self, by: &str, action: Action) -> Done {
+        if let Some(kind) = action.kind {
+            self.note(kind, action.component, Some(by), action.phrase.clone());
+        }
+        self.publish();
+        let current = self.current();
+        let mut letters = action.phrase.chars();
+        let mut message: String =
+            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+        message.extend(action.remark.map(|remark| format!("; {remark}")));
+        Done { message: current.mask.hidden(message + "."), revision: current.revision, count: action.count }
+    }
+
+    pub fn current(&self) -> Arc<Current> {
+        self.current.borrow().clone()
+    }
+
+    /// Hands the current revision to the engine.
+    pub fn deploy(&self) {
+        let mut blueprint = self.current().draft.checked.blueprint.clone();
+        for node in &mut blueprint.nodes {
+            node.running = self.run_states.of(&node.id) == RunState::Running;
+        }
+        self.shared.engine.apply(blueprint);
+    }
+
+    pub fn note(&mut self, kind: EventKind, component: Option<Id>, by: Option<&str>, message: String) {
+        self.record(Event {
+            kind,
+            component,
+            by: by.map(str::to_owned),
+            message,
+            count: 1,
+            ..Event::default()
+        });
+    }
+
+    /// Puts on the timeline the current revision's problems, other than those that `previous` had or
+    /// that belong to a component which is not meant to run.
+    pub fn note_findings(&mut self, previous: Option<&Current>) {
+        let current = self.current();
+        let known = previous.map_or(&[][..], |previous| &previous.draft.checked.report.problems);
+        for problem in &current.draft.checked.report.problems {
+            let is_known = known
+                .iter()
+                .any(|old| (&old.component, &old.message) == (&problem.component, &problem.message));
+            if !is_known && self.run_states.of(&problem.component) == RunState::Running {
+                self.note(EventKind::Warning, None, None, placed(problem));
+            }
+        }
+    }
+
+    fn record(&mut self, mut event: Event) {
+        self.current().mask.hide(&mut event.message);
+        let subject = event.by.iter().chain(event.component.iter().filter(|_| event.by.is_none()));
+        let line: String = subject.map(|name| format!("{name}: ")).chain([event.message.clone()]).collect();
+        let (kind, added) = (event.kind, event.count);
+        let count = self.timeline.record(event);
+        // Trouble that keeps coming back is logged each time that its count doubles.
+        let has_doubled = count.saturating_sub(added).leading_zeros() != count.leading_zeros();
+        let times = if count > 1 { format!(" ({count} times)") } else { String::new() };
+        match kind {
+            EventKind::Error if has_doubled => tracing::error!("{line}{times}"),
+            EventKind::Warning if has_doubled => tracing::warn!("{line}{times}"),
+            EventKind::Error | EventKind::Warning => {}
+            _ => tracing::info!("{line}"),
+        }
+    }
+
+    /// Shows the present state, if it differs from what was last shown.
+    pub fn publish(&mut self) {
+        let (shared, current) = (self.shared.clone(), self.current());
+        let (status, gates_changed) = self.observer.observe(&shared.engine, &current, &self.run_states);
+        for notice in shared.engine.take_notices() {
+            let kind = match notice.severity {
+                Severity::Fault | Severity::Error => EventKind::Error,
+                Severity::Warning => EventKind::Warning,
+                Severity::Info => EventKind::Info,
+            };
+            let component = Some(notice.component).filter(|id| !id.is_empty());
+            let (message, last, count) = (notice.message, notice.at, notice.count);
+            self.record(Event { kind, component, message, last, count, ..Event::default() });
+        }
+        // A disk that cannot take the timeline cannot take the store either, which says so.
+        let _retried_later = self.timeline.save();
+        let last = self.snapshots.borrow().clone();
+        if gates_changed || status != last.status || self.timeline.newest(1).last() != last.events.last() {
+            self.snapshots.send_replace(Arc::new(Snapshot {
+                sequence: last.sequence + 1,
+                at: Timestamp::now(),
+                flow: current.shown.clone(),
+                status,
+                events: self.timeline.newest(RECENT_EVENTS),
+                ..Snapshot::default()
+            }));
+        }
+    }
+
+    fn finish(mut self) {
+        self.inbox.close();
+        // What was done beside the task is still recorded; all else is refused.
+        while let Ok(request) = self.inbox.try_recv() {
+            if matches!(request, Request::Record { .. }) {
+                self.serve(request);
+            }
+        }
+        let stalls = self.snapshots.borrow().status.stalls.clone();
+        let stopped = self.shared.engine.shutdown(GRACE).map_err(|error| error.to_string());
+        match &stopped {
+            Ok(()) => self.note(EventKind::Info, None, None, "the runtime stopped".to_owned()),
+            Err(cause) => self.note(EventKind::Error, None, None, format!("the runtime stopped: {cause}")),
+        }
+        self.publish();
+        let queues = self.snapshots.borrow().status.connections.clone();
+        let left = if self.shared.context.batch { stalls::of_leftovers(stalls, &queues) } else { Vec::new() };
+        self.ending.send_replace(Some(stopped.map(|()| left)));
+    }
+}
