@@ -2,11 +2,28 @@
 
 mod catalog;
 mod control;
+mod crypto;
 mod engine;
 mod expression;
 mod flow;
 mod gates;
+mod instance;
 mod processors;
 mod records;
+mod server;
 mod services;
 mod store;
+
+use std::collections::BTreeMap;
+
+pub use control::validate;
+pub use crypto::install_tls_provider;
+pub use instance::{Runtime, Settings};
+pub use server::{Log, OWNER_TOKEN_FILE, TlsFiles};
+
+/// The value of an expression for a FlowFile with these attributes, as a flow's property would have it.
+pub fn evaluate(expression: &str, attributes: &BTreeMap<String, String>) -> Result<String, String> {
+    use expression::{Scope, Template};
+    let template = Template::compile(expression, &Scope::PROPERTY).map_err(|error| error.to_string())?;
+    Ok(template.evaluate(attributes).map_err(|error| error.to_string())?.into_owned())
+}

@@ -1,0 +1,173 @@
+//! The commands that open the console: `demo`, `run` and `attach`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use sluicegate_protocol::FLOW_FORMAT;
+use sluicegate_runtime::Settings;
+use sluicegate_tui::{Exit, OnQuit, Options};
+use tokio::sync::mpsc;
+
+use super::{Context, operate};
+use crate::client::link::Link;
+use crate::client::{Target, discovery};
+use crate::host::{self, HostOptions};
+use crate::log::{Destination, Logger};
+use crate::output::{printable, remark};
+
+const DEMO_FLOW: &str = include_str!("../demo.toml");
+
+const THEMES: [(&str, &str); 5] = [
+    ("default", include_str!("../../themes/default.toml")),
+    ("dark", include_str!("../../themes/dark.toml")),
+    ("light", include_str!("../../themes/light.toml")),
+    ("high-contrast", include_str!("../../themes/high-contrast.toml")),
+    ("mono", include_str!("../../themes/mono.toml")),
+];
+
+#[derive(clap::Args)]
+struct Look {
+    /// default, dark, light, high-contrast, mono, or one of your own
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// Draw with ASCII characters only
+    #[arg(long)]
+    ascii: bool,
+}
+
+impl Look {
+    /// Fails without a terminal, before anything has been started.
+    fn options(self, on_quit: OnQuit) -> Result<Options> {
+        if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+            bail!("the console needs a terminal; without one, use `sluice serve` and `sluice status`");
+        }
+        Ok(Options {
+            ascii: self.ascii,
+            theme: self.theme,
+            themes: THEMES.map(|(name, text)| (name.to_owned(), text.to_owned())).into(),
+            config_dir: discovery::xdg_folder("XDG_CONFIG_HOME", ".config"),
+            on_quit,
+            ..Options::default()
+        })
+    }
+}
+
+async fn open_console(target: &Target, options: Options) -> Result<Exit> {
+    let link = Link::open(target).await?;
+    let (requests, requested) = mpsc::channel(256);
+    // Short, so that a console that falls behind is sent the present, not a backlog.
+    let (events, received) = mpsc::channel(16);
+    let carrier = tokio::spawn(link.run(requested, events));
+    let exit = sluicegate_tui::run(options, requests, received).await;
+    // A command that was typed just before quitting still goes out.
+    let _ = tokio::time::timeout(Duration::from_millis(500), carrier).await;
+    exit.context("the console failed")
+}
+
+/// Opens the console on a runtime in another process, which it may ask to shut down.
+async fn attach(target: &Target, options: Options) -> Result<Exit> {
+    let target = target.chosen()?;
+    let exit = open_console(&target, options).await?;
+    if matches!(exit, Exit::ShutdownRequested) {
+        remark(operate::shutdown(&target).await?.message);
+    }
+    Ok(exit)
+}
+
+#[derive(clap::Args)]
+pub struct Attach {
+    /// Look, and change nothing
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    look: Look,
+}
+
+impl Attach {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let options = Options { read_only: self.read_only, ..self.look.options(OnQuit::Detach)? };
+        attach(&context.target, options).await.map(drop)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    flow: PathBuf,
+    #[command(flatten)]
+    options: HostOptions,
+    #[command(flatten)]
+    look: Look,
+}
+
+impl Run {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let options = self.look.options(OnQuit::Ask)?;
+        let data = context.target.data_for(&self.flow);
+        match discovery::running(&data)? {
+            Some(address) if !same_file(Path::new(&address.flow_file), &self.flow) => {
+                bail!("{} is in use by a runtime for {}", data.display(), address.flow_file)
+            }
+            Some(_) if self.options != HostOptions::default() => bail!(
+                "the flow is running already, so --listen, the TLS files and --allow-exec would have no effect; \
+                 leave them out, or run `sluice shutdown` first"
+            ),
+            Some(_) => {}
+            None => {
+                if !self.flow.exists() {
+                    offer_to_create(&self.flow)?;
+                }
+                self.options.start_detached(&self.flow, &data)?;
+            }
+        }
+        let target = Target { data: Some(data), ..Target::default() };
+        if matches!(attach(&target, options).await?, Exit::Detached) && target.client().is_ok() {
+            remark(
+                "The flow is still running. `sluice attach` returns to it, and `sluice shutdown` stops it.",
+            );
+        }
+        Ok(())
+    }
+}
+
+fn same_file(one: &Path, other: &Path) -> bool {
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    resolved(one) == resolved(other)
+}
+
+fn offer_to_create(flow: &Path) -> Result<()> {
+    let shown = printable(&flow.display().to_string());
+    write!(io::stderr(), "{shown} does not exist. Create it as an empty flow? [Y/n] ")?;
+    let mut answer = String::new();
+    let answered = io::stdin().read_line(&mut answer)? > 0;
+    if !(answered && matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes")) {
+        bail!("nothing was created");
+    }
+    let name = flow.file_stem().unwrap_or_default().to_string_lossy();
+    // A JSON string without control characters is a TOML string too.
+    let text = format!("version = {FLOW_FORMAT}\nname = {}\n", serde_json::to_string(&printable(&name))?);
+    let written = std::fs::File::create_new(flow).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot create {shown}"))
+}
+
+#[derive(clap::Args)]
+pub struct Demo {
+    #[command(flatten)]
+    look: Look,
+}
+
+impl Demo {
+    pub async fn run(self) -> Result<()> {
+        let options = self.look.options(OnQuit::End)?;
+        let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let (flow_file, data) = (folder.path().join("demo.toml"), folder.path().join("demo.sluice"));
+        std::fs::write(&flow_file, DEMO_FLOW)
+            .with_context(|| format!("cannot write {}", flow_file.display()))?;
+        let log = Logger::install(Destination::Nowhere)?.ring;
+        let settings = Settings { flow_file, data: data.clone(), log, ..Settings::default() };
+        let (runtime, _announcement) = host::start(settings).await?;
+        let exit = open_console(&Target { data: Some(data), ..Target::default() }, options).await;
+        host::stop(&runtime, "demo").await.and(exit.map(drop))
+    }
+}

@@ -1,0 +1,222 @@
+//! `sluice gate`: signals, and operators' overrides.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use sluicegate_protocol::units::{format_count, format_duration, parse_duration};
+use sluicegate_protocol::{Command, Gate, GateFilter, GateMode, GatePage, GateState, Id, Query, Timestamp};
+
+use super::Context;
+use crate::output::{Text, age, remark};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// List gates, the longest-waiting first
+    List(List),
+    /// Send a signal to a key
+    Signal(Signal),
+    /// Forget a key's counters, attributes and passes
+    Reset { key: String },
+    /// Discard a key's signals once it has had no new one for this long
+    Ttl {
+        key: String,
+        /// Such as "30 min", or never
+        #[arg(value_parser = parse_ttl)]
+        duration: Ttl,
+    },
+    /// Let nothing pass or expire
+    Hold(Override),
+    /// Let everything pass, and spend no signals
+    Open(Override),
+    /// End an override, so that signals decide again
+    Auto(Place),
+    /// Let a number of waiting FlowFiles through, oldest first
+    Release {
+        #[command(flatten)]
+        place: Place,
+        #[arg(long, value_name = "N")]
+        count: u64,
+    },
+    /// Send the waiting FlowFiles to `expired` now
+    Expire(Place),
+}
+
+impl Verb {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let command = match self {
+            Self::List(list) => return list.run(context).await,
+            Self::Signal(signal) => return signal.run(context).await,
+            Self::Reset { key } => Command::ResetSignals { key },
+            Self::Ttl { key, duration: Ttl(seconds) } => Command::SetSignalTtl { key, seconds },
+            Self::Hold(terms) => terms.command(GateMode::Hold),
+            Self::Open(terms) => terms.command(GateMode::Open),
+            Self::Auto(Place { id, key }) => {
+                Command::SetGate { id, key, mode: GateMode::Auto, reason: None, until: None }
+            }
+            Self::Release { place: Place { id, key }, count } => Command::Release { id, key, count },
+            Self::Expire(Place { id, key }) => Command::Expire { id, key },
+        };
+        context.command(command).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    /// The Wait
+    id: Id,
+    /// Only this key, not the whole Wait
+    #[arg(long)]
+    key: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Override {
+    #[command(flatten)]
+    place: Place,
+    /// Shown to other operators
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// End it after this long, such as "2 hours"
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration, conflicts_with = "until")]
+    duration: Option<Duration>,
+    /// End it at 14:30, "2026-03-01 14:30" or 2026-03-01T14:30:00Z
+    #[arg(long, value_name = "TIME", value_parser = parse_end)]
+    until: Option<Timestamp>,
+}
+
+impl Override {
+    fn command(self, mode: GateMode) -> Command {
+        let until = self.until.or(self.duration.map(|duration| Timestamp::now().plus(duration)));
+        Command::SetGate { id: self.place.id, key: self.place.key, mode, reason: self.reason, until }
+    }
+}
+
+fn parse_end(text: &str) -> Result<Timestamp, String> {
+    let now = Timestamp::now();
+    Some(Timestamp::parse(text, now)?)
+        .filter(|end| *end > now)
+        .ok_or_else(|| "that time has passed".to_owned())
+}
+
+/// Whole seconds; `None` keeps signals for ever.
+#[derive(Clone)]
+pub struct Ttl(Option<u64>);
+
+fn parse_ttl(text: &str) -> Result<Ttl, String> {
+    if text.eq_ignore_ascii_case("never") {
+        return Ok(Ttl(None));
+    }
+    match parse_duration(text)?.as_secs() {
+        0 => Err("a time to live is at least 1 sec, or never".to_owned()),
+        seconds => Ok(Ttl(Some(seconds))),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Signal {
+    key: String,
+    /// How much to add; negative subtracts, and 0 clears the counter and the key's passes
+    #[arg(long, default_value_t = 1, allow_negative_numbers = true, value_name = "N")]
+    delta: i64,
+    /// The counter to change [default: default]
+    #[arg(long, value_name = "NAME")]
+    counter: Option<String>,
+    /// Then give the key a time to live, as `gate ttl` does
+    #[arg(long, value_name = "DURATION", value_parser = parse_ttl)]
+    ttl: Option<Ttl>,
+}
+
+impl Signal {
+    async fn run(self, context: &Context) -> Result<()> {
+        let Self { key, delta, counter, ttl } = self;
+        let client = context.target.client()?;
+        let done = client.command(&Command::Signal { key: key.clone(), counter, delta }).await?;
+        // The signal has counted, so failing now would make a script send it twice.
+        if let Some(Ttl(seconds)) = ttl
+            && let Err(error) = client.command(&Command::SetSignalTtl { key, seconds }).await
+        {
+            remark(format!("No time to live was set: {error:#}"));
+        }
+        context.done(&done)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only this Wait's
+    id: Option<Id>,
+    /// Only gates with this in their key or their Wait's ID
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// At most this many [default: 100, or all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+impl List {
+    async fn run(self, context: &Context) -> Result<()> {
+        let client = context.target.client()?;
+        let limit = self.limit.unwrap_or(if context.output.json { usize::MAX } else { 100 });
+        let mut gates = Vec::new();
+        // The runtime may send fewer than it was asked for.
+        let matched = loop {
+            let (component, contains, offset) = (self.id.clone(), self.filter.clone(), gates.len());
+            let filter = GateFilter { component, contains, offset, limit: Some(limit - offset) };
+            let GatePage { matched, items } = client.query(&Query::Gates(filter)).await?;
+            gates.extend(items.into_iter().take(limit - offset));
+            if gates.len() == offset || gates.len() as u64 >= matched.min(limit as u64) {
+                break matched;
+            }
+        };
+        context.output.show(gates.as_slice(), |text, gates| describe(text, gates, matched))
+    }
+}
+
+fn describe(text: &mut Text, gates: &[Gate], matched: u64) {
+    let headings =
+        ["WAIT", "KEY", "STATE", ">SIGNALS", ">PASSES", ">WAITING", ">OLDEST", ">EXPIRES IN", "NOTE"];
+    text.table(headings, gates.iter().map(row));
+    match matched.saturating_sub(gates.len() as u64) {
+        0 if gates.is_empty() => text.line("No gates."),
+        0 => {}
+        more => text.line(format!("{} more; use --filter or --limit.", format_count(more))),
+    }
+}
+
+fn row(gate: &Gate) -> [String; 9] {
+    let unclaimed = gate.component.is_empty();
+    let state = match gate.state {
+        _ if unclaimed => "-",
+        GateState::Open => "open",
+        GateState::Closed => "closed",
+        GateState::Held => "held",
+        GateState::Forced => "forced",
+        _ => "unknown",
+    };
+    let or_dash = |text: &String| if text.is_empty() { "-".to_owned() } else { text.clone() };
+    [
+        or_dash(&gate.component),
+        or_dash(&gate.key),
+        state.to_owned(),
+        if unclaimed { gate.signals.to_string() } else { format!("{}/{}", gate.signals, gate.target) },
+        format_count(gate.passes),
+        format_count(gate.waiting),
+        age(gate.oldest),
+        gate.next_expiry.map_or(String::new(), |at| format_duration(at.since(Timestamp::now()))),
+        note(gate),
+    ]
+}
+
+fn note(gate: &Gate) -> String {
+    let mut parts = Vec::new();
+    if gate.component.is_empty() {
+        parts.push("nobody waits".to_owned());
+    }
+    if let Some(terms) = &gate.overridden {
+        parts.push(format!("by {}", terms.by));
+        parts.extend(terms.until.map(|until| format!("until {}", until.local_date_time())));
+        parts.extend(terms.reason.clone());
+    }
+    parts.extend(gate.signals_expire.map(|at| format!("signals kept until {}", at.local_date_time())));
+    parts.join(", ")
+}

@@ -1,0 +1,141 @@
+//! The commands. A new one is a variant here, an arm in [`dispatch`], and a row in `docs/commands.md`.
+
+mod console;
+mod gate;
+mod inspect;
+mod offline;
+mod operate;
+mod revisions;
+mod serve;
+mod token;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use sluicegate_protocol::{Command, Done, Query};
+
+use crate::client::Target;
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run a built-in flow in a temporary folder, with the console on it
+    Demo(console::Demo),
+    /// Start a flow in the background, unless it is running, and open the console
+    Run(console::Run),
+    /// Run a flow in the foreground
+    Serve(serve::Serve),
+    /// Open the console on a running flow
+    Attach(console::Attach),
+    /// List every problem of a flow file
+    Validate(offline::Validate),
+    /// Show the state of every component and queue
+    Status,
+    /// Say why data is not moving
+    Why,
+    /// Print the log
+    Logs(inspect::Logs),
+    /// List errors, edits and operators' actions
+    Events(inspect::Events),
+    /// Start components or groups
+    Start(operate::Selection),
+    /// Stop components or groups
+    Stop(operate::Stop),
+    /// Trigger a stopped processor one time
+    RunOnce(operate::One),
+    /// Let disabled components be started again
+    Enable(operate::Ids),
+    /// Keep components from being started
+    Disable(operate::Ids),
+    /// Set a property of a processor or service
+    Set(operate::Set),
+    /// Drop what a processor sends to a relationship
+    AutoTerminate(operate::AutoTerminate),
+    /// List, signal and override gates
+    #[command(subcommand)]
+    Gate(gate::Verb),
+    /// Show where a DistributeRecord sends a key
+    ExplainKey(inspect::ExplainKey),
+    /// Make a flow file the running flow
+    Apply(revisions::Apply),
+    /// List the flow's revisions, or show what one changed
+    History(revisions::History),
+    /// Return to an earlier revision
+    Rollback(revisions::Rollback),
+    /// Print the value of an expression
+    Eval(offline::Eval),
+    /// Make, list and revoke access tokens
+    #[command(subcommand)]
+    Token(token::Verb),
+    /// Stop the runtime cleanly
+    Shutdown,
+}
+
+pub fn execute(command: Subcommand, context: &Context) -> Result<ExitCode> {
+    // The flow has threads of its own; these few serve sockets.
+    const MOST_SOCKET_THREADS: usize = 4;
+    let executor = if matches!(command, Subcommand::Serve(_) | Subcommand::Demo(_)) {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_SOCKET_THREADS);
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?
+    } else {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?
+    };
+    let outcome = executor.block_on(dispatch(command, context));
+    // A blocked read of the terminal, or an abandoned task, must not keep the process alive.
+    executor.shutdown_background();
+    outcome
+}
+
+async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
+    match command {
+        // These three choose their own exit code.
+        Subcommand::Serve(serve) => return serve.run(context).await,
+        Subcommand::Validate(validate) => return validate.run(context),
+        Subcommand::Apply(apply) => return apply.run(context).await,
+
+        Subcommand::Demo(demo) => demo.run().await,
+        Subcommand::Run(run) => run.run(context).await,
+        Subcommand::Attach(attach) => attach.run(context).await,
+        Subcommand::Status => inspect::status(context).await,
+        Subcommand::Why => inspect::why(context).await,
+        Subcommand::Logs(logs) => logs.run(context).await,
+        Subcommand::Events(events) => events.run(context).await,
+        Subcommand::Start(selection) => context.command(Command::Start { ids: selection.ids }).await,
+        Subcommand::Stop(stop) => stop.run(context).await,
+        Subcommand::RunOnce(one) => context.command(Command::RunOnce { id: one.id }).await,
+        Subcommand::Enable(chosen) => context.command(Command::Enable { ids: chosen.ids }).await,
+        Subcommand::Disable(chosen) => context.command(Command::Disable { ids: chosen.ids }).await,
+        Subcommand::Set(set) => set.run(context).await,
+        Subcommand::AutoTerminate(terminate) => terminate.run(context).await,
+        Subcommand::Gate(verb) => verb.run(context).await,
+        Subcommand::ExplainKey(explain) => explain.run(context).await,
+        Subcommand::History(history) => history.run(context).await,
+        Subcommand::Rollback(rollback) => rollback.run(context).await,
+        Subcommand::Eval(eval) => eval.run(context),
+        Subcommand::Token(verb) => verb.run(context).await,
+        Subcommand::Shutdown => operate::shutdown(&context.target).await.and_then(|done| context.done(&done)),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+/// What every command is given.
+pub struct Context {
+    pub target: Target,
+    pub output: Output,
+}
+
+impl Context {
+    /// Has the runtime carry out a command, and prints what it did.
+    async fn command(&self, command: Command) -> Result<()> {
+        self.done(&self.target.client()?.command(&command).await?)
+    }
+
+    async fn query<T: DeserializeOwned>(&self, query: Query) -> Result<T> {
+        self.target.client()?.query(&query).await
+    }
+
+    fn done(&self, done: &Done) -> Result<()> {
+        self.output.show(done, |text, done| text.line(&done.message))
+    }
+}

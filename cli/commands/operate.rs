@@ -1,0 +1,123 @@
+//! The commands that start, stop and configure components.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail};
+use sluicegate_protocol::{Command, Done, Edit, Id};
+
+use super::Context;
+use crate::client::{Target, discovery};
+
+#[derive(clap::Args)]
+pub struct One {
+    pub id: Id,
+}
+
+#[derive(clap::Args)]
+pub struct Ids {
+    #[arg(required = true, value_name = "ID")]
+    pub ids: Vec<Id>,
+}
+
+/// To the runtime no IDs means everything, which an empty shell variable must not bring about.
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Selection {
+    #[arg(value_name = "ID")]
+    pub ids: Vec<Id>,
+    /// The whole flow
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Stop {
+    #[command(flatten)]
+    selection: Selection,
+    /// Abandon running tasks, and return their FlowFiles to their queues
+    #[arg(long)]
+    force: bool,
+}
+
+impl Stop {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        context.command(Command::Stop { ids: self.selection.ids, force: self.force }).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Force {
+    /// Go ahead even if a running component becomes invalid
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Force {
+    fn edit(&self, edit: Edit) -> Command {
+        Command::Edit { edits: vec![edit], base: None, force: self.force }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Set {
+    id: Id,
+    property: String,
+    #[arg(allow_negative_numbers = true, required_unless_present_any = ["unset", "stdin"])]
+    value: Option<String>,
+    /// Return the property to its default, or remove a user-defined one
+    #[arg(long, conflicts_with_all = ["value", "stdin"])]
+    unset: bool,
+    /// Read the value from standard input, which keeps a secret out of the shell's history
+    #[arg(long, conflicts_with = "value")]
+    stdin: bool,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl Set {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let value = if self.stdin {
+            let text = std::io::read_to_string(std::io::stdin()).context("cannot read standard input")?;
+            Some(text.trim_end_matches(['\r', '\n']).to_owned())
+        } else {
+            self.value
+        };
+        context.command(self.force.edit(Edit::SetProperty { id: self.id, name: self.property, value })).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct AutoTerminate {
+    id: Id,
+    relationship: String,
+    /// Stop auto-terminating it
+    #[arg(long)]
+    off: bool,
+    #[command(flatten)]
+    force: Force,
+}
+
+impl AutoTerminate {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let edit = Edit::AutoTerminate { id: self.id, relationship: self.relationship, on: !self.off };
+        context.command(self.force.edit(edit)).await
+    }
+}
+
+/// On the same machine this returns once the runtime has let go of its data folder.
+pub async fn shutdown(target: &Target) -> Result<Done> {
+    const PATIENCE: Duration = Duration::from_secs(120);
+    let target = target.chosen()?;
+    let Some(data) = &target.data else { return target.client()?.command(&Command::Shutdown).await };
+    // By its process, since a supervisor may start the next runtime at once.
+    let process = || anyhow::Ok(discovery::running(data)?.map(|address| address.pid));
+    let (stopping, asked) = (process()?, Instant::now());
+    let done = target.client()?.command(&Command::Shutdown).await?;
+    while let Some(pid) = process()?.filter(|&pid| Some(pid) == stopping) {
+        if asked.elapsed() > PATIENCE {
+            bail!("the runtime (process {pid}) is still stopping; `sluice status` shows what it waits for");
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(Done { message: "The runtime has shut down.".to_owned(), ..done })
+}

@@ -1,0 +1,112 @@
+//! `sluice serve`: the runtime in the foreground, and its signals.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+use sluicegate_runtime::{Runtime, Settings};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::{Context, inspect};
+use crate::host::{self, HostOptions};
+use crate::log::{Destination, Logger};
+
+/// Batch mode ended with FlowFiles in a queue.
+const DATA_IS_LEFT: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    flow: PathBuf,
+    #[command(flatten)]
+    options: HostOptions,
+    /// Exit when nothing can move: 0 if all queues are empty, else 3 with what is left and why
+    #[arg(long)]
+    until_idle: bool,
+    /// How `sluice run` starts it: in a session of its own, logging to a file
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+impl Serve {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        if self.detached {
+            rustix::process::setsid()?;
+        }
+        // Before the flow starts, so that a signal during recovery is kept for afterwards.
+        let signals = Signals::listen()?;
+        let logger = Logger::install(if self.detached {
+            Destination::Later(String::new())
+        } else {
+            Destination::Stderr
+        })?;
+        let data = context.target.data_for(&self.flow);
+        let settings = self.options.settings(&self.flow, &data)?;
+        let settings = Settings { until_idle: self.until_idle, log: logger.ring.clone(), ..settings };
+        let (runtime, announcement) = host::start(settings).await?;
+        if self.detached {
+            if let Err(error) = logger.move_to_file(&data) {
+                return host::stop(&runtime, "start-up").await.and(Err(error));
+            }
+            // Closing the pipe tells `sluice run` that the runtime is up.
+            rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
+        }
+        let outcome = tokio::select! {
+            left = runtime.finished() => left.map_err(|problem| anyhow!(problem)),
+            impatient = signals.obey(&runtime) => impatient.map(|()| Vec::new()),
+        };
+        // `sluice shutdown` takes the end of the announcement to mean that the data folder is free.
+        drop(runtime);
+        drop(announcement);
+        if let (Err(error), true) = (&outcome, self.detached) {
+            tracing::error!("{error:#}");
+        }
+        let left = outcome?;
+        if !self.until_idle {
+            return Ok(ExitCode::SUCCESS);
+        }
+        // The exit code is the result, whether or not anybody reads this.
+        let _ = context.output.show(left.as_slice(), inspect::describe_stalls);
+        Ok(if left.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DATA_IS_LEFT) })
+    }
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hang_up: Signal,
+}
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hang_up: signal(SignalKind::hangup())?,
+        })
+    }
+
+    /// Returns only when asked to stop a second time.
+    async fn obey(mut self, runtime: &Runtime) -> Result<()> {
+        let by = loop {
+            tokio::select! {
+                _ = self.terminate.recv() => break "SIGTERM",
+                _ = self.interrupt.recv() => break "SIGINT",
+                _ = self.hang_up.recv() => match runtime.reload("SIGHUP").await {
+                    Ok(done) => tracing::info!("SIGHUP: {}", done.message),
+                    Err(refusal) => tracing::error!("SIGHUP: the flow runs on unchanged: {refusal}"),
+                },
+            }
+        };
+        let stopping = async {
+            runtime.shutdown(by).await;
+            std::future::pending::<()>().await;
+        };
+        tokio::select! {
+            () = stopping => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+        bail!("stopped at once, on a second signal; the next start resumes from what was last written")
+    }
+}

@@ -1,0 +1,91 @@
+//! Running a runtime: in this process, or detached in another.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail};
+use sluicegate_runtime::{Runtime, Settings, TlsFiles};
+
+use crate::client::discovery::{Address, Announcement};
+
+/// The options of `serve` that `run` passes on.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct HostOptions {
+    /// Serve consoles and the API here; any address but loopback needs TLS [default: a free port on 127.0.0.1]
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+    /// The server's certificate chain, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Let processors run programs
+    #[arg(long)]
+    allow_exec: bool,
+}
+
+impl HostOptions {
+    pub fn settings(&self, flow_file: &Path, data: &Path) -> Result<Settings> {
+        let tls = self.tls_cert.clone().zip(self.tls_key.clone());
+        Ok(Settings {
+            flow_file: std::path::absolute(flow_file)?,
+            data: std::path::absolute(data)?,
+            listen: self.listen,
+            tls: tls.map(|(certificate, key)| TlsFiles { certificate, key }),
+            allow_exec: self.allow_exec,
+            ..Settings::default()
+        })
+    }
+
+    /// Starts `sluice serve --detached`, and returns once clients can find it.
+    pub fn start_detached(&self, flow_file: &Path, data: &Path) -> Result<()> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["serve", "--detached", "--data"]).arg(std::path::absolute(data)?);
+        command.arg(std::path::absolute(flow_file)?);
+        command.args(self.listen.map(|address| format!("--listen={address}")));
+        command.args(self.allow_exec.then_some("--allow-exec"));
+        if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
+            command.arg("--tls-cert").arg(certificate).arg("--tls-key").arg(key);
+        }
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = command.spawn().context("cannot start the runtime")?;
+        // The runtime lets go of this pipe once it is up. Until then it writes only why it cannot start.
+        let mut complaint = String::new();
+        child.stderr.take().context("the runtime has no stderr")?.read_to_string(&mut complaint)?;
+        if !complaint.is_empty() {
+            child.wait()?;
+            bail!("{}", complaint.trim().trim_start_matches("sluice: "));
+        }
+        std::thread::spawn(move || child.wait());
+        Ok(())
+    }
+}
+
+/// Starts a runtime in this process, and lets clients find it.
+pub async fn start(settings: Settings) -> Result<(Runtime, Announcement)> {
+    let (flow_file, data) = (settings.flow_file.display().to_string(), settings.data.clone());
+    let runtime = Runtime::start(settings).await.map_err(|problem| anyhow!(problem))?;
+    let address = Address {
+        url: format!("http://{}", runtime.local_address()),
+        tls_url: runtime.tls_address().map(|address| format!("https://{address}")),
+        pid: std::process::id(),
+        flow_file,
+    };
+    match Announcement::publish(&data, &address) {
+        Ok(announcement) => {
+            let urls: Vec<_> = address.tls_url.into_iter().chain([address.url]).collect();
+            let (flow_file, data) = (address.flow_file, data.display());
+            tracing::info!("serving {flow_file} at {}, with its data in {data}", urls.join(" and "));
+            Ok((runtime, announcement))
+        }
+        Err(error) => stop(&runtime, "start-up").await.and(Err(error)),
+    }
+}
+
+pub async fn stop(runtime: &Runtime, by: &str) -> Result<()> {
+    runtime.shutdown(by).await;
+    runtime.finished().await.map(drop).map_err(|problem| anyhow!(problem))
+}

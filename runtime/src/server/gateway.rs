@@ -1,0 +1,89 @@
+//! What HTTP and the websocket share: the role check in front of `control`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sluicegate_protocol::{
+    Answer, Command, Done, GateFilter, GatePage, Hello, PROTOCOL_VERSION, Query, Refusal, Role, Snapshot,
+    Timestamp,
+};
+use tokio::sync::{Semaphore, watch};
+
+use super::tokens::{Caller, Tokens};
+use super::{Log, limits};
+use crate::catalog;
+use crate::control::Control;
+
+pub(super) struct Gateway {
+    control: Control,
+    log: Log,
+    flow_file: String,
+    pub started: Timestamp,
+    pub tokens: Tokens,
+    pub websockets: Arc<Semaphore>,
+    pub closing: watch::Sender<bool>,
+}
+
+impl Gateway {
+    pub fn new(
+        control: Control,
+        tokens: Tokens,
+        log: Log,
+        flow_file: &Path,
+        closing: watch::Sender<bool>,
+    ) -> Self {
+        Self {
+            control,
+            log,
+            flow_file: flow_file.display().to_string(),
+            started: Timestamp::now(),
+            tokens,
+            websockets: Arc::new(Semaphore::new(limits::WEBSOCKETS)),
+            closing,
+        }
+    }
+
+    pub async fn command(&self, caller: &Caller, command: Command) -> Result<Done, Refusal> {
+        caller.must_operate("change anything")?;
+        self.control.command(&caller.name, command).await
+    }
+
+    pub async fn query(&self, caller: &Caller, query: Query) -> Result<Answer, Refusal> {
+        if query.needs() != Role::Viewer {
+            caller.must_operate("read content or the log, or check a draft")?;
+        }
+        match query {
+            Query::Log { after } => Ok(Answer::Log { lines: self.log.after(after) }),
+            query => self.control.query(query).await,
+        }
+    }
+
+    /// `None` once the flow has stopped.
+    pub async fn gates(&self, caller: &Caller, filter: GateFilter) -> Option<GatePage> {
+        match self.query(caller, Query::Gates(filter)).await {
+            Ok(Answer::Gates(page)) => Some(page),
+            _ => None,
+        }
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.control.watch()
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.watch().borrow().clone()
+    }
+
+    pub fn hello(&self, caller: &Caller) -> Hello {
+        Hello {
+            protocol: PROTOCOL_VERSION,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            flow_file: self.flow_file.clone(),
+            started: self.started,
+            user: caller.name.clone(),
+            role: caller.role,
+            catalog: catalog::describe(),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Sockets: binding, TLS, and one HTTP connection each.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use super::{closed, limits};
+
+/// A server's identity, as PEM files.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The server's certificate, then any intermediate ones.
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+/// Bound before the flow starts, so that a taken port stops a runtime before any data has moved.
+pub(crate) struct Listeners {
+    /// Plain HTTP on loopback. It exists beside TLS too, so that local clients need no certificate.
+    local: Listener,
+    secure: Option<Listener>,
+}
+
+impl Listeners {
+    pub(crate) async fn bind(address: Option<SocketAddr>, tls: Option<&TlsFiles>) -> Result<Self, String> {
+        let free_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let address = address.unwrap_or(free_port);
+        match tls {
+            Some(files) => Ok(Self {
+                secure: Some(Listener::bind(address, Some(acceptor(files)?)).await?),
+                local: Listener::bind(free_port, None).await?,
+            }),
+            None if address.ip().is_loopback() => {
+                Ok(Self { local: Listener::bind(address, None).await?, secure: None })
+            }
+            None => Err(format!(
+                "{address} can be reached from other machines, so it needs TLS: give --tls-cert and --tls-key"
+            )),
+        }
+    }
+
+    pub(crate) fn local_address(&self) -> SocketAddr {
+        self.local.address
+    }
+
+    pub(crate) fn tls_address(&self) -> Option<SocketAddr> {
+        self.secure.as_ref().map(|listener| listener.address)
+    }
+
+    pub(super) fn serve(self, router: Router, closing: &watch::Sender<bool>) {
+        for listener in std::iter::once(self.local).chain(self.secure) {
+            tokio::spawn(listener.accept(router.clone(), closing.subscribe()));
+        }
+    }
+}
+
+struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Listener {
+    async fn bind(address: SocketAddr, tls: Option<TlsAcceptor>) -> Result<Self, String> {
+        let problem = |error| format!("cannot listen on {address}: {error}");
+        let socket = TcpListener::bind(address).await.map_err(problem)?;
+        Ok(Self { address: socket.local_addr().map_err(problem)?, socket, tls })
+    }
+
+    async fn accept(self, router: Router, mut closing: watch::Receiver<bool>) {
+        let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
+        loop {
+            let next = async { (places.clone().acquire_owned().await, self.socket.accept().await) };
+            let (place, accepted) = tokio::select! {
+                next = next => next,
+                () = closed(&mut closing) => return,
+            };
+            match accepted {
+                Ok((stream, _)) => {
+                    let connection = greet(stream, self.tls.clone(), router.clone(), closing.clone());
+                    tokio::spawn(async move {
+                        connection.await;
+                        drop(place);
+                    });
+                }
+                Err(error) => {
+                    // Usually no file descriptor is left, and trying again at once would spin.
+                    tracing::warn!("cannot accept a connection on {}: {error}", self.address);
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+}
+
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, closing: watch::Receiver<bool>) {
+    let _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return converse(stream, router, closing).await };
+    match timeout(limits::GREETING_TIME, tls.accept(stream)).await {
+        Ok(Ok(stream)) => converse(stream, router, closing).await,
+        Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
+        Err(_) => tracing::debug!("a TLS handshake took too long"),
+    }
+}
+
+async fn converse<S>(stream: S, router: Router, mut closing: watch::Receiver<bool>)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(limits::GREETING_TIME)
+        .max_buf_size(limits::HEADER_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .with_upgrades();
+    let mut connection = pin!(connection);
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        () = closed(&mut closing) => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+fn acceptor(files: &TlsFiles) -> Result<TlsAcceptor, String> {
+    let (certificate_file, key_file) = (files.certificate.display(), files.key.display());
+    let chain = CertificateDer::pem_file_iter(&files.certificate)
+        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+        .map_err(|error| format!("cannot read a PEM certificate from {certificate_file}: {error}"))?;
+    if chain.is_empty() {
+        return Err(format!("{certificate_file} holds no PEM certificate"));
+    }
+    let key = PrivateKeyDer::from_pem_file(&files.key)
+        .map_err(|error| format!("cannot read an unencrypted PEM key from {key_file}: {error}"))?;
+    let config = rustls::ServerConfig::builder_with_provider(crate::crypto::provider())
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|error| format!("cannot use {key_file} as the key of {certificate_file}: {error}"))?;
+    Ok(TlsAcceptor::from(Arc::new(config)))
+}

@@ -1,0 +1,235 @@
+//! One client's websocket. Reading and writing go on side by side, so neither waits for the other.
+//!
+//! Nothing queues up for a slow client: when it is ready for more, it gets the one delta that leads from
+//! what it has to the present. One that takes nothing for a minute is dropped, and reconnects to a snapshot.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::http::StatusCode;
+use axum::response::Response;
+use futures_util::stream::{FuturesUnordered, SplitSink, SplitStream};
+use futures_util::{SinkExt, StreamExt};
+use serde::Deserialize;
+use sluicegate_protocol::{
+    ClientMessage, Command, Delta, GatePage, Refusal, RefusalCode, ServerMessage, Snapshot, Subscription,
+    Timestamp,
+};
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio::time::{Instant, MissedTickBehavior, timeout};
+
+use super::gateway::Gateway;
+use super::routes::{Rejection, Shared, Who, unreadable};
+use super::tokens::Caller;
+use super::{closed, limits};
+
+pub(super) async fn upgrade(
+    State(gateway): Shared,
+    Extension(caller): Who,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Rejection> {
+    let place = gateway.websockets.clone().try_acquire_owned().map_err(|_| {
+        let message = format!("This runtime already has {} consoles attached.", limits::WEBSOCKETS);
+        Rejection::new(StatusCode::SERVICE_UNAVAILABLE, RefusalCode::Failed, message)
+    })?;
+    let upgrade = upgrade
+        .read_buffer_size(8 << 10)
+        .max_message_size(limits::MESSAGE_BYTES)
+        .max_frame_size(limits::MESSAGE_BYTES);
+    Ok(upgrade.on_upgrade(move |socket| async move {
+        converse(socket, &gateway, &caller).await;
+        drop(place);
+    }))
+}
+
+async fn converse(socket: WebSocket, gateway: &Gateway, caller: &Caller) {
+    // Held to the end, so that a closing server waits for the last reply and the farewell.
+    let mut closing = gateway.closing.subscribe();
+    let (mut sink, stream) = socket.split();
+    let (replies, pending) = mpsc::channel(limits::REQUESTS_IN_FLIGHT);
+    let (subscribe, subscription) = watch::channel(Subscription::default());
+    let writer = Writer::new(&mut sink, gateway, caller, subscription);
+    let reading = async { Ok(read(stream, gateway, caller, replies, &subscribe, &mut closing).await) };
+    let farewell = tokio::select! {
+        biased;
+        () = caller.revoked() => close_frame(close_code::POLICY, "the token was revoked"),
+        ended = async { tokio::try_join!(reading, writer.run(pending)) } => match ended {
+            Ok((farewell, ())) => farewell,
+            Err(Gone) => return,
+        },
+    };
+    let _ = timeout(limits::CLOSING_TIME, sink.send(Message::Close(Some(farewell)))).await;
+}
+
+fn close_frame(code: u16, reason: &str) -> CloseFrame {
+    // A control frame holds 125 bytes, of which the code takes two.
+    CloseFrame { code, reason: reason[..reason.floor_char_boundary(123)].into() }
+}
+
+/// Starts requests in the order they came, and passes each reply on as soon as it is ready.
+async fn read(
+    mut stream: SplitStream<WebSocket>,
+    gateway: &Gateway,
+    caller: &Caller,
+    replies: mpsc::Sender<ServerMessage>,
+    subscribe: &watch::Sender<Subscription>,
+    closing: &mut watch::Receiver<bool>,
+) -> CloseFrame {
+    let gate_turn = &Mutex::new(());
+    let mut running = FuturesUnordered::new();
+    let farewell = loop {
+        let next = async { Some((replies.reserve().await.ok()?, stream.next().await?)) };
+        let (place, text) = tokio::select! {
+            biased;
+            Some(()) = running.next() => continue,
+            () = closed(closing) => break close_frame(close_code::AWAY, "the runtime has shut down"),
+            next = next => match next {
+                Some((place, Ok(message @ (Message::Text(_) | Message::Binary(_))))) => (place, message.into_data()),
+                Some((_, Ok(_))) => continue,
+                Some((_, Err(error))) => break close_frame(close_code::PROTOCOL, &error.to_string()),
+                None => break close_frame(close_code::NORMAL, ""),
+            },
+        };
+        running.push(async move {
+            if let Some(reply) = respond(&text, gateway, caller, subscribe, gate_turn).await {
+                place.send(reply);
+            }
+        });
+    };
+    while running.next().await.is_some() {}
+    farewell
+}
+
+async fn respond(
+    text: &[u8],
+    gateway: &Gateway,
+    caller: &Caller,
+    subscribe: &watch::Sender<Subscription>,
+    gate_turn: &Mutex<()>,
+) -> Option<ServerMessage> {
+    let (id, outcome) = match serde_json::from_slice(text) {
+        Ok(ClientMessage::Command { id, command }) => {
+            let _turn = if sets_a_gate(&command) { Some(gate_turn.lock().await) } else { None };
+            (id, gateway.command(caller, command).await.map(|done| ServerMessage::Done { id, done }))
+        }
+        Ok(ClientMessage::Query { id, query }) => {
+            let answer = gateway.query(caller, query).await;
+            (id, answer.map(|answer| ServerMessage::Answer { id, answer: Box::new(answer) }))
+        }
+        Ok(ClientMessage::Subscribe(subscription)) => {
+            subscribe.send_replace(subscription);
+            return None;
+        }
+        Ok(_) => (
+            id_of(text),
+            Err(Refusal::new(RefusalCode::Unsupported, "This runtime does not know the message.")),
+        ),
+        Err(error) => (id_of(text), Err(unreadable(error))),
+    };
+    Some(outcome.unwrap_or_else(|refusal| ServerMessage::Refused { id, refusal }))
+}
+
+/// `control` carries these out side by side, but "0, then +1" and "hold, then auto" must keep their order.
+fn sets_a_gate(command: &Command) -> bool {
+    use Command::{ResetSignals, SetGate, SetSignalTtl, Signal};
+    matches!(command, Signal { .. } | ResetSignals { .. } | SetSignalTtl { .. } | SetGate { .. })
+}
+
+/// The number of a request that is otherwise not understood, or 0.
+fn id_of(text: &[u8]) -> u64 {
+    #[derive(Deserialize)]
+    struct Numbered {
+        id: u64,
+    }
+    serde_json::from_slice::<Numbered>(text).map_or(0, |request| request.id)
+}
+
+/// The client has left, or takes no more messages.
+struct Gone;
+
+struct Writer<'a> {
+    sink: &'a mut SplitSink<WebSocket, Message>,
+    gateway: &'a Gateway,
+    caller: &'a Caller,
+    subscription: watch::Receiver<Subscription>,
+    published: watch::Receiver<Arc<Snapshot>>,
+    /// What the client has: the snapshot that all clients share, with its own gates and numbering.
+    sent: Arc<Snapshot>,
+    gates: GatePage,
+    sequence: u64,
+}
+
+impl<'a> Writer<'a> {
+    fn new(
+        sink: &'a mut SplitSink<WebSocket, Message>,
+        gateway: &'a Gateway,
+        caller: &'a Caller,
+        subscription: watch::Receiver<Subscription>,
+    ) -> Self {
+        let mut published = gateway.watch();
+        let sent = published.borrow_and_update().clone();
+        Self { sink, gateway, caller, subscription, published, sent, gates: GatePage::default(), sequence: 0 }
+    }
+
+    /// Ends once the reader has ended and its last reply has left.
+    async fn run(mut self, mut replies: mpsc::Receiver<ServerMessage>) -> Result<(), Gone> {
+        self.send(ServerMessage::Hello(Box::new(self.gateway.hello(self.caller)))).await?;
+        // An idle flow publishes nothing, so the time in its snapshot may be long past.
+        let first = Snapshot { sequence: self.sequence, at: Timestamp::now(), ..Snapshot::clone(&self.sent) };
+        self.send(ServerMessage::Snapshot(Box::new(first))).await?;
+        let mut pings =
+            tokio::time::interval_at(Instant::now() + limits::PING_INTERVAL, limits::PING_INTERVAL);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                reply = replies.recv() => {
+                    let Some(reply) = reply else { return Ok(()) };
+                    if matches!(reply, ServerMessage::Done { .. }) {
+                        self.catch_up().await?;
+                    }
+                    self.send(reply).await?;
+                }
+                Ok(()) = self.published.changed() => self.catch_up().await?,
+                Ok(()) = self.subscription.changed() => self.catch_up().await?,
+                _ = pings.tick() => self.transmit(Message::Ping(Default::default())).await?,
+            }
+        }
+    }
+
+    async fn catch_up(&mut self) -> Result<(), Gone> {
+        let newest = self.published.borrow_and_update().clone();
+        let filter = self.subscription.borrow_and_update().gates.clone();
+        let gates = match filter {
+            Some(filter) => self.gateway.gates(self.caller, filter).await,
+            None => Some(GatePage::default()),
+        };
+        let gates = gates.filter(|gates| *gates != self.gates);
+        let only_gates =
+            || gates.is_some().then(|| Delta { revision: newest.status.revision, ..Delta::default() });
+        let Some(delta) = self.sent.delta_to(&newest).or_else(only_gates) else { return Ok(()) };
+        if let Some(gates) = &gates {
+            self.gates.clone_from(gates);
+        }
+        self.sent = newest;
+        self.sequence += 1;
+        let delta = Delta { sequence: self.sequence, at: Timestamp::now(), gates, ..delta };
+        self.send(ServerMessage::Delta(Box::new(delta))).await
+    }
+
+    async fn send(&mut self, message: ServerMessage) -> Result<(), Gone> {
+        let text = serde_json::to_string(&message).map_err(|error| {
+            tracing::error!("cannot encode a message for a console: {error}");
+            Gone
+        })?;
+        self.transmit(Message::text(text)).await
+    }
+
+    async fn transmit(&mut self, message: Message) -> Result<(), Gone> {
+        match timeout(limits::TRANSFER_TIME, self.sink.send(message)).await {
+            Ok(Ok(())) => Ok(()),
+            _ => Err(Gone),
+        }
+    }
+}
