@@ -31,6 +31,7 @@ pub const SERVICES: &[ServiceType] = &[
     services::records::CSV_WRITER,
     services::records::JSON_READER,
     services::records::JSON_WRITER,
+    services::ssl_context::TYPE,
 ];
 
 pub fn processor(type_name: &str) -> Option<&'static ProcessorType> {

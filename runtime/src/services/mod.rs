@@ -1,3 +1,4 @@
 //! What processors share: one file, or folder, for each service type.
 
 pub mod records;
+pub mod ssl_context;

@@ -1,0 +1,311 @@
+//! PEMEncodedSSLContextProvider: a certificate, its key, and whom to trust, for either end of a connection.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
+
+use crate::crypto::provider;
+use crate::engine::{About, Invalid, Property, Service, ServiceType, Setup};
+
+/// The kind of service. Its users downcast it to [`SslContext`].
+pub const SSL_CONTEXT: &str = "SSL Context";
+
+pub const TYPE: ServiceType = ServiceType {
+    about: About {
+        name: "PEMEncodedSSLContextProvider",
+        help: "TLS for clients and servers, from PEM files. They are read when a user of the service starts.",
+        tags: &["tls", "ssl", "pem", "certificate", "https"],
+        properties: &[
+            CHAIN_FILE,
+            KEY_FILE,
+            AUTHORITIES,
+            PROTOCOL,
+            CHAIN_TEXT,
+            KEY_TEXT,
+            KEY_SOURCE,
+            AUTHORITIES_SOURCE,
+        ],
+        provides: &[SSL_CONTEXT],
+        ..About::DEFAULT
+    },
+    prepare,
+};
+
+const CHAIN_FILE: Property = Property::new(
+    "Certificate Chain Location",
+    "The file with this side's certificate, then any intermediate ones. A server needs it.",
+);
+const KEY_FILE: Property =
+    Property::new("Private Key Location", "The file with that certificate's key, not encrypted.");
+const AUTHORITIES: Property = Property::new(
+    "Certificate Authorities",
+    "Who may sign the other side's certificate: a file, or PEM text. Unset, those that the system trusts.",
+)
+.multiline();
+const PROTOCOL: Property = Property::new("TLS Protocol", "The one version to allow; TLS allows both.")
+    .one_of(&["TLS", "TLSv1.3", "TLSv1.2"])
+    .default("TLS");
+const CHAIN_TEXT: Property =
+    Property::new("Certificate Chain", "The certificates as PEM text, instead of a file.").multiline();
+const KEY_TEXT: Property =
+    Property::new("Private Key", "The key as PEM text, instead of a file.").multiline().sensitive();
+const KEY_SOURCE: Property = Property::new(
+    "Private Key Source",
+    "Use the two files, the two texts, or no certificate at all. Unset, whichever is given.",
+)
+.one_of(&["FILES", "PROPERTIES", "UNDEFINED"]);
+const AUTHORITIES_SOURCE: Property = Property::new(
+    "Certificate Authorities Source",
+    "Trust Certificate Authorities, or the system's. Unset, the former if given.",
+)
+.one_of(&["PROPERTIES", "SYSTEM"]);
+
+/// Whether a server asks its clients for a certificate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ClientAuth {
+    None,
+    /// One that is shown must be trusted.
+    Wanted,
+    Required,
+}
+
+/// The default has no certificate and trusts what the system does.
+#[derive(Clone, Default)]
+pub struct SslContext {
+    /// The chain and its key.
+    identity: Option<(Pem, Pem)>,
+    authorities: Option<Pem>,
+    only_version: Option<&'static SupportedProtocolVersion>,
+}
+
+#[derive(Clone)]
+enum Pem {
+    File(PathBuf),
+    Text { property: &'static str, text: String },
+}
+
+fn prepare(setup: &mut Setup) -> Result<Service, Invalid> {
+    let text = |setup: &mut Setup, property: &Property| {
+        setup.text(property).map(|text| Pem::Text { property: property.name, text })
+    };
+    let source = setup.optional_text(&KEY_SOURCE)?;
+    let is_chosen = |name: &str, properties: [&Property; 2]| match &source {
+        Some(source) => source == name,
+        None => properties.iter().any(|property| setup.is_set(property)),
+    };
+    let identity = if is_chosen("FILES", [&CHAIN_FILE, &KEY_FILE]) {
+        let (chain, key) = (setup.path(&CHAIN_FILE), setup.path(&KEY_FILE));
+        Some((Pem::File(chain?), Pem::File(key?)))
+    } else if is_chosen("PROPERTIES", [&CHAIN_TEXT, &KEY_TEXT]) {
+        let (chain, key) = (text(setup, &CHAIN_TEXT), text(setup, &KEY_TEXT));
+        Some((chain?, key?))
+    } else {
+        None
+    };
+    let authorities = match setup.optional_text(&AUTHORITIES_SOURCE)?.as_deref() {
+        Some("SYSTEM") => None,
+        None if !setup.is_set(&AUTHORITIES) => None,
+        _ if setup.text(&AUTHORITIES)?.contains("-----BEGIN") => Some(text(setup, &AUTHORITIES)?),
+        _ => Some(Pem::File(setup.path(&AUTHORITIES)?)),
+    };
+    let only_version = match &*setup.text(&PROTOCOL)? {
+        "TLSv1.3" => Some(&TLS13),
+        "TLSv1.2" => Some(&TLS12),
+        _ => None,
+    };
+    Ok(Arc::new(SslContext { identity, authorities, only_version }))
+}
+
+impl SslContext {
+    /// Reads the files.
+    pub fn client_config(&self) -> Result<ClientConfig, String> {
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&self.versions())
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(self.roots()?);
+        let Some((chain, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
+        builder.with_client_auth_cert(chain.certificates()?, key.key()?).map_err(mismatch(chain, key))
+    }
+
+    /// Reads the files.
+    pub fn server_config(&self, clients: ClientAuth) -> Result<ServerConfig, String> {
+        self.check_server(clients)?;
+        let (chain, key) = self.identity.as_ref().ok_or(NO_CERTIFICATE)?;
+        let verifier =
+            || Ok::<_, String>(WebPkiClientVerifier::builder_with_provider(self.roots()?.into(), provider()));
+        let verifier = match clients {
+            ClientAuth::None => Ok(WebPkiClientVerifier::no_client_auth()),
+            ClientAuth::Wanted => verifier()?.allow_unauthenticated().build(),
+            ClientAuth::Required => verifier()?.build(),
+        };
+        ServerConfig::builder_with_provider(provider())
+            .with_protocol_versions(&self.versions())
+            .map_err(|error| error.to_string())?
+            .with_client_cert_verifier(verifier.map_err(|error| error.to_string())?)
+            .with_single_cert(chain.certificates()?, key.key()?)
+            .map_err(mismatch(chain, key))
+    }
+
+    /// What keeps it from serving, as far as that shows without reading a file. For `prepare`.
+    pub fn check_server(&self, clients: ClientAuth) -> Result<(), &'static str> {
+        match (&self.identity, &self.authorities) {
+            (None, _) => Err(NO_CERTIFICATE),
+            // The system's authorities would let in whoever owns any public name.
+            (_, None) if clients != ClientAuth::None => {
+                Err("to check clients' certificates, the SSL context needs Certificate Authorities")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn versions(&self) -> Vec<&'static SupportedProtocolVersion> {
+        self.only_version.map_or(vec![&TLS13, &TLS12], |version| vec![version])
+    }
+
+    fn roots(&self) -> Result<RootCertStore, String> {
+        let mut roots = RootCertStore::empty();
+        let Some(authorities) = &self.authorities else {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            return Ok(roots);
+        };
+        for certificate in authorities.certificates()? {
+            roots.add(certificate).map_err(|error| format!("cannot trust {authorities}: {error}"))?;
+        }
+        Ok(roots)
+    }
+}
+
+const NO_CERTIFICATE: &str = "a server's SSL context needs a certificate and its key";
+
+fn mismatch(chain: &Pem, key: &Pem) -> impl FnOnce(rustls::Error) -> String {
+    move |error| format!("cannot use {key} as the key of {chain}: {error}")
+}
+
+impl Pem {
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        match self {
+            Self::File(path) => std::fs::read(path).map_err(|error| format!("cannot read {self}: {error}")),
+            Self::Text { text, .. } => Ok(text.clone().into_bytes()),
+        }
+    }
+
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, String> {
+        let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.bytes()?).collect();
+        all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("{self} holds no PEM certificate"))
+    }
+
+    fn key(&self) -> Result<PrivateKeyDer<'static>, String> {
+        // The parser's own error may quote the key.
+        PrivateKeyDer::from_pem_slice(&self.bytes()?)
+            .map_err(|_| format!("{self} holds no unencrypted PEM key"))
+    }
+}
+
+impl std::fmt::Display for Pem {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(formatter),
+            Self::Text { property, .. } => formatter.write_str(property),
+        }
+    }
+}
+
+#[cfg(test)]
+pub mod testing {
+    use std::path::Path;
+
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+    /// The properties of a context that uses the files of [`write_certificates`].
+    pub const FILES: &[(&str, &str)] = &[
+        ("Certificate Chain Location", "own.pem"),
+        ("Private Key Location", "own.key"),
+        ("Certificate Authorities", "authority.pem"),
+    ];
+
+    /// A new authority, and a certificate from it that is good for either end on loopback.
+    pub fn write_certificates(folder: &Path) {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "authority");
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let (own, key) = (["127.0.0.1", "localhost"].map(String::from), KeyPair::generate().unwrap());
+        let own = CertificateParams::new(own).unwrap().signed_by(&key, &authority).unwrap();
+        for (name, text) in
+            [("authority.pem", authority.pem()), ("own.pem", own.pem()), ("own.key", key.serialize_pem())]
+        {
+            std::fs::write(folder.join(name), text).unwrap();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+    use super::testing::{FILES, write_certificates};
+    use super::*;
+    use crate::engine::testing::Workshop;
+
+    fn certified() -> Workshop {
+        let workshop = Workshop::new();
+        write_certificates(workshop.folder());
+        workshop
+    }
+
+    fn context(workshop: &Workshop, properties: &[(&str, &str)]) -> SslContext {
+        let prepared = workshop.prepare(&TYPE.about, properties, prepare);
+        let service = prepared.ready.unwrap_or_else(|| panic!("{:?}", prepared.problems));
+        service.downcast_ref::<SslContext>().unwrap().clone()
+    }
+
+    async fn connects(client: &SslContext, server: &SslContext, clients: ClientAuth) -> bool {
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let connector = TlsConnector::from(Arc::new(client.client_config().unwrap()));
+        let acceptor = TlsAcceptor::from(Arc::new(server.server_config(clients).unwrap()));
+        let ends =
+            tokio::join!(connector.connect("localhost".try_into().unwrap(), near), acceptor.accept(far));
+        ends.0.is_ok() && ends.1.is_ok()
+    }
+
+    #[tokio::test]
+    async fn only_trusted_certificates_connect() {
+        let (ours, theirs) = (certified(), certified());
+        let (full, anonymous) = (context(&ours, FILES), context(&ours, &FILES[2..]));
+        assert!(connects(&full, &full, ClientAuth::Required).await);
+        assert!(connects(&anonymous, &full, ClientAuth::None).await);
+        assert!(connects(&anonymous, &full, ClientAuth::Wanted).await);
+        assert!(!connects(&anonymous, &full, ClientAuth::Required).await);
+        assert!(!connects(&context(&theirs, FILES), &full, ClientAuth::None).await);
+        let authority = std::fs::read_to_string(ours.folder().join("authority.pem")).unwrap();
+        let stranger = context(&theirs, &[FILES[0], FILES[1], ("Certificate Authorities", &authority)]);
+        assert!(connects(&stranger, &full, ClientAuth::None).await);
+        assert!(!connects(&stranger, &full, ClientAuth::Wanted).await);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let workshop = certified();
+        let problems = workshop.prepare(&TYPE.about, &FILES[..1], prepare).problems;
+        assert_eq!(problems[0].message, "Private Key Location: it needs a value");
+        let error = |properties: &[(&str, &str)]| {
+            context(&workshop, properties).server_config(ClientAuth::Required).unwrap_err()
+        };
+        assert!(error(&FILES[2..]).contains("needs a certificate"));
+        assert!(error(&FILES[..2]).contains("needs Certificate Authorities"));
+        assert!(error(&[FILES[0], ("Private Key Location", "gone"), FILES[2]]).contains("cannot read"));
+        assert!(
+            error(&[FILES[0], ("Private Key Location", "own.pem"), FILES[2]])
+                .contains("no unencrypted PEM key")
+        );
+        assert!(
+            error(&[("Certificate Chain Location", "authority.pem"), FILES[1], FILES[2]])
+                .contains("as the key of")
+        );
+    }
+}
