@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bends, Connection, Funnel, GateMode, Group, Id, Label, Parameter, Port, Position, Processor, Service,
-    Timestamp,
+    Bends, Connection, Funnel, GateMode, Group, Id, Label, Parameter, Port, Position, Processor, RemoteGroup,
+    Service, SiteToSite, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,6 +119,12 @@ pub enum Edit {
     PutProcessor(Processor),
     PutService(Service),
     PutFunnel(Funnel),
+    PutRemoteGroup(RemoteGroup),
+    /// `None` closes the listener.
+    SetSiteToSite {
+        #[serde(default)]
+        settings: Option<SiteToSite>,
+    },
     PutGroup(Group),
     PutPort(Port),
     PutConnection(Connection),

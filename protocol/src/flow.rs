@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Layout, Pairs};
+use crate::{Id, Layout, Pairs, RemoteGroup, SiteToSite};
 
 /// The newest flow file format that this release reads.
 pub const FLOW_FORMAT: u32 = 1;
@@ -16,6 +16,8 @@ pub struct Flow {
     pub services: Vec<Service>,
     pub processors: Vec<Processor>,
     pub funnels: Vec<Funnel>,
+    pub remote_groups: Vec<RemoteGroup>,
+    pub site_to_site: Option<SiteToSite>,
     pub groups: Vec<Group>,
     pub ports: Vec<Port>,
     pub connections: Vec<Connection>,
@@ -31,6 +33,10 @@ impl Flow {
         self.services.iter().find(|service| service.id == id)
     }
 
+    pub fn remote_group(&self, id: &str) -> Option<&RemoteGroup> {
+        self.remote_groups.iter().find(|group| group.id == id)
+    }
+
     pub fn connection(&self, id: &str) -> Option<&Connection> {
         self.connections.iter().find(|connection| connection.id == id)
     }
@@ -44,6 +50,7 @@ impl Flow {
         (self.services.iter().map(|item| &item.id))
             .chain(self.processors.iter().map(|item| &item.id))
             .chain(self.funnels.iter().map(|item| &item.id))
+            .chain(self.remote_groups.iter().map(|item| &item.id))
             .chain(self.groups.iter().map(|item| &item.id))
             .chain(self.ports.iter().map(|item| &item.id))
             .chain(self.connections.iter().map(|item| &item.id))
@@ -222,6 +229,8 @@ pub struct Port {
     pub group: Option<Id>,
     pub comments: Option<String>,
     pub direction: Direction,
+    /// Site-to-Site clients send to it, or pull from it.
+    pub remote: bool,
     pub state: RunState,
 }
 
@@ -241,9 +250,13 @@ pub enum Direction {
 pub struct Connection {
     pub id: Id,
     pub from: Id,
-    /// Empty when `from` is a funnel or a port.
+    /// The output port, by name or ID, when `from` is a remote group.
+    pub from_port: Option<String>,
+    /// Empty unless `from` is a processor.
     pub relationships: Vec<String>,
     pub to: Id,
+    /// The input port, by name or ID, when `to` is a remote group.
+    pub to_port: Option<String>,
     pub name: Option<String>,
     pub expiration: Option<String>,
     pub max_count: Option<u64>,

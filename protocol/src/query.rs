@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, Role, Status, Timestamp};
+use crate::{
+    Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, RemoteGroup, RemoteSite, Role, Status,
+    Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "query", rename_all = "kebab-case")]
@@ -30,6 +33,10 @@ pub enum Query {
     ExplainKey {
         id: Id,
         values: Vec<String>,
+    },
+    /// Asks a remote for its ports. The group need not be in the flow yet.
+    RemotePorts {
+        group: Box<RemoteGroup>,
     },
     /// The newest revisions first.
     History {
@@ -71,6 +78,8 @@ impl Query {
             | Self::Unknown => Role::Viewer,
             // A draft's parameters read the runtime's files and environment.
             Self::Check { .. } | Self::Plan { .. } => Role::Operator,
+            // It connects wherever it is told to, with the flow's certificates.
+            Self::RemotePorts { .. } => Role::Operator,
             // Processors can write content to the log.
             Self::Log { .. } => Role::Operator,
         }
@@ -93,6 +102,7 @@ pub enum Answer {
         text: String,
     },
     Key(KeyExplanation),
+    RemoteSite(RemoteSite),
     History {
         revisions: Vec<Revision>,
     },

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Timestamp};
+use crate::{Id, RemoteStatus, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
     pub revision: u64,
-    /// Processors, funnels, ports and services.
+    /// Processors, funnels, ports, remote groups and services.
     pub components: Vec<ComponentStatus>,
     pub connections: Vec<ConnectionStatus>,
     /// Root causes, the most pressing first.
@@ -54,6 +54,8 @@ pub struct ComponentStatus {
     pub is_gate: bool,
     /// Present when it distributes records by weight.
     pub weighted: Option<WeightedRoutes>,
+    /// Present for a valid remote group.
+    pub remote: Option<RemoteStatus>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +66,7 @@ pub enum ComponentKind {
     Processor,
     Funnel,
     Port,
+    RemoteGroup,
     Service,
     #[serde(other)]
     Unknown,

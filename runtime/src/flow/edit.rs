@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use sluicegate_protocol::{
     Backoff, Bends, Direction, Edit, Flow, Id, Pairs, Parameter, ParameterSource, Prioritizer, Refusal,
-    RefusalCode, RunState, Scheduling,
+    RefusalCode, RunState, Scheduling, Transport,
 };
 
 use super::names::{check_id, check_parameter_name, did_you_mean};
@@ -16,6 +16,8 @@ pub fn apply(flow: &mut Flow, edit: Edit) -> Result<(), Refusal> {
         Edit::PutProcessor(item) => put(flow, item, |flow| &mut flow.processors, |item| &item.id)?,
         Edit::PutService(item) => put(flow, item, |flow| &mut flow.services, |item| &item.id)?,
         Edit::PutFunnel(item) => put(flow, item, |flow| &mut flow.funnels, |item| &item.id)?,
+        Edit::PutRemoteGroup(item) => put(flow, item, |flow| &mut flow.remote_groups, |item| &item.id)?,
+        Edit::SetSiteToSite { settings } => flow.site_to_site = settings,
         Edit::PutGroup(item) => put(flow, item, |flow| &mut flow.groups, |item| &item.id)?,
         Edit::PutPort(item) => put(flow, item, |flow| &mut flow.ports, |item| &item.id)?,
         Edit::PutConnection(item) => put(flow, item, |flow| &mut flow.connections, |item| &item.id)?,
@@ -70,6 +72,7 @@ fn check(edit: &Edit) -> Result<(), Refusal> {
                 || item.retry.as_ref().is_some_and(|retry| retry.backoff == Backoff::Unknown)
         }
         Edit::PutPort(item) => item.state == RunState::Unknown || item.direction == Direction::Unknown,
+        Edit::PutRemoteGroup(item) => item.state == RunState::Unknown || item.transport == Transport::Unknown,
         Edit::PutConnection(item) => item.prioritizers.contains(&Prioritizer::Unknown),
         Edit::PutParameter(item) => item.source == ParameterSource::Unknown,
         _ => false,
@@ -153,6 +156,7 @@ fn remove(flow: &mut Flow, id: Id) -> Result<(), Refusal> {
     flow.groups.retain(|item| stays(&item.id, &[]));
     flow.processors.retain(|item| stays(&item.id, &[item.group.as_ref()]));
     flow.funnels.retain(|item| stays(&item.id, &[item.group.as_ref()]));
+    flow.remote_groups.retain(|item| stays(&item.id, &[item.group.as_ref()]));
     flow.ports.retain(|item| stays(&item.id, &[item.group.as_ref()]));
     flow.layout.labels.retain(|item| stays(&item.id, &[item.group.as_ref()]));
     flow.connections.retain(|item| stays(&item.id, &[Some(&item.from), Some(&item.to)]));

@@ -85,8 +85,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn flag(&mut self, key: &'static str) -> bool {
+        self.optional_flag(key).unwrap_or(false)
+    }
+
+    pub fn optional_flag(&mut self, key: &'static str) -> Option<bool> {
         let flag = |node: &Node| node.scalar()?.trim().to_ascii_lowercase().parse().ok();
-        self.typed(key, "true or false", flag).unwrap_or(false)
+        self.typed(key, "true or false", flag)
     }
 
     /// A lone text is a list of one.

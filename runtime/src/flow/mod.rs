@@ -7,6 +7,7 @@ mod edit;
 mod fields;
 mod names;
 mod read;
+mod remote;
 mod rewrite;
 mod splice;
 mod syntax;
@@ -19,6 +20,7 @@ use sluicegate_protocol::{Flow, Problem};
 
 pub use edit::{apply, not_found};
 pub use names::{did_you_mean, parameter_id};
+pub use remote::SITE_TO_SITE;
 pub use write::items;
 
 /// The largest flow file, in bytes.
@@ -51,6 +53,7 @@ impl FlowText {
     pub fn line(&self, id: &str, field: Option<&str>) -> Option<usize> {
         let item = match names::parameter_of(id) {
             Some(name) => self.root.child("parameters")?.child(name)?,
+            None if id == SITE_TO_SITE => self.root.child("site-to-site")?,
             None => read::item_tables(&self.root).find_map(|table| table.child(id))?,
         };
         let field = field.and_then(|field| {

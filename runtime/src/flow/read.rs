@@ -9,6 +9,7 @@ use sluicegate_protocol::{
 
 use super::fields::Fields;
 use super::names::{check_id, check_parameter_name, parameter_id};
+use super::remote;
 use super::syntax::{Lines, Node};
 
 pub const DEFAULTS: &[(&str, Defaults)] = &[("standard", Defaults::Standard), ("edge", Defaults::Edge)];
@@ -27,7 +28,8 @@ pub const PRIORITIZERS: &[(&str, Prioritizer)] = &[
 
 /// The tables whose keys are IDs.
 pub fn item_tables(root: &Node) -> impl Iterator<Item = &Node> {
-    const TABLES: [&str; 6] = ["services", "processors", "funnels", "groups", "ports", "connections"];
+    const TABLES: [&str; 7] =
+        ["services", "processors", "funnels", "remote-groups", "groups", "ports", "connections"];
     let labels = root.child("layout").and_then(|layout| layout.child("labels"));
     TABLES.iter().filter_map(|key| root.child(key)).chain(labels)
 }
@@ -45,6 +47,8 @@ pub fn flow(root: &Node, lines: &Lines) -> Result<(Flow, Vec<Problem>), Problem>
             services: items(top, "services", service),
             processors: items(top, "processors", processor),
             funnels: items(top, "funnels", funnel),
+            remote_groups: items(top, "remote-groups", remote::read_group),
+            site_to_site: remote::read_site(top),
             groups: items(top, "groups", group),
             ports: items(top, "ports", port),
             connections: items(top, "connections", connection),
@@ -187,6 +191,7 @@ fn port(fields: &mut Fields) -> Port {
     Port {
         id: fields.id.clone(),
         direction: fields.choice("direction", DIRECTIONS).unwrap_or_default(),
+        remote: fields.flag("remote"),
         name: fields.text("name"),
         group: fields.text("group"),
         comments: fields.text("comments"),
@@ -198,8 +203,10 @@ fn connection(fields: &mut Fields) -> Connection {
     Connection {
         id: fields.id.clone(),
         from: fields.text("from").unwrap_or_default(),
+        from_port: fields.text("from-port"),
         relationships: fields.list("relationships"),
         to: fields.text("to").unwrap_or_default(),
+        to_port: fields.text("to-port"),
         name: fields.text("name"),
         expiration: fields.text("expiration"),
         max_count: fields.count("max-count"),

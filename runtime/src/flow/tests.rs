@@ -1,7 +1,8 @@
 use fastrand::Rng;
 use sluicegate_protocol::{
     Backoff, Bends, Connection, Direction, Edit, Flow, Funnel, Group, Label, Parameter, ParameterSource,
-    Port, Position, Prioritizer, Processor, Retry, RunState, Scheduling, Service,
+    Port, Position, Prioritizer, Processor, RemoteGroup, Retry, RunState, Scheduling, Service, SiteToSite,
+    Transfer, Transport,
 };
 
 use super::{FlowText, MAX_SIZE, apply};
@@ -225,7 +226,7 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
     };
     let ids: Vec<_> = flow.ids().collect();
     let known = rng.choice(ids).cloned().unwrap_or_default();
-    match rng.u8(..16) {
+    match rng.u8(..18) {
         0 | 1 => Edit::PutProcessor(Processor {
             id: id(rng, "p"),
             type_name: text(rng),
@@ -269,11 +270,14 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
             group: group(rng),
             comments: maybe(rng),
             direction: [Direction::Input, Direction::Output][rng.usize(..2)],
+            remote: rng.bool(),
             state: [RunState::Running, RunState::Stopped][rng.usize(..2)],
         }),
         6 => Edit::PutConnection(Connection {
             id: id(rng, "c"),
             from: known,
+            from_port: maybe(rng),
+            to_port: maybe(rng),
             relationships: names(rng),
             to: id(rng, "p"),
             name: maybe(rng),
@@ -310,6 +314,40 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
             let points = (0..rng.u8(..3)).map(|_| position(rng)).collect();
             Edit::Bend { id: known, bends: Bends { points, label_at: rng.bool().then_some(0) } }
         }
+        14 => {
+            let transfer = |rng: &mut Rng| Transfer {
+                compression: rng.bool().then(|| rng.bool()),
+                batch_count: rng.bool().then_some(7),
+                batch_size: maybe(rng),
+                batch_duration: maybe(rng),
+                concurrent_tasks: rng.bool().then_some(2),
+            };
+            Edit::PutRemoteGroup(RemoteGroup {
+                id: id(rng, "r"),
+                name: maybe(rng),
+                group: group(rng),
+                comments: maybe(rng),
+                state: [RunState::Running, RunState::Stopped][rng.usize(..2)],
+                urls: names(rng),
+                transport: [Transport::Raw, Transport::Http][rng.usize(..2)],
+                ssl_context: maybe(rng),
+                interface: maybe(rng),
+                proxy_host: maybe(rng),
+                proxy_port: maybe(rng),
+                timeout: maybe(rng),
+                yield_duration: maybe(rng),
+                transfer: transfer(rng),
+                ports: (0..rng.u8(..2)).map(|_| ("From Edge".into(), transfer(rng))).collect(),
+            })
+        }
+        15 => Edit::SetSiteToSite {
+            settings: rng.bool().then(|| SiteToSite {
+                http: maybe(rng),
+                raw: maybe(rng),
+                ssl_context: maybe(rng),
+                client_auth: maybe(rng),
+            }),
+        },
         _ => {
             let name = KEYS[rng.usize(..KEYS.len())].into();
             Edit::SetProperty { id: known, name, value: rng.bool().then(|| text(rng)) }
@@ -322,6 +360,7 @@ fn sorted(mut flow: Flow) -> Flow {
     flow.parameters.sort_by_key(|item| item.name.clone());
     flow.services.sort_by_key(|item| item.id.clone());
     flow.processors.sort_by_key(|item| item.id.clone());
+    flow.remote_groups.sort_by_key(|item| item.id.clone());
     flow.funnels.sort_by_key(|item| item.id.clone());
     flow.groups.sort_by_key(|item| item.id.clone());
     flow.ports.sort_by_key(|item| item.id.clone());

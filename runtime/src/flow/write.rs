@@ -7,6 +7,7 @@ use sluicegate_protocol::{
 
 use super::names::parameter_id;
 use super::read::{BACKOFFS, DEFAULTS, DIRECTIONS, PRIORITIZERS, STATES, STRATEGIES};
+use super::remote::{self, SITE_TO_SITE};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -33,7 +34,7 @@ pub enum Style {
 }
 
 #[derive(Default)]
-struct Table(Entries);
+pub struct Table(pub Entries);
 
 impl Table {
     fn with(mut self, key: &str, value: Option<Value>) -> Self {
@@ -41,7 +42,7 @@ impl Table {
         self
     }
 
-    fn text(self, key: &str, text: &Option<String>) -> Self {
+    pub fn text(self, key: &str, text: &Option<String>) -> Self {
         self.with(key, text.clone().map(Value::Text))
     }
 
@@ -49,11 +50,11 @@ impl Table {
         self.with(key, (!text.is_empty()).then(|| Value::Text(text.to_owned())))
     }
 
-    fn number(self, key: &str, number: Option<impl ToString>) -> Self {
+    pub fn number(self, key: &str, number: Option<impl ToString>) -> Self {
         self.with(key, number.map(|number| Value::Loose(number.to_string())))
     }
 
-    fn choice<T: Default + PartialEq>(self, key: &str, value: T, words: &[(&str, T)]) -> Self {
+    pub fn choice<T: Default + PartialEq>(self, key: &str, value: T, words: &[(&str, T)]) -> Self {
         self.with(key, word(&value, words).filter(|_| value != T::default()))
     }
 
@@ -61,7 +62,7 @@ impl Table {
         self.with(key, (!values.is_empty()).then_some(Value::List(values)))
     }
 
-    fn names(self, key: &str, names: &[String]) -> Self {
+    pub fn names(self, key: &str, names: &[String]) -> Self {
         self.list(key, names.iter().cloned().map(Value::Text).collect())
     }
 
@@ -69,7 +70,12 @@ impl Table {
         self.with(key, (!entries.is_empty()).then_some(Value::Table(style, entries)))
     }
 
-    fn section<T>(self, key: &str, items: impl IntoIterator<Item = T>, write: fn(T) -> (Id, Value)) -> Self {
+    pub fn section<T>(
+        self,
+        key: &str,
+        items: impl IntoIterator<Item = T>,
+        write: fn(T) -> (Id, Value),
+    ) -> Self {
         self.table(key, Style::Section, items.into_iter().map(write).collect())
     }
 
@@ -78,7 +84,7 @@ impl Table {
         self.table("properties", Style::Properties, properties.iter().map(entry).collect())
     }
 
-    fn item(self, id: &str, style: Style) -> (Id, Value) {
+    pub fn item(self, id: &str, style: Style) -> (Id, Value) {
         (id.to_owned(), Value::Table(style, self.0))
     }
 }
@@ -99,11 +105,13 @@ pub fn entries(flow: &Flow) -> Entries {
         .required("name", &flow.name)
         .choice("defaults", flow.defaults, DEFAULTS)
         .table("parameters", Style::Section, parameters)
+        .with("site-to-site", flow.site_to_site.as_ref().map(remote::write_site))
         .section("services", &flow.services, service)
         .section("groups", &flow.groups, group)
         .section("processors", &flow.processors, processor)
         .section("ports", &flow.ports, port)
         .section("funnels", &flow.funnels, funnel)
+        .section("remote-groups", &flow.remote_groups, remote::write_group)
         .section("connections", &flow.connections, connection)
         .table("layout", Style::Section, layout.0);
     top.0
@@ -119,6 +127,7 @@ pub fn items(flow: &Flow) -> Vec<(Id, Item)> {
     for (table, value) in entries(flow) {
         let entries = match value {
             Value::Table(..) if table == "layout" => flow.layout.labels.iter().map(label).collect(),
+            Value::Table(..) if table == "site-to-site" => vec![(SITE_TO_SITE.to_owned(), value)],
             Value::Table(_, entries) => entries,
             _ => continue,
         };
@@ -192,6 +201,7 @@ fn group(group: &Group) -> (Id, Value) {
 fn port(port: &Port) -> (Id, Value) {
     Table::default()
         .with("direction", word(&port.direction, DIRECTIONS))
+        .number("remote", port.remote.then_some(true))
         .text("name", &port.name)
         .text("group", &port.group)
         .text("comments", &port.comments)
@@ -202,8 +212,10 @@ fn port(port: &Port) -> (Id, Value) {
 fn connection(connection: &Connection) -> (Id, Value) {
     Table::default()
         .required("from", &connection.from)
+        .text("from-port", &connection.from_port)
         .names("relationships", &connection.relationships)
         .required("to", &connection.to)
+        .text("to-port", &connection.to_port)
         .text("name", &connection.name)
         .text("expiration", &connection.expiration)
         .number("max-count", connection.max_count)
