@@ -12,6 +12,8 @@ mod properties;
 mod routing;
 mod row;
 pub mod service;
+#[cfg(test)]
+mod tests;
 pub mod usage;
 
 use self::connection::ConnectionDraft;

@@ -71,7 +71,10 @@ impl<S: Subject> Form<S> {
         if let Some((expression, outcome)) = preview {
             let role = if self.expression() == Some(expression) { Role::Strong } else { Role::Muted };
             notes.push(match outcome {
-                Ok(value) => (role, format!("= {value:?}  with no attributes")),
+                Ok(value) if self.checks.sample.is_empty() => {
+                    (role, format!("= {value:?} with no attributes"))
+                }
+                Ok(value) => (role, format!("= {value:?} with your sample")),
                 Err(problem) => (Role::Muted, format!("No preview: {problem}")),
             });
         }

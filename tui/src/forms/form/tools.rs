@@ -30,6 +30,13 @@ impl<S: Subject> Form<S> {
             });
             tools.extend([expand.key(EXPAND), editor.key(EDITOR)]);
         }
+        if row.takes_expressions && row.control != Control::Secret {
+            tools.push(tool(
+                "Sample attributes",
+                "Say what to preview expressions with.",
+                Self::ask_for_sample,
+            ));
+        }
         let can_unset = row.is_typed() || matches!(row.control, Control::Choice(_) | Control::Slider { .. });
         if can_unset && row.tools.iter().all(|tool| tool.key != Some(Tool::<S>::REMOVE)) {
             let unset = tool("Unset", "Leave it to its default.", |form, cx| form.replace(None, cx));
