@@ -21,7 +21,15 @@ use crate::{expression, processors, services};
 #[rustfmt::skip]
 pub const PROCESSORS: &[ProcessorType] = &[
     processors::distribute_record::TYPE,
+    processors::generate_flowfile::TYPE,
+    processors::get_file::TYPE,
+    processors::listen_http::TYPE,
+    processors::log_attribute::TYPE,
     processors::notify::TYPE,
+    processors::put_file::TYPE,
+    processors::route_on_attribute::TYPE,
+    processors::split_text::TYPE,
+    processors::update_attribute::TYPE,
     processors::wait::TYPE,
 ];
 

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::node::{Idle, Node, Wiring};
 use super::report::Severity;
 use super::session::Allowance;
-use super::{Core, Failure, Next, Outcome, Session};
+use super::{Core, Failure, Next, Outcome, Session, Ticket};
 
 /// How long a stopped listener may take to finish what it has accepted.
 const GRACE: Duration = Duration::from_secs(5);
@@ -112,6 +112,11 @@ impl Inlet {
     pub async fn commit(&self, mut session: Session) -> Result<(), Failure> {
         let ticket = session.commit()?;
         drop(session);
+        self.durable(ticket).await
+    }
+
+    /// The second half of `commit`, for a session that has committed by itself.
+    pub async fn durable(&self, ticket: Ticket) -> Result<(), Failure> {
         self.core.await_cut(ticket).await
     }
 

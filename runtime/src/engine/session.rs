@@ -22,7 +22,7 @@ use super::take::{Source, Want};
 use super::{Core, Failure, Relationship, Ticket};
 use crate::store::lineage::Kind;
 use crate::store::{
-    Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, StoreError,
+    Attributes, Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, StoreError,
 };
 
 /// How many FlowFiles an unthrottled run takes at most.
@@ -86,6 +86,11 @@ impl Session {
     /// trigger takes; otherwise a large batch that still fits the outputs.
     pub fn batch_size(&self, per_trigger: usize) -> usize {
         if self.allowance.throttled { per_trigger } else { BATCH.min(self.allowance.room) }
+    }
+
+    /// Whether the runtime ends once nothing can move.
+    pub fn is_batch_mode(&self) -> bool {
+        self.core.state.lock().batch_mode
     }
 
     /// Whether anything but the processor itself feeds it.
@@ -162,6 +167,11 @@ impl Session {
 
     pub fn create(&mut self) -> FlowFile {
         self.issue(FlowFileData::default(), Kind::Created, "", None)
+    }
+
+    /// Creates a FlowFile with attributes that it may share with others. They must not name a `uuid`.
+    pub fn create_with(&mut self, attributes: Attributes) -> FlowFile {
+        self.issue(FlowFileData { attributes, ..FlowFileData::default() }, Kind::Created, "", None)
     }
 
     /// Creates a FlowFile for data from outside; `from` is a path or an address.
@@ -316,6 +326,11 @@ impl Session {
 
     pub fn warn(&self, message: impl Display) {
         self.core.notice(Severity::Warning, &self.wiring.id, message.to_string());
+    }
+
+    /// Reports an error that is an event, and no fault of the processor.
+    pub fn alert(&self, message: impl Display) {
+        self.core.notice(Severity::Error, &self.wiring.id, message.to_string());
     }
 
     /// Tells operators what the task waits for, should it take long.

@@ -43,7 +43,12 @@ impl Charset {
         self.encoding.new_decoder()
     }
 
-    pub(super) fn encode(self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    /// For showing only: invalid bytes become replacement characters.
+    pub(crate) fn decode_lossy(self, bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+        self.encoding.decode(bytes).0
+    }
+
+    pub(crate) fn encode(self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
         let lacks = |c: char| format!("the writer's Character Set has no {c:?}; set it to UTF-8");
         if let Some(c) = text.chars().find(|&c| c > self.highest) {
             return Err(lacks(c));

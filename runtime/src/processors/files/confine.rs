@@ -1,0 +1,59 @@
+//! Keeps paths that come from attributes inside the folder that the flow names.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::engine::{Invalid, Property, Setup};
+use crate::expression::{Subject, Template};
+
+/// A path whose expressions can only choose something below its fixed start.
+pub struct PathTemplate {
+    property: &'static str,
+    template: Template,
+    /// How much of the text is fixed folders.
+    fixed: usize,
+    root: PathBuf,
+}
+
+impl PathTemplate {
+    pub fn prepare(setup: &mut Setup, property: &Property) -> Result<Self, Invalid> {
+        let template = setup.template(property)?;
+        let start = template.fixed_start();
+        let fixed = if template.constant().is_some() {
+            start.len()
+        } else {
+            start.rfind('/').map_or(0, |slash| slash + 1)
+        };
+        let root = setup.folder().join(&start[..fixed]);
+        Ok(Self {
+            property: property.name,
+            root: std::path::absolute(&root).unwrap_or(root),
+            fixed,
+            template,
+        })
+    }
+
+    pub fn evaluate(&self, subject: &dyn Subject) -> Result<PathBuf, String> {
+        let text = self.template.evaluate(subject).map_err(|error| format!("{}: {error}", self.property))?;
+        if text.is_empty() {
+            return Err(format!("{} is empty for this FlowFile", self.property));
+        }
+        let chosen = text.get(self.fixed..).unwrap_or_default();
+        let chosen = Path::new(if self.fixed > 0 { chosen.trim_start_matches('/') } else { chosen });
+        let path: PathBuf = self.root.join(chosen).components().collect();
+        if chosen.components().any(|part| part == Component::ParentDir) || !path.starts_with(&self.root) {
+            let (property, root) = (self.property, self.root.display());
+            return Err(format!(
+                "{property}: {text:?} leads outside {root}, the folder that comes before the first expression"
+            ));
+        }
+        Ok(path)
+    }
+}
+
+/// The name, if it can only mean a file directly inside a folder.
+pub fn plain_name(name: &str) -> Result<&str, String> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
+        return Err(format!("the filename {name:?} is not a plain file name"));
+    }
+    Ok(name)
+}

@@ -1,0 +1,87 @@
+//! What the processors that work on folders and files share.
+
+mod confine;
+mod details;
+mod folders;
+pub mod selection;
+pub mod settling;
+
+use std::fs::Metadata;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::confine::{PathTemplate, plain_name};
+pub use self::details::{Describer, TIME_FORMAT};
+pub use self::folders::ChangedFolders;
+use crate::engine::{Failure, Session};
+use crate::store::Content;
+
+/// Tells one version of a file from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    inode: u64,
+    /// Inodes are reused at once, and a copy can keep its size and time.
+    born: Option<SystemTime>,
+    pub size: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: metadata.ino(),
+            born: metadata.created().ok().filter(|born| *born >= UNIX_EPOCH),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+        }
+    }
+
+    /// Milliseconds since 1970.
+    pub fn modified(&self) -> u64 {
+        let (seconds, nanoseconds) = self.modified;
+        (seconds.max(0) as u64).saturating_mul(1000).saturating_add(nanoseconds as u64 / 1_000_000)
+    }
+}
+
+/// Words an I/O error, as in `cannot read in/a.csv: Permission denied`.
+pub fn cannot(verb: &str, path: &Path, error: io::Error) -> String {
+    format!("cannot {verb} {}: {error}", path.display())
+}
+
+pub enum Import {
+    Whole(Content),
+    Unreadable(io::Error),
+    /// The processor is stopping, and does not wait for the rest.
+    Abandoned,
+}
+
+/// Copies a file into the store. `Err` is the store's fault.
+pub fn import(session: &Session, file: &mut impl Read, size: u64) -> Result<Import, Failure> {
+    const BLOCK: u64 = 1 << 20;
+    let (mut writer, mut block) = (session.writer(), vec![0; size.clamp(512, BLOCK) as usize]);
+    loop {
+        match file.read(&mut block) {
+            Ok(0) => return Ok(Import::Whole(writer.finish()?)),
+            Ok(count) => writer.write_all(&block[..count])?,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Ok(Import::Unreadable(error)),
+        }
+        if size > BLOCK && session.is_stopping() {
+            return Ok(Import::Abandoned);
+        }
+    }
+}
+
+/// A source calls this in every run, so that the fault lasts as long as its cause.
+pub fn report_faults<'a>(session: &mut Session, faults: impl IntoIterator<Item = &'a String>) {
+    let mut faults = faults.into_iter();
+    match (faults.next(), faults.count()) {
+        (None, _) => {}
+        (Some(only), 0) => session.error(only),
+        (Some(first), more) => session.error(format!("{first} (and {more} more)")),
+    }
+}

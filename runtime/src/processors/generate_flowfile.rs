@@ -1,0 +1,174 @@
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_protocol::InputRule;
+
+use crate::engine::{
+    About, Execution, Failure, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup,
+};
+use crate::expression::{NoSubject, Template};
+use crate::records::Charset;
+use crate::store::{Attributes, Content};
+
+/// An unthrottled run starts no further batch once it has made this much new content.
+const RUN_BYTES: u64 = 4 << 20;
+const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 .";
+
+const SIZE: Property =
+    Property::new("File Size", "How much random content each FlowFile gets.").default("0B").environment();
+const BATCH: Property = Property::new("Batch Size", "How many FlowFiles one run makes.").default("1");
+const FORMAT: Property =
+    Property::new("Data Format", "Whether random content is printable characters or any bytes.")
+        .one_of(&["Binary", "Text"])
+        .default("Text");
+const UNIQUE: Property =
+    Property::new("Unique FlowFiles", "Gives each FlowFile its own random content, which is slower.")
+        .flag(false);
+const TEXT: Property = Property::new(
+    "Custom Text",
+    "The content, in place of random data. Expressions are evaluated once per batch.",
+)
+.environment()
+.multiline()
+.older(&["generate-ff-custom-text"]);
+const CHARSET: Property =
+    Property::new("Character Set", "How Custom Text is encoded.").default("UTF-8").older(&["character-set"]);
+const MIME_TYPE: Property = Property::new("Mime Type", "The value for `mime.type`.").older(&["mime-type"]);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "GenerateFlowFile",
+        help: "Makes FlowFiles with random content or a text of your own: for ticks, trials and load tests.",
+        tags: &["source", "test", "random", "timer"],
+        properties: &[SIZE, BATCH, FORMAT, UNIQUE, TEXT, CHARSET, MIME_TYPE],
+        user_defined: Some(
+            Property::new("Attribute name", "Its value, evaluated once per batch.").environment(),
+        ),
+        relationships: &[("success", "Every FlowFile made.")],
+        writes_attributes: &[("mime.type", "Mime Type, if that is set.")],
+        input: InputRule::Forbidden,
+        default_schedule: "1 min",
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+enum Filling {
+    Text(Template, Charset),
+    /// With a seed, every FlowFile gets the same bytes.
+    Random {
+        size: u64,
+        printable: bool,
+        seed: Option<u64>,
+    },
+}
+
+struct GenerateFlowFile {
+    batch: usize,
+    filling: Filling,
+    attributes: Vec<(String, Template)>,
+    mime_type: Option<String>,
+    success: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let (size, batch) = (setup.size(&SIZE), setup.number(&BATCH, 1..=i32::MAX as u64));
+    let (charset, attributes) = (setup.parse(&CHARSET, Charset::for_writing), setup.user_defined_templates());
+    let (printable, unique) = (setup.text(&FORMAT)? == "Text", setup.flag(&UNIQUE)?);
+    let filling = match setup.optional_template(&TEXT)?.filter(|text| text.constant() != Some("")) {
+        Some(_) if unique || !printable => {
+            return Err(setup.problem(TEXT.name, "it needs Data Format Text and Unique FlowFiles false"));
+        }
+        Some(text) => {
+            let encodable = charset?.encode(text.constant().unwrap_or_default(), &mut Vec::new());
+            encodable.map_err(|cause| setup.problem(TEXT.name, cause))?;
+            Filling::Text(text, charset?)
+        }
+        None => Filling::Random { size: size?, printable, seed: (!unique).then(|| fastrand::u64(..)) },
+    };
+    Ok(Arc::new(GenerateFlowFile {
+        batch: batch? as usize,
+        filling,
+        attributes: attributes?,
+        mime_type: setup.optional_text(&MIME_TYPE)?.filter(|text| !text.is_empty()),
+        success: setup.relationship("success"),
+    }))
+}
+
+impl GenerateFlowFile {
+    fn attributes(&self) -> Result<Attributes, Failure> {
+        let mut attributes = Attributes::default();
+        for (name, value) in self.attributes.iter().filter(|(name, _)| name != "uuid") {
+            let value =
+                value.evaluate(&NoSubject).map_err(|error| Failure::new(format!("{name}: {error}")))?;
+            attributes.set(name.as_str(), value);
+        }
+        if let Some(mime_type) = &self.mime_type {
+            attributes.set("mime.type", mime_type.as_str());
+        }
+        Ok(attributes)
+    }
+
+    fn content(&self, session: &Session) -> Result<Content, Failure> {
+        match &self.filling {
+            Filling::Random { size, printable, seed } => Ok(random(session, *size, *printable, *seed)?),
+            Filling::Text(text, charset) => {
+                let named = |cause: String| Failure::new(format!("{}: {cause}", TEXT.name));
+                let text = text.evaluate(&NoSubject).map_err(|error| named(error.to_string()))?;
+                let mut bytes = Vec::new();
+                charset.encode(&text, &mut bytes).map_err(named)?;
+                Ok(session.content(&bytes)?)
+            }
+        }
+    }
+}
+
+fn random(session: &Session, size: u64, printable: bool, seed: Option<u64>) -> io::Result<Content> {
+    let mut generator = seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
+    let (mut writer, mut block, mut left) = (session.writer(), [0; 1024], size);
+    while left > 0 {
+        let block = &mut block[..left.min(1024) as usize];
+        generator.fill(block);
+        if printable {
+            block.iter_mut().for_each(|byte| *byte = ALPHABET[usize::from(*byte % 64)]);
+        }
+        writer.write_all(block)?;
+        left -= block.len() as u64;
+    }
+    writer.finish()
+}
+
+impl Processor for GenerateFlowFile {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let batches =
+            if session.is_batch_mode() { 1 } else { (session.batch_size(self.batch) / self.batch).max(1) };
+        let attributes_vary = self.attributes.iter().any(|(_, value)| value.constant().is_none());
+        let text_varies = matches!(&self.filling, Filling::Text(text, _) if text.constant().is_none());
+        let unique = matches!(self.filling, Filling::Random { seed: None, .. });
+        let (mut attributes, mut content, mut bytes) = (Attributes::default(), Content::Empty, 0);
+        for batch in 0..batches {
+            if batch == 0 || attributes_vary {
+                attributes = self.attributes()?;
+                if self.batch > 1 || !attributes_vary {
+                    attributes.share();
+                }
+            }
+            for member in 0..self.batch {
+                if unique || member == 0 && (batch == 0 || text_varies) {
+                    content = self.content(session)?;
+                    bytes += content.len();
+                }
+                let mut flowfile = session.create_with(attributes.clone());
+                flowfile.set_content(content.clone());
+                session.transfer(flowfile, self.success);
+            }
+            if bytes >= RUN_BYTES {
+                break;
+            }
+        }
+        Ok(Next::Poll(Duration::ZERO))
+    }
+}

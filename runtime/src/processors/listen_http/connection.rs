@@ -1,0 +1,80 @@
+//! Accepts connections and speaks HTTP on them.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use super::spelling::{Spellings, Tapped};
+use super::{Endpoint, request};
+use crate::engine::{Failure, Inlet};
+use crate::processors::listening::{accept, bind};
+
+/// How long a sender may be silent, between requests or within one.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Further senders wait to be accepted, so that the store cannot run out of file descriptors.
+const MOST_CONNECTIONS: usize = 512;
+const READ_BUFFER: usize = 64 << 10;
+
+pub struct Connection {
+    pub endpoint: Arc<Endpoint>,
+    pub inlet: Inlet,
+    pub peer: SocketAddr,
+    pub takes_data: bool,
+    pub spellings: Spellings,
+}
+
+pub async fn listen(endpoint: Arc<Endpoint>, inlet: Inlet) -> Result<(), Failure> {
+    let data = bind(endpoint.address).await?;
+    let health = match endpoint.health_port {
+        Some(port) => Some(bind(SocketAddr::new(endpoint.address.ip(), port)).await?),
+        None => None,
+    };
+    inlet.listening();
+    tokio::join!(accept_all(data, true, &endpoint, &inlet), async {
+        if let Some(health) = health {
+            accept_all(health, false, &endpoint, &inlet).await;
+        }
+    });
+    Ok(())
+}
+
+async fn accept_all(listener: TcpListener, takes_data: bool, endpoint: &Arc<Endpoint>, inlet: &Inlet) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            (stream, peer) = accept(&listener, inlet), if connections.len() < MOST_CONNECTIONS => {
+                let spellings = Spellings::new(if endpoint.headers.is_some() { endpoint.header_size } else { 0 });
+                connections.spawn(serve(stream, Connection { endpoint: endpoint.clone(), inlet: inlet.clone(), peer, takes_data, spellings }));
+            }
+            Some(_) = connections.join_next() => {}
+            () = inlet.stopped() => break,
+        }
+    }
+    drop(listener);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn serve(stream: TcpStream, connection: Connection) {
+    let _ = stream.set_nodelay(true);
+    let connection = &connection;
+    let answer =
+        service_fn(|request| async move { Ok::<_, Infallible>(request::answer(connection, request).await) });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).half_close(true);
+    http.max_buf_size(connection.endpoint.header_size.max(READ_BUFFER));
+    let stream = Tapped { stream, spellings: connection.spellings.clone() };
+    let mut conversation = pin!(http.serve_connection(TokioIo::new(stream), answer));
+    tokio::select! {
+        _ = &mut conversation => return,
+        () = connection.inlet.stopped() => conversation.as_mut().graceful_shutdown(),
+    }
+    let _ = conversation.await;
+}

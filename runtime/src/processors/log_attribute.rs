@@ -1,0 +1,161 @@
+use std::io::Read;
+use std::sync::Arc;
+
+use super::logging::{Level, push_escaped};
+use crate::engine::{
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup,
+};
+use crate::expression::{EvalError, JavaRegex, Template};
+use crate::records::Charset;
+
+const PAYLOAD_LIMIT: u64 = 1 << 20;
+const LINE_EACH: &str = "Line per Attribute";
+
+const LEVEL: Property =
+    Property::new("Log Level", "`warn` and `error` also show among the console's events.")
+        .one_of(Level::NAMES)
+        .default("info");
+const PAYLOAD: Property =
+    Property::new("Log Payload", "Also logs the content, up to 1 MB of it.").flag(false);
+const WANTED: Property =
+    Property::new("Attributes to Log", "Names, separated by commas. Unset, all are logged.");
+const WANTED_REGEX: Property = Property::new(
+    "Attributes to Log Regular Expression",
+    "Only attributes whose whole name matches are logged.",
+)
+.default(".*")
+.older(&["attributes-to-log-regex"]);
+const IGNORED: Property = Property::new("Attributes to Ignore", "Names to leave out, separated by commas.");
+const IGNORED_REGEX: Property = Property::new(
+    "Attributes to Ignore Regular Expression",
+    "Attributes whose whole name matches are left out.",
+)
+.older(&["attributes-to-ignore-regex"]);
+const FACTS: Property =
+    Property::new("Log FlowFile Properties", "Also logs `entryDate`, `lineageStartDate` and `fileSize`.")
+        .flag(true);
+const FORMAT: Property = Property::new("Output Format", "How the attributes are laid out.")
+    .one_of(&[LINE_EACH, "Single Line"])
+    .default(LINE_EACH);
+const PREFIX: Property = Property::new("Log Prefix", "A text that starts each entry.").attributes();
+const CHARSET: Property = Property::new("Character Set", "How the content is decoded for the log.")
+    .default("UTF-8")
+    .attributes()
+    .older(&["character-set"]);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "LogAttribute",
+        help: "Writes each FlowFile's attributes to the runtime's log, with control characters escaped.",
+        tags: &["log", "attributes", "debug"],
+        properties: &[
+            LEVEL,
+            PAYLOAD,
+            WANTED,
+            WANTED_REGEX,
+            IGNORED,
+            IGNORED_REGEX,
+            FACTS,
+            FORMAT,
+            PREFIX,
+            CHARSET,
+        ],
+        relationships: &[("success", "Every FlowFile, unchanged.")],
+        ..About::DEFAULT
+    },
+    execution: Execution::Blocking,
+    prepare,
+};
+
+struct LogAttribute {
+    level: Level,
+    wanted: Option<Vec<String>>,
+    wanted_regex: Option<JavaRegex>,
+    ignored: Vec<String>,
+    ignored_regex: Option<JavaRegex>,
+    facts: bool,
+    separator: &'static str,
+    prefix: Option<Template>,
+    /// Present when the content is logged.
+    charset: Option<Template>,
+    success: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let names =
+        |text: &str| Ok::<Vec<_>, String>(text.split(',').map(|name| name.trim().to_owned()).collect());
+    let (wanted_regex, ignored_regex) = (setup.regex(&WANTED_REGEX), setup.regex(&IGNORED_REGEX));
+    let charset = setup.checked_template(&CHARSET, Charset::for_reading)?;
+    Ok(Arc::new(LogAttribute {
+        level: setup.parse(&LEVEL, Level::parse)?,
+        wanted: setup.optional(&WANTED, names)?,
+        wanted_regex: wanted_regex?,
+        ignored: setup.optional(&IGNORED, names)?.unwrap_or_default(),
+        ignored_regex: ignored_regex?,
+        facts: setup.flag(&FACTS)?,
+        separator: if setup.text(&FORMAT)? == LINE_EACH { "\n  " } else { " " },
+        prefix: setup.optional_template(&PREFIX)?,
+        charset: setup.flag(&PAYLOAD)?.then_some(charset),
+        success: setup.relationship("success"),
+    }))
+}
+
+impl LogAttribute {
+    fn shows(&self, name: &str) -> Result<bool, EvalError> {
+        let listed = |names: &Vec<String>| names.iter().any(|listed| listed == name);
+        let matches = |regex: &Option<JavaRegex>| regex.as_ref().map(|regex| regex.matches(name)).transpose();
+        Ok(self.wanted.as_ref().is_none_or(listed)
+            && !listed(&self.ignored)
+            && matches(&self.wanted_regex)? != Some(false)
+            && matches(&self.ignored_regex)? != Some(true))
+    }
+
+    fn entry(&self, session: &mut Session, flowfile: &FlowFile) -> Result<String, Failure> {
+        let mut entry = String::new();
+        if let Some(prefix) = &self.prefix {
+            push_escaped(&mut entry, &prefix.evaluate(&**flowfile)?);
+            entry.push(' ');
+        }
+        entry += &format!("FlowFile {}", flowfile.uuid());
+        let mut add = |name: &str, value: &str| {
+            entry += self.separator;
+            push_escaped(&mut entry, name);
+            entry += &format!("={value:?}");
+        };
+        if self.facts {
+            add("entryDate", &flowfile.created.to_string());
+            add("lineageStartDate", &flowfile.lineage_start.to_string());
+            add("fileSize", &flowfile.size().to_string());
+        }
+        let mut pairs: Vec<_> = flowfile.pairs().collect();
+        pairs.sort();
+        for (name, value) in pairs {
+            if self.shows(name)? {
+                add(name, &value);
+            }
+        }
+        if let Some(charset) = &self.charset {
+            let charset = Charset::for_reading(&charset.evaluate(&**flowfile)?).map_err(Failure::new)?;
+            let mut bytes = Vec::new();
+            session.read(flowfile)?.take(PAYLOAD_LIMIT).read_to_end(&mut bytes)?;
+            let label = if flowfile.size() > PAYLOAD_LIMIT { "start of content" } else { "content" };
+            add(label, &charset.decode_lossy(&bytes));
+        }
+        Ok(entry)
+    }
+}
+
+impl Processor for LogAttribute {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let is_logged = self.level.is_logged();
+        for flowfile in session.take_batch()? {
+            if is_logged {
+                let entry = self.entry(session, &flowfile)?;
+                self.level.log(session, &entry);
+            }
+            session.transfer(flowfile, self.success);
+        }
+        Ok(Next::Ready)
+    }
+}

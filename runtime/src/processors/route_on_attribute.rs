@@ -1,0 +1,148 @@
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use crate::engine::{
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup,
+};
+use crate::expression::Template;
+
+const ROUTE_ATTRIBUTE: &str = "RouteOnAttribute.Route";
+const BY_NAME: &str = "Route to Property name";
+const IF_ALL: &str = "Route to 'matched' if all match";
+const IF_ANY: &str = "Route to 'matched' if any matches";
+
+const STRATEGY: Property = Property::new(
+    "Routing Strategy",
+    "Whether each rule is a relationship that gets a copy of what it matches, or the rules together decide between \
+     `matched` and `unmatched`.",
+)
+.one_of(&[BY_NAME, IF_ALL, IF_ANY])
+.synonyms(&[("Route to 'match' if all match", IF_ALL), ("Route to 'match' if any matches", IF_ANY)])
+.default(BY_NAME);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "RouteOnAttribute",
+        help: "Routes FlowFiles by rules on their attributes. A FlowFile on which a rule fails stays in its queue, penalised.",
+        tags: &["route", "filter", "attributes", "condition"],
+        properties: &[STRATEGY],
+        user_defined: Some(
+            Property::new("Rule name", "An expression that is true or false, such as `${fileSize:gt(0)}`.")
+                .attributes(),
+        ),
+        relationships: &[("unmatched", "FlowFiles that the rules do not select.")],
+        writes_attributes: &[(ROUTE_ATTRIBUTE, "The relationship taken.")],
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+struct Exit {
+    name: CompactString,
+    relationship: Relationship,
+}
+
+enum Strategy {
+    /// One exit for each rule.
+    ByName(Vec<Exit>),
+    All(Exit),
+    Any(Exit),
+}
+
+struct RouteOnAttribute {
+    rules: Vec<(String, Template)>,
+    strategy: Strategy,
+    unmatched: Exit,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let names = setup.user_defined_names();
+    let strategy = match setup.text(&STRATEGY).as_deref() {
+        Ok(IF_ALL) => Strategy::All(Exit::new(setup, "matched")),
+        Ok(IF_ANY) => Strategy::Any(Exit::new(setup, "matched")),
+        _ => Strategy::ByName(names.iter().map(|name| Exit::new(setup, name)).collect()),
+    };
+    if names.is_empty() {
+        setup.refuse("it needs a rule: add a property such as big = \"${fileSize:gt(1000)}\"");
+    }
+    if matches!(strategy, Strategy::ByName(_)) && names.contains(&"unmatched") {
+        setup.problem(
+            "unmatched",
+            "this relationship is for what no rule matches; give the rule another name",
+        );
+    }
+    let rules = setup.user_defined_templates()?;
+    for (name, _) in rules.iter().filter(|(_, rule)| !rule.is_predicate()) {
+        setup.problem(
+            name,
+            "a rule must be one expression that is true or false, such as ${kind:equals('order')}",
+        );
+    }
+    Ok(Arc::new(RouteOnAttribute { rules, strategy, unmatched: Exit::new(setup, "unmatched") }))
+}
+
+impl Exit {
+    fn new(setup: &mut Setup, name: &str) -> Self {
+        Self { name: name.into(), relationship: setup.relationship(name) }
+    }
+
+    fn send(&self, session: &mut Session, mut flowfile: FlowFile) {
+        flowfile.set(const { CompactString::const_new(ROUTE_ATTRIBUTE) }, self.name.clone());
+        session.transfer(flowfile, self.relationship);
+    }
+}
+
+impl RouteOnAttribute {
+    fn verdicts(&self, flowfile: &FlowFile) -> impl Iterator<Item = Result<bool, Failure>> {
+        self.rules.iter().map(|(name, rule)| {
+            rule.is_true(&**flowfile).map_err(|error| Failure::new(format!("{name}: {error}")))
+        })
+    }
+
+    fn any_is(&self, wanted: bool, flowfile: &FlowFile) -> Result<bool, Failure> {
+        for verdict in self.verdicts(flowfile) {
+            if verdict? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Sends copies for all matches but the first, which is returned.
+    fn copy_to_matches<'a>(
+        &self,
+        session: &mut Session,
+        flowfile: &FlowFile,
+        exits: &'a [Exit],
+    ) -> Result<Option<&'a Exit>, Failure> {
+        let mut first = None;
+        for (verdict, exit) in self.verdicts(flowfile).zip(exits) {
+            match (verdict?, first) {
+                (false, _) => {}
+                (true, None) => first = Some(exit),
+                (true, Some(_)) => {
+                    let copy = session.duplicate(flowfile);
+                    exit.send(session, copy);
+                }
+            }
+        }
+        Ok(first)
+    }
+}
+
+impl Processor for RouteOnAttribute {
+    fn run(&self, session: &mut Session) -> Outcome {
+        for flowfile in session.take_batch()? {
+            let exit = match &self.strategy {
+                Strategy::ByName(exits) => self.copy_to_matches(session, &flowfile, exits)?,
+                Strategy::All(matched) => (!self.any_is(false, &flowfile)?).then_some(matched),
+                Strategy::Any(matched) => self.any_is(true, &flowfile)?.then_some(matched),
+            };
+            exit.unwrap_or(&self.unmatched).send(session, flowfile);
+        }
+        Ok(Next::Ready)
+    }
+}

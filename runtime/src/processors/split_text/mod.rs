@@ -1,0 +1,218 @@
+//! Reads the text twice: first to count the splits, which each of them must know, then to make them.
+
+mod pieces;
+
+use std::io::{self, BufRead, Read, Write};
+use std::sync::Arc;
+
+use compact_str::ToCompactString;
+use sluicegate_protocol::units::parse_size;
+
+use self::pieces::{HeaderRule, Piece, Pieces, Rules};
+use crate::engine::{
+    About, Execution, Failure, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup,
+};
+use crate::store::{Content, ContentReader, INLINE_LIMIT};
+
+const HEADER_LIMIT: u64 = 16 << 20;
+
+const LINES: Property = Property::new(
+    "Line Split Count",
+    "How many lines go into a split, besides the header. With 0, Maximum Fragment Size alone decides.",
+)
+.required();
+const SIZE: Property = Property::new(
+    "Maximum Fragment Size",
+    "Ends a split before it outgrows this, header included. A single longer line is never cut.",
+);
+const HEADER_LINES: Property =
+    Property::new("Header Line Count", "How many lines at the top are repeated in every split.").default("0");
+const MARKER: Property = Property::new(
+    "Header Line Marker Characters",
+    "When Header Line Count is 0, the lines at the top that start with this are the header.",
+);
+const TRIM: Property = Property::new(
+    "Remove Trailing Newlines",
+    "Drops the line ends at the end of each split, and splits that this leaves empty.",
+)
+.flag(true);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "SplitText",
+        help: "Cuts a text into FlowFiles of a number of lines or bytes, each with the header if there is one. It knows \
+               nothing of quotes: use SplitRecord for CSV with line breaks inside values.",
+        tags: &["split", "text", "lines"],
+        properties: &[LINES, SIZE, HEADER_LINES, MARKER, TRIM],
+        relationships: &[
+            ("splits", "The pieces, in order."),
+            ("original", "The input, with `fragment.identifier` and `fragment.count`."),
+            ("failure", "The header is incomplete, or larger than a fragment or 16 MB."),
+        ],
+        writes_attributes: &[
+            ("text.line.count", "The split's lines, without the header and empty ones."),
+            ("fragment.size", "The split's bytes."),
+            ("fragment.identifier", "The same for all splits of one input."),
+            ("fragment.index", "The split's place, from 1."),
+            ("fragment.count", "How many splits the input gave."),
+            ("segment.original.filename", "The input's `filename`."),
+            ("error.message", "On failure, the cause."),
+        ],
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+struct SplitText {
+    rules: Rules,
+    splits: Relationship,
+    original: Relationship,
+    failure: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let (lines, size) = (setup.number(&LINES, 0..=u64::MAX), setup.optional(&SIZE, parse_size));
+    let header = match (setup.number(&HEADER_LINES, 0..=u64::MAX)?, setup.optional_text(&MARKER)?) {
+        (0, Some(marker)) if !marker.is_empty() => HeaderRule::Marker(marker.into_bytes()),
+        (count, _) => HeaderRule::Lines(count),
+    };
+    let lines = match (lines?, size?) {
+        (0, None) => return Err(setup.problem(SIZE.name, "it needs a value when Line Split Count is 0")),
+        (0, Some(_)) => u64::MAX,
+        (lines, _) => lines,
+    };
+    Ok(Arc::new(SplitText {
+        rules: Rules { lines, size: size?.unwrap_or(u64::MAX), header, trim: setup.flag(&TRIM)? },
+        splits: setup.relationship("splits"),
+        original: setup.relationship("original"),
+        failure: setup.relationship("failure"),
+    }))
+}
+
+/// Follows the scan through the text, and turns its pieces into content.
+struct Copier {
+    reader: ContentReader,
+    offset: u64,
+    header: Piece,
+    /// Starts with the header.
+    buffer: Vec<u8>,
+}
+
+impl Copier {
+    fn new(mut reader: ContentReader, header: Piece) -> io::Result<Self> {
+        let mut buffer = vec![0; header.length as usize];
+        reader.read_exact(&mut buffer)?;
+        Ok(Self { reader, offset: header.length, header, buffer })
+    }
+
+    fn content(&mut self, session: &mut Session, input: &FlowFile, piece: Piece) -> Result<Content, Failure> {
+        self.buffer.truncate(self.header.length as usize);
+        if piece.length == 0 {
+            return Ok(session.content(&self.buffer[..self.header.trimmed as usize])?);
+        }
+        let is_small = self.header.length + piece.length <= INLINE_LIMIT as u64;
+        if !is_small && self.header.length == 0 {
+            return session.slice(input, piece.start, piece.length);
+        }
+        pass_on(&mut self.reader, piece.start - self.offset, &mut io::sink())?;
+        self.offset = piece.start + piece.length;
+        if is_small {
+            pass_on(&mut self.reader, piece.length, &mut self.buffer)?;
+            return Ok(session.content(&self.buffer)?);
+        }
+        let mut writer = session.writer();
+        writer.write_all(&self.buffer)?;
+        pass_on(&mut self.reader, piece.length, &mut writer)?;
+        Ok(writer.finish()?)
+    }
+}
+
+/// `io::copy` would cost a stack buffer and a look at the file for every row.
+fn pass_on(reader: &mut impl BufRead, mut length: u64, writer: &mut impl Write) -> io::Result<()> {
+    while length > 0 {
+        let buffer = reader.fill_buf()?;
+        let count = length.min(buffer.len() as u64) as usize;
+        if count == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        writer.write_all(&buffer[..count])?;
+        reader.consume(count);
+        length -= count as u64;
+    }
+    Ok(())
+}
+
+impl SplitText {
+    /// The number of splits, or why there can be none.
+    fn count(&self, reader: ContentReader) -> io::Result<Result<u64, String>> {
+        let mut pieces = match Pieces::open(reader, &self.rules)? {
+            Ok(pieces) if pieces.header.length > HEADER_LIMIT => {
+                return Ok(Err("the header is larger than the limit of 16 MB".into()));
+            }
+            Ok(pieces) => pieces,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let mut count = 0;
+        while pieces.next_piece()?.is_some() {
+            count += 1;
+        }
+        // A header alone is one split.
+        Ok(Ok(count.max(u64::from(pieces.header.length > 0))))
+    }
+
+    fn split(&self, session: &mut Session, mut input: FlowFile, count: u64) -> Result<(), Failure> {
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).map_err(Failure::new)?;
+        input.set("fragment.identifier", uuid::Builder::from_random_bytes(random).into_uuid().to_string());
+        input.set("fragment.count", count.to_compact_string());
+
+        let mut pieces = Pieces::open(session.read(&input)?, &self.rules)?.map_err(Failure::new)?;
+        let mut copier = Copier::new(session.read(&input)?, pieces.header)?;
+        let [identifier, filename] =
+            ["fragment.identifier", "filename"].map(|name| input.get(name).unwrap_or_default());
+        let usual_lines = self.rules.lines.to_compact_string();
+        let common = [
+            ("fragment.identifier", &*identifier),
+            ("segment.original.filename", &*filename),
+            ("text.line.count", &*usual_lines),
+        ];
+        let family = Family::of(&input, common);
+        let family = if pieces.header.length > 0 { family.afresh() } else { family };
+        for index in 1..=count {
+            let piece = pieces.next_piece()?.unwrap_or_default();
+            let content = copier.content(session, &input, piece)?;
+            let mut split = session.child(&family);
+            split.set("fragment.index", index.to_compact_string());
+            split.set("fragment.size", content.len().to_compact_string());
+            if piece.lines != self.rules.lines {
+                split.set("text.line.count", piece.lines.to_compact_string());
+            }
+            split.set_content(content);
+            session.transfer(split, self.splits);
+        }
+        session.transfer(input, self.original);
+        Ok(())
+    }
+}
+
+impl Processor for SplitText {
+    fn run(&self, session: &mut Session) -> Outcome {
+        // Inputs are taken one by one, so that only the last can overshoot the room in the outputs.
+        let mut room = session.batch_size(1) as u64;
+        while room > 0
+            && let Some(input) = session.take_one()?
+        {
+            room -= 1;
+            match self.count(session.read(&input)?)? {
+                Ok(count) => {
+                    self.split(session, input, count)?;
+                    room = room.saturating_sub(count);
+                }
+                Err(cause) => session.reject(input, self.failure, cause),
+            }
+        }
+        Ok(Next::Ready)
+    }
+}

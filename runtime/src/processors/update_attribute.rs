@@ -1,0 +1,105 @@
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use crate::engine::{
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup,
+};
+use crate::expression::{EvalError, JavaRegex, Template};
+
+const STATELESS: &str = "Do not store state";
+
+const DELETE: Property = Property::new(
+    "Delete Attributes Expression",
+    "A regular expression. Attributes that the FlowFile came with are deleted if their whole name matches.",
+)
+.attributes();
+const STORE_STATE: Property =
+    Property::new("Store State", "Keeping values between FlowFiles is not supported.")
+        .one_of(&[STATELESS, "Store state locally"])
+        .default(STATELESS);
+const INITIAL_VALUE: Property =
+    Property::new("Stateful Variables Initial Value", "Has no effect without state.");
+const CACHE_SIZE: Property =
+    Property::new("Cache Value Lookup Cache Size", "Accepted for NiFi's flows; there is no cache to size.")
+        .default("100")
+        .older(&["canonical-value-lookup-cache-size"]);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "UpdateAttribute",
+        help: "Sets and deletes attributes. Every expression sees the FlowFile as it arrived. A FlowFile on which an \
+               expression fails stays in its queue, penalised.",
+        tags: &["attributes", "set", "delete", "rename"],
+        properties: &[DELETE, STORE_STATE, INITIAL_VALUE, CACHE_SIZE],
+        user_defined: Some(Property::new("Attribute name", "Its new value.").attributes()),
+        relationships: &[("success", "Every FlowFile.")],
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+enum Deletion {
+    Fixed(JavaRegex),
+    PerFlowFile(Template),
+}
+
+struct UpdateAttribute {
+    updates: Vec<(CompactString, Template)>,
+    deletion: Option<Deletion>,
+    success: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let updates = setup.user_defined_templates();
+    if setup.text(&STORE_STATE)? != STATELESS {
+        setup.problem(STORE_STATE.name, "storing state is not supported");
+    }
+    if setup.user_defined_names().contains(&"uuid") {
+        setup.warn("uuid", "a FlowFile's uuid cannot be changed");
+    }
+    let deletion = match setup.optional_template(&DELETE)? {
+        Some(template) if template.constant().is_none() => Some(Deletion::PerFlowFile(template)),
+        _ => setup.regex(&DELETE)?.map(Deletion::Fixed),
+    };
+    let updates = updates?.into_iter().map(|(name, value)| (name.into(), value)).collect();
+    Ok(Arc::new(UpdateAttribute { updates, deletion, success: setup.relationship("success") }))
+}
+
+impl Deletion {
+    fn find(&self, flowfile: &FlowFile, doomed: &mut Vec<CompactString>) -> Result<(), EvalError> {
+        let regex = match self {
+            Self::Fixed(regex) => regex,
+            Self::PerFlowFile(template) => &JavaRegex::compile(&template.evaluate(&**flowfile)?)?,
+        };
+        for (name, _) in flowfile.attributes.iter() {
+            if regex.matches(name)? {
+                doomed.push(name.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Processor for UpdateAttribute {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let named = |name: &str, error| Failure::new(format!("{name}: {error}"));
+        let (mut values, mut doomed) = (Vec::<CompactString>::new(), Vec::new());
+        for mut flowfile in session.take_batch()? {
+            for (name, template) in &self.updates {
+                values.push(template.evaluate(&*flowfile).map_err(|error| named(name, error))?.into());
+            }
+            if let Some(deletion) = &self.deletion {
+                deletion.find(&flowfile, &mut doomed).map_err(|error| named(DELETE.name, error))?;
+            }
+            for ((name, _), value) in self.updates.iter().zip(values.drain(..)) {
+                flowfile.set(name.clone(), value);
+            }
+            doomed.drain(..).for_each(|name| flowfile.unset(&name));
+            session.transfer(flowfile, self.success);
+        }
+        Ok(Next::Ready)
+    }
+}
