@@ -86,6 +86,7 @@ fn signals_of(desk: &Desk, key: &str, counter: Option<&str>) -> Gate {
     Gate {
         key: key.into(),
         signals: entry.count(counter),
+        counter: counter.map(str::to_owned),
         passes: entry.passes,
         last_signal: (entry.last_signal > 0).then_some(Timestamp(entry.last_signal)),
         signals_expire: entry.expires.map(Timestamp),
