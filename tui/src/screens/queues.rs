@@ -42,6 +42,15 @@ fn labels(id: &str, mirror: &Mirror) -> (String, String) {
     }
 }
 
+/// Shortens the source first, since queues from one source differ only in where they go.
+fn keep_both_ends(ends: &str, width: u16) -> String {
+    let Some((from, to)) = ends.split_once(" → ").filter(|_| text::width(ends) > width) else {
+        return ends.to_owned();
+    };
+    let room = width.saturating_sub(text::width(to).saturating_add(3)).max(width / 3);
+    format!("{} → {to}", text::fit(from, room).trim_end())
+}
+
 fn gauge(theme: &Theme, share: f64, width: u16) -> Line<'static> {
     let percent = theme.span(
         if share > 0.0 { Role::Text } else { Role::Muted },
@@ -60,13 +69,13 @@ impl QueuesScreen {
         let labels: Vec<_> = ids.iter().map(|id| labels(id, mirror)).collect();
         let both_limits = area.width >= 170;
         let columns = [
-            Column::fitting("QUEUE", 20, labels.iter().map(|(ends, _)| ends.as_str())),
+            Column::fitting("QUEUE", 29, labels.iter().map(|(ends, _)| ends.as_str())),
             Column::fitting("CARRIES", 9, labels.iter().map(|(_, carries)| carries.as_str())).vanish(6),
             Column::number("COUNT", 7),
             Column::text(if both_limits { "OF ITS LIMIT" } else { "FILL" }, 10, 21),
             Column::number("SIZE", 8).vanish(4),
             Column::text("OF ITS LIMIT", if both_limits { 10 } else { 0 }, if both_limits { 21 } else { 0 }),
-            Column::number("IN", 7).vanish(2),
+            Column::number("IN", 7).vanish(3),
             Column::number("OUT", 7).vanish(2),
             Column::number("OLDEST", 7).vanish(3),
             Column::text("OUTLOOK", 15, 16).vanish(1),
@@ -85,7 +94,7 @@ impl QueuesScreen {
                 format::compact(queue.expired),
             );
             vec![
-                Span::from(labels[row].0.clone()).into(),
+                Span::from(keep_both_ends(&labels[row].0, widths[0])).into(),
                 theme.span(Role::Muted, &labels[row].1).into(),
                 amount(if queue.count < 1_000_000 {
                     format::count(queue.count)

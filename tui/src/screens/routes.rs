@@ -14,6 +14,8 @@ use crate::view::{Context, Screen, Tone, View};
 use crate::widgets::bar::{bar, fill_role};
 use crate::widgets::{Column, Details, Paint, Table, details, format, text};
 
+const TERMINATED: &str = "auto-terminated";
+
 /// The processor and the relationship.
 type Row = (Id, String);
 
@@ -42,7 +44,9 @@ fn destination(row: &Row, mirror: &Mirror) -> (Role, String) {
         .processor(&row.0)
         .is_some_and(|processor| processor.auto_terminate.contains(&row.1))
     {
-        (Role::Muted, "auto-terminated".to_owned())
+        (Role::Muted, TERMINATED.to_owned())
+    } else if mirror.component(&row.0).is_some_and(|component| component.problems.is_empty()) {
+        (Role::Muted, "unused".to_owned())
     } else {
         (Role::Warning, "not connected".to_owned())
     }
@@ -245,8 +249,8 @@ impl View for RoutesScreen {
             );
         }
         if links(row, mirror).next().is_none() {
-            let (role, words) = destination(row, mirror);
-            let outcome = if role == Role::Muted { ": its FlowFiles are dropped" } else { "" };
+            let (_, words) = destination(row, mirror);
+            let outcome = if words == TERMINATED { ": its FlowFiles are dropped" } else { "" };
             details.text(Role::Text, format!("It is {words}{outcome}."));
         }
         let documented = mirror

@@ -141,7 +141,7 @@ impl Outline {
             Column::text("TREND", 12, 16).vanish(5),
             Column::text("INPUT", 5, 10).vanish(2),
             Column::number("QUEUED", 6),
-            Column::text("DOING", 12, 40).vanish(3),
+            Column::text("DOING", if area.width > 110 { 28 } else { 12 }, 48).vanish(3),
             Column::text("FEEDS", 24, 200).vanish(6),
         ];
         self.table.set_marks(focus.marks.clone());

@@ -20,10 +20,10 @@ pub fn draw(paint: &mut Paint, area: Rect, table: &mut Table<Row>, gates: &[&Gat
     };
     let waits: Vec<String> = gates.iter().map(|gate| wait(gate)).collect();
     let columns = [
-        Column::fitting("WAIT", 10, waits.iter().map(String::as_str)),
-        Column::fitting("KEY", 11, gates.iter().map(|gate| gate.key.as_str())),
+        Column::fitting("WAIT", 14, waits.iter().map(String::as_str)),
+        Column::fitting("KEY", 10, gates.iter().map(|gate| gate.key.as_str())),
         Column::text("STATE", 8, 8),
-        Column::text("SIGNALS", 15, 32),
+        Column::text("SIGNALS", 12, 32),
         Column::number("PASSES", 6).vanish(1),
         Column::number("WAITING", 7),
         Column::number("OLDEST", 7).vanish(3),
@@ -37,10 +37,12 @@ pub fn draw(paint: &mut Paint, area: Rect, table: &mut Table<Row>, gates: &[&Gat
         let (state, role) = if unclaimed { ("○ unused", Role::Muted) } else { glyph::gate(gate.state) };
         let signals =
             format!("{}{}", if gate.signals < 0 { "-" } else { "" }, compact(gate.signals.unsigned_abs()));
-        let progress: Line = if unclaimed {
+        let progress: Line = if gate.key.is_empty() {
+            Line::from("-").right_aligned()
+        } else if unclaimed {
             Line::from(signals).right_aligned()
         } else {
-            let tally = format!("{:>9}", format!("{signals}/{}", compact(gate.target.unsigned_abs())));
+            let tally = format!(" {:>7}", format!("{signals}/{}", compact(gate.target.unsigned_abs())));
             let share = if gate.target > 0 { gate.signals as f64 / gate.target as f64 } else { 1.0 };
             let width = widths[3].saturating_sub(tally.len() as u16);
             [bar(theme, Role::Bar, share, width), vec![Span::from(tally)]].concat().into()
