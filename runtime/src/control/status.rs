@@ -70,7 +70,11 @@ impl Observer {
             store: report.store,
             stalls: Vec::new(),
         };
-        if self.ticking || self.rates.is_empty() {
+        if self.rates.is_empty() {
+            // Every counter starts at zero, whatever has happened before this first look.
+            self.rates.sample(&Status::default(), Instant::now());
+        }
+        if self.ticking {
             self.rates.sample(&status, Instant::now());
         }
         self.rates.fill(&mut status);

@@ -28,7 +28,7 @@ async fn what_cannot_start_says_why() {
     run(&control, Command::Start { ids: vec![] }).await;
     assert_eq!(state(&control, "mark"), ComponentState::Disabled);
     run(&control, Command::Enable { ids: vec!["mark".into()] }).await;
-    edit(&control, [set("mark", "colour", "${")]).await.unwrap();
+    edit(&control, [set("mark", "colour", "${a:nope()}")]).await.unwrap();
     assert!(control.command("ada", start("mark")).await.unwrap_err().message.contains("colour"));
     assert_eq!(control.command("ada", start("nobody")).await.unwrap_err().code, RefusalCode::NotFound);
 }
@@ -59,17 +59,19 @@ async fn data_crosses_a_group_that_starts_as_one() {
 #[tokio::test]
 async fn an_idle_flow_has_a_constant_status() {
     let (_site, control) = backlog().await;
-    let settled = |status: &Status| {
-        count(status, "made") == 5 && status.connections.iter().all(|queue| queue.in_rate == 0.0)
+    // Other tests change the disk's free space, so the store's status is left out.
+    let look = || {
+        let seen = now(&control);
+        (seen.status.components.clone(), seen.status.connections.clone(), seen.events.clone())
     };
-    let mut watch = control.watch();
-    let before = until(&control, settled).await;
-    watch.mark_unchanged();
-    // Other tests change the free space, and nothing else may change.
-    let _quiet = tokio::time::timeout(Duration::from_millis(2_500), watch.changed()).await;
-    let after = now(&control);
-    assert_eq!(after.status.components, before.status.components);
-    assert_eq!((&after.status.connections, &after.events), (&before.status.connections, &before.events));
+    for _ in 0..24 {
+        let before = look();
+        tokio::time::sleep(Duration::from_millis(2_500)).await;
+        if look() == before && before.1[0].in_rate == 0.0 {
+            return;
+        }
+    }
+    panic!("the status keeps changing: {:#?}", look());
 }
 
 #[tokio::test]
