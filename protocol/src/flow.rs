@@ -12,6 +12,8 @@ pub const FLOW_FORMAT: u32 = 1;
 pub struct Flow {
     pub name: String,
     pub defaults: Defaults,
+    /// The cache service through which runtimes agree on who runs `primary-only` processors.
+    pub cluster: Option<Id>,
     pub parameters: Vec<Parameter>,
     pub services: Vec<Service>,
     pub processors: Vec<Processor>,

@@ -133,6 +133,8 @@ pub enum Activity {
     Penalized {
         until: Timestamp,
     },
+    /// It is `primary-only`, and this runtime is not the primary, or its next tick is not due.
+    Standby,
     /// A source, paused until the disk has room.
     DiskLow,
     /// Waits for the store to write what came before.

@@ -1,5 +1,6 @@
 //! The registry of types, and the validation of a flow against it.
 
+mod cluster;
 mod findings;
 mod parameters;
 mod parts;

@@ -34,6 +34,7 @@ pub fn of_processor(
         }),
         schedule: schedule(processor, kind, is_source, findings).unwrap_or(Schedule::Every(Duration::ZERO)),
         tasks: tasks(processor, kind, findings),
+        permit: None,
     };
     if retry.is_some() && kind.execution == Execution::Gate {
         let message =

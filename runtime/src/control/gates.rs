@@ -40,7 +40,7 @@ pub fn carry_out(engine: &Engine, by: &str, command: Command) -> Result<Action, 
             Action { remark: Some(format!("that made {total}")), ..action }
         }
         Command::ResetSignals { key } => {
-            wait::reset(engine, &key);
+            wait::reset(engine, &key)?;
             Action::on(None, format!("reset the signals of {key:?}"))
         }
         Command::SetSignalTtl { key, seconds } => {

@@ -266,6 +266,7 @@ impl<'a> Graph<'a> {
             Activity::Penalized { .. } => {
                 format!("{name} waits out the penalty of {} that failed", flowfiles(penalized))
             }
+            Activity::Standby => format!("{name} runs only on the primary runtime, and stands by here"),
             Activity::Yielded { .. } => format!("{name} has yielded and will try again"),
             Activity::Scheduled { .. } if !behind.held.is_empty() => {
                 format!("{name} runs only on its schedule, and its input is full")

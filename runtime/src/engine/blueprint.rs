@@ -6,7 +6,7 @@ use std::time::Duration;
 use croner::parser::{CronParser, Seconds};
 use sluicegate_protocol::{Id, InputRule, Prioritizer};
 
-use super::{Execution, Processor};
+use super::{Execution, Permit, Processor};
 
 #[derive(Clone, Default)]
 pub struct Blueprint {
@@ -44,7 +44,7 @@ pub struct Route {
     pub connections: Vec<Id>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     pub schedule: Schedule,
     pub tasks: usize,
@@ -52,6 +52,7 @@ pub struct Settings {
     pub penalty: Duration,
     pub yield_duration: Duration,
     pub retry: Option<RetryPlan>,
+    pub permit: Option<Arc<dyn Permit>>,
 }
 
 impl Default for Settings {
@@ -63,6 +64,7 @@ impl Default for Settings {
             penalty: Duration::from_secs(30),
             yield_duration: Duration::from_secs(1),
             retry: None,
+            permit: None,
         }
     }
 }

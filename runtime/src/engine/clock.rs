@@ -40,6 +40,10 @@ impl Clock {
         }
     }
 
+    pub fn is_manual(&self) -> bool {
+        self.manual.is_some()
+    }
+
     /// An uptime as people would tell it. The same uptime always gives the same answer.
     pub fn timestamp(&self, uptime: u64) -> Timestamp {
         Timestamp(self.start.wall.saturating_add(uptime).saturating_sub(self.start.uptime))

@@ -11,7 +11,7 @@ use super::outbox::{Draft, Stay};
 use super::report::Severity;
 use super::session::Changes;
 use super::state::{State, TaskId};
-use super::{Execution, Failure, Session, Ticket, task};
+use super::{Failure, Session, Ticket, task};
 use crate::store::lineage::{Event, Kind};
 use crate::store::{Bits, Label, Row, Store};
 
@@ -27,7 +27,7 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
         return Err(Failure::superseded());
     };
     // After an edit, what a task would park is parked under terms that no longer hold.
-    let parks = wiring.execution == Execution::Gate || !changes.outbox.staying.is_empty();
+    let parks = wiring.is_gate || !changes.outbox.staying.is_empty();
     let is_current =
         |new: &Arc<Wiring>| Arc::ptr_eq(&new.processor, &wiring.processor) && new.inputs == wiring.inputs;
     if !wiring.outputs.iter().all(is_wired) || parks && !node.wiring.as_ref().is_some_and(is_current) {

@@ -73,6 +73,13 @@ impl Core {
         Err(Failure::new(fault.map_or("the store did not confirm the change".into(), |fault| fault.message)))
     }
 
+    pub(super) fn block_until_cut(&self, ticket: Ticket) -> Result<(), Failure> {
+        if self.clock.is_manual() {
+            return Ok(self.cut(false)?);
+        }
+        self.io()?.block_on(self.await_cut(ticket))
+    }
+
     /// Makes all that has been committed durable. `forced` also saves the uptime alone.
     pub(super) fn cut(&self, forced: bool) -> Result<(), StoreError> {
         let mut unfinished = self.unfinished.lock();

@@ -13,7 +13,7 @@ use super::ledger::Ledger;
 use super::node::Wiring;
 use super::outbox::{Outbox, Stay};
 use super::queue::{Line, Queue};
-use crate::gates::{Board, Signal, Terms};
+use crate::gates::Board;
 use crate::store::lineage::Kind;
 use crate::store::{IdSource, Label, Note};
 
@@ -45,6 +45,14 @@ impl<'a> Desk<'a> {
     /// Whether a FlowFile that no session has taken is parked under the key.
     pub fn has_parked(&self, key: &str) -> bool {
         self.queues().any(|queue| queue.next_parked(key, 0).is_some())
+    }
+
+    pub fn uptime(&self) -> u64 {
+        self.now.uptime
+    }
+
+    pub fn line_count(&self) -> u64 {
+        self.queues().map(Queue::line_count).sum()
     }
 
     pub fn has_line(&self, key: &str) -> bool {
@@ -134,12 +142,8 @@ pub struct Settlement<'a> {
 }
 
 impl Settlement<'_> {
-    pub fn signal(&mut self, signal: &Signal) {
-        self.desk.ledger.board.signal(signal, self.desk.now.wall);
-    }
-
-    pub fn spend(&mut self, key: &str, terms: &Terms) {
-        self.desk.ledger.board.spend(key, terms);
+    pub fn board_mut(&mut self) -> &mut Board {
+        &mut self.desk.ledger.board
     }
 
     pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {

@@ -60,7 +60,7 @@ impl Session {
 
 impl Core {
     /// The threads for sockets, apart from those that serve consoles. They start when first needed.
-    fn io(&self) -> std::io::Result<Handle> {
+    pub(super) fn io(&self) -> std::io::Result<Handle> {
         let mut io = self.io.lock();
         let runtime = match &mut *io {
             Some(runtime) => runtime,

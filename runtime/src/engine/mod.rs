@@ -32,6 +32,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod timekeeper;
+mod waker;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -49,11 +50,12 @@ pub use descriptor::{About, Execution, ProcessorType, Property, Service, Service
 pub use desk::{Desk, Settlement};
 pub use flowfile::{Family, FlowFile};
 pub use inlet::{Inlet, NoRoom};
-pub use processor::{Failure, Next, Outcome, Processor, Relationship};
+pub use processor::{Failure, Next, Outcome, Permit, Processor, Relationship};
 pub use queue::Line;
 pub use report::{NodeReport, Notice, Report, Severity};
 pub use session::Session;
 pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, closest, parse_number};
+pub use waker::Waker;
 
 use crate::gates::{Board, Override};
 use crate::store::{Durability, Row, Store, StoreError};

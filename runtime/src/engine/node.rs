@@ -27,6 +27,8 @@ pub struct Wiring {
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
     pub routes: Vec<WiredRoute>,
+    /// It parks, or changes signals, as it commits.
+    pub is_gate: bool,
     /// It runs without input.
     pub is_source: bool,
 }
@@ -73,6 +75,8 @@ pub enum Idle {
     Resting,
     OutputFull(usize),
     Yielded(u64),
+    /// Its permit was refused.
+    Standby,
     Penalized(u64),
     Scheduled(u64),
     DiskLow,
@@ -109,6 +113,8 @@ pub struct Node {
     pub not_before: u64,
     pub yield_until: u64,
     pub retry_until: u64,
+    /// Set from a refusal of its permit until it is granted.
+    pub standby_until: Option<u64>,
     /// When it asked to run again, and whether batch mode waits for that.
     pub recall: Option<(u64, bool)>,
     /// In batch mode, a source that has found all there is.
@@ -147,7 +153,7 @@ impl Node {
     pub fn start_afresh(&mut self, now: Now) {
         (self.yield_until, self.failures_in_a_row, self.exhausted) = (0, 0, false);
         self.recall = Some((now.uptime, false));
-        self.fault = None;
+        (self.fault, self.standby_until) = (None, None);
     }
 
     /// An edit keeps the rhythm of a timer, so that it cannot buy an extra tick.
@@ -188,6 +194,9 @@ impl Node {
         let throttled = self.once || wiring.settings.schedule.throttles();
         if self.draining || self.tasks >= if listens || throttled { 1 } else { wiring.settings.tasks } {
             return Err((Idle::Working, None));
+        }
+        if let Some(until) = self.standby_until.filter(|until| *until > now.uptime) {
+            return Err((Idle::Standby, Some(until)));
         }
         let yielded = (self.yield_until > now.uptime)
             .then_some((Idle::Yielded(self.yield_until), Some(self.yield_until)));
@@ -244,7 +253,7 @@ impl Node {
             Idle::Working | Idle::Resting | Idle::AwaitingStore | Idle::Scheduled(_) => true,
             Idle::Yielded(until) => self.fault.is_none() || until <= self.retry_until,
             Idle::Penalized(until) => until <= self.retry_until,
-            Idle::Off | Idle::NoInput | Idle::OutputFull(_) | Idle::DiskLow => self.tasks > 0,
+            Idle::Off | Idle::Standby | Idle::NoInput | Idle::OutputFull(_) | Idle::DiskLow => self.tasks > 0,
         }
     }
 }

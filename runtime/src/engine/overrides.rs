@@ -2,6 +2,7 @@
 
 use sluicegate_protocol::{GateMode, GateOverride};
 
+use super::Session;
 use super::clock::Now;
 use super::ledger::{Ledger, OVERRIDES, to_json};
 use super::queue::Holds;
@@ -9,6 +10,14 @@ use super::report::Severity;
 use super::state::State;
 use crate::gates::Override;
 use crate::store::Table;
+
+impl Session {
+    /// Adopts overrides that were set elsewhere. Takes effect at once, commit or not.
+    pub fn set_overrides(&self, new: &Override) {
+        let adopt = |old: &mut Override| *old = Override { credited_to: old.credited_to, ..new.clone() };
+        self.core.state.lock().change_overrides(self.id(), adopt, self.core.clock.now());
+    }
+}
 
 impl State {
     pub fn change_overrides(&mut self, wait: &str, change: impl FnOnce(&mut Override), now: Now) {
@@ -33,13 +42,8 @@ impl State {
     }
 
     pub fn end_lapsed_overrides(&mut self, now: Now) {
-        let has_lapsed = |state: &GateOverride| state.until.is_some_and(|until| until.0 <= now.wall);
         for wait in self.ledger.board.lapsed(now.wall) {
-            let end = |overrides: &mut Override| {
-                overrides.whole.take_if(|state| has_lapsed(state));
-                overrides.keys.retain(|_, state| !has_lapsed(state));
-            };
-            self.change_overrides(&wait, end, now);
+            self.change_overrides(&wait, |overrides| overrides.drop_lapsed(now.wall), now);
             self.notice(Severity::Info, &wait, "an override reached its end time".into(), now);
         }
     }

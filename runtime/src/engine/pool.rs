@@ -19,7 +19,12 @@ pub enum Lane {
 
 impl Lane {
     pub fn of(node: &Node) -> Self {
-        match node.wiring.as_ref().map(|wiring| wiring.execution) {
+        match node
+            .wiring
+            .as_ref()
+            .filter(|wiring| wiring.settings.permit.is_none())
+            .map(|wiring| wiring.execution)
+        {
             Some(Execution::Compute | Execution::Gate) => Self::Compute,
             _ => Self::Blocking,
         }
@@ -43,7 +48,7 @@ struct Pool {
 
 pub struct Pools {
     pools: [Pool; 2],
-    core: Weak<Core>,
+    pub core: Weak<Core>,
 }
 
 impl Pools {

@@ -2,17 +2,23 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_protocol::{KeyExplanation, WeightedRoutes};
 
-use super::Session;
+use super::{Execution, Session, Waker};
 
 /// A prepared processor. Tasks share it, so anything it changes sits behind a lock.
 pub trait Processor: Any + Send + Sync {
     /// Does one batch of work. The engine commits the session after `Ok`, and rolls it back after
     /// `Err` or a panic; a FlowFile that keeps causing those is penalised.
     fn run(&self, session: &mut Session) -> Outcome;
+
+    /// Replaces its type's, where that depends on its properties.
+    fn execution(&self) -> Option<Execution> {
+        None
+    }
 
     /// Present when it distributes records by weight.
     fn weighted_routes(&self) -> Option<WeightedRoutes> {
@@ -39,6 +45,15 @@ impl dyn Processor {
     pub fn downcast<T: Processor>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
     }
+}
+
+/// Decides, from outside the runtime, whether a node may run.
+pub trait Permit: Send + Sync {
+    /// Called whenever a blueprint with it is applied, under the engine's lock.
+    fn attend(self: Arc<Self>, node: Waker);
+
+    /// Asked before each task, on the blocking pool. `Some` is a refusal, with when to ask again.
+    fn ask(&self) -> Result<Option<Duration>, Failure>;
 }
 
 pub type Outcome = Result<Next, Failure>;

@@ -124,6 +124,9 @@ impl Core {
 
     fn activity(&self, state: &State, index: usize, now: Now) -> Activity {
         let node = &state.nodes[index];
+        if node.running && node.standby_until.is_some() {
+            return Activity::Standby;
+        }
         let mut idle = node.idle;
         if node.tasks > 0 {
             if let Some(wiring) =
@@ -155,6 +158,7 @@ impl Core {
             Idle::Scheduled(until) => Activity::Scheduled { until: self.clock.timestamp(until) },
             Idle::Yielded(until) => Activity::Yielded { until: self.clock.timestamp(until) },
             Idle::DiskLow => Activity::DiskLow,
+            Idle::Standby => Activity::Standby,
             _ if has_just_worked => Activity::Working,
             Idle::Working => Activity::Working,
             Idle::OutputFull(queue) => {

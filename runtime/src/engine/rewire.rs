@@ -9,7 +9,7 @@ use super::clock::{Now, millis};
 use super::ledger::Ledger;
 use super::node::{Node, WiredRoute, Wiring};
 use super::state::State;
-use super::{NodePlan, QueuePlan, Work, overrides};
+use super::{Execution, NodePlan, QueuePlan, Waker, Work, overrides};
 use crate::store::Row;
 
 /// By queue: for whom its FlowFiles were parked, and under which configuration.
@@ -69,6 +69,9 @@ impl State {
     fn wire_node(&mut self, index: usize, plan: &NodePlan, now: Now) {
         let wiring = plan.work.as_ref().map(|work| Arc::new(self.wiring(index, work)));
         if let Some(work) = &plan.work {
+            if let Some(permit) = work.settings.permit.clone() {
+                permit.attend(Waker::new(self.pools.core.clone(), index));
+            }
             for input in self.nodes[index].inputs.clone() {
                 self.unpark_unless(input, PARKED_UNDER, &work.fingerprint.to_le_bytes(), false);
             }
@@ -108,7 +111,8 @@ impl State {
             id: node.id.clone(),
             space: format!("component/{}", node.id).into(),
             processor: work.processor.clone(),
-            execution: work.execution,
+            execution: work.processor.execution().unwrap_or(work.execution),
+            is_gate: work.execution == Execution::Gate,
             settings: work.settings.clone(),
             penalty: millis(work.settings.penalty),
             is_source: work.input != InputRule::Required

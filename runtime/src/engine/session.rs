@@ -64,12 +64,23 @@ pub struct Session {
     /// FlowFiles taken or created in this session, over all its commits.
     pub(super) handled: usize,
     pub(super) faulted: bool,
+    pub(super) recovered: bool,
 }
 
 impl Session {
     pub(super) fn new(core: Arc<Core>, wiring: Arc<Wiring>, task: TaskId, allowance: Allowance) -> Self {
         let now = core.clock.now();
-        Self { core, wiring, task, allowance, now, changes: Changes::default(), handled: 0, faulted: false }
+        Self {
+            core,
+            wiring,
+            task,
+            allowance,
+            now,
+            changes: Changes::default(),
+            handled: 0,
+            faulted: false,
+            recovered: false,
+        }
     }
 
     /// The component's ID.
@@ -85,7 +96,12 @@ impl Session {
     /// How many FlowFiles to handle now. Under a schedule that is `per_trigger`, what one NiFi
     /// trigger takes; otherwise a large batch that still fits the outputs.
     pub fn batch_size(&self, per_trigger: usize) -> usize {
-        if self.allowance.throttled { per_trigger } else { BATCH.min(self.allowance.room) }
+        self.batches(per_trigger, 1)
+    }
+
+    /// Like `batch_size`, for work that gains from several batches at once.
+    pub fn batches(&self, per_trigger: usize, batches: usize) -> usize {
+        if self.allowance.throttled { per_trigger } else { (batches * BATCH).min(self.allowance.room) }
     }
 
     /// Whether the runtime ends once nothing can move.
@@ -318,10 +334,21 @@ impl Session {
         self.settle(|_| {})
     }
 
+    /// Commits and waits until that is durable. Only for the blocking pool.
+    pub fn commit_durably(&mut self) -> Result<(), Failure> {
+        let ticket = self.commit()?;
+        self.core.block_until_cut(ticket)
+    }
+
     /// Reports a fault that lasts until a run does its work without one.
     pub fn error(&mut self, message: impl Display) {
         self.faulted = true;
         self.core.notice(Severity::Fault, &self.wiring.id, message.to_string());
+    }
+
+    /// Ends the fault although no FlowFile has moved.
+    pub fn recovered(&mut self) {
+        self.recovered = true;
     }
 
     pub fn warn(&self, message: impl Display) {

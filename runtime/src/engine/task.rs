@@ -22,7 +22,8 @@ const LEAST_PAUSE: u64 = 10;
 struct Ending {
     outcome: Outcome,
     handled: usize,
-    faulted: bool,
+    /// It did its work, or says that it could, without reporting a fault.
+    is_healthy: bool,
 }
 
 pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: Lane) -> Shift {
@@ -34,6 +35,11 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
     };
     let task = state.open_task(index, Some(lane), now);
     state.consider(index, now);
+    if !is_permitted(core, state, index, task, &wiring) {
+        let is_abandoned = !state.tasks.contains_key(&task);
+        state.close_task(task, core.clock.now());
+        return if is_abandoned { Shift::WrittenOff } else { Shift::Worked };
+    }
     if wiring.is_source {
         // Should it hang, somebody has to look.
         state.bells.activity.notify_one();
@@ -43,7 +49,8 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
         let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
         let outcome = catching(|| run_and_commit(&mut session, batch_mode)).and_then(|outcome| outcome);
         let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
-        Ending { outcome, handled: session.handled, faulted: session.faulted }
+        let has_worked = session.handled > 0 || wiring.is_source || session.recovered;
+        Ending { outcome, handled: session.handled, is_healthy: has_worked && !session.faulted }
     });
     if !state.tasks.contains_key(&task) {
         return Shift::WrittenOff;
@@ -52,6 +59,33 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
     conclude(state, index, task, &wiring, ending, now);
     state.close_task(task, now);
     Shift::Worked
+}
+
+fn is_permitted(
+    core: &Core,
+    state: &mut MutexGuard<State>,
+    index: usize,
+    task: TaskId,
+    wiring: &Wiring,
+) -> bool {
+    let Some(permit) = &wiring.settings.permit else { return true };
+    let answer = MutexGuard::unlocked(state, || permit.ask());
+    let now = core.clock.now();
+    let node = &mut state.nodes[index];
+    let refusal = answer.clone().unwrap_or(Some(wiring.settings.yield_duration));
+    let was_standing_by = node.standby_until.is_some();
+    node.standby_until = refusal.map(|pause| now.uptime.saturating_add(millis(pause).max(LEAST_PAUSE)));
+    if refusal.is_some() {
+        (node.recall, node.fault) =
+            (Some((now.uptime, false)), node.fault.take().filter(|_| answer.is_err()));
+    }
+    if let Err(failure) = answer {
+        state.notice(Severity::Fault, &wiring.id, failure.to_string(), now);
+    }
+    if was_standing_by != refusal.is_some() {
+        state.bells.transition.notify_one();
+    }
+    refusal.is_none() && state.tasks.contains_key(&task)
 }
 
 /// Things may have changed since the node was queued.
@@ -111,7 +145,7 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
     match ending.outcome {
         Ok(next) if is_current => {
             node.suspects = node.suspects.saturating_sub(ending.handled.max(1));
-            if triggered && !ending.faulted {
+            if ending.is_healthy {
                 node.failures_in_a_row = 0;
                 if node.fault.take().is_some() {
                     state.bells.transition.notify_one();

@@ -194,6 +194,11 @@ impl Workshop {
         self
     }
 
+    pub fn prepared_service(mut self, id: &str, service: Service) -> Self {
+        self.services.insert(id.into(), service);
+        self
+    }
+
     /// Why the processor would be invalid, a line each; empty if it is valid.
     pub fn problems(&self, kind: &ProcessorType, properties: &[(&str, &str)]) -> String {
         let problems = self.prepare(&kind.about, properties, kind.prepare).problems;

@@ -43,6 +43,7 @@ pub fn flow(root: &Node, lines: &Lines) -> Result<(Flow, Vec<Problem>), Problem>
         Flow {
             name: top.text("name").unwrap_or_default(),
             defaults: top.choice("defaults", DEFAULTS).unwrap_or_default(),
+            cluster: top.text("cluster"),
             parameters: top.entries("parameters").into_iter().map(|node| parameter(top, node)).collect(),
             services: items(top, "services", service),
             processors: items(top, "processors", processor),

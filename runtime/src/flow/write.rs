@@ -104,6 +104,7 @@ pub fn entries(flow: &Flow) -> Entries {
     let top = Table::default()
         .required("name", &flow.name)
         .choice("defaults", flow.defaults, DEFAULTS)
+        .text("cluster", &flow.cluster)
         .table("parameters", Style::Section, parameters)
         .with("site-to-site", flow.site_to_site.as_ref().map(remote::write_site))
         .section("services", &flow.services, service)

@@ -46,6 +46,12 @@ impl Override {
         self.keys.get(key).or(self.whole.as_ref())
     }
 
+    pub fn drop_lapsed(&mut self, now: u64) {
+        let has_lapsed = |state: &GateOverride| state.until.is_some_and(|until| until.0 <= now);
+        self.whole.take_if(|state| has_lapsed(state));
+        self.keys.retain(|_, state| !has_lapsed(state));
+    }
+
     fn ends(&self) -> impl Iterator<Item = u64> {
         self.whole.iter().chain(self.keys.values()).filter_map(|state| state.until).map(|until| until.0)
     }
@@ -101,10 +107,13 @@ impl Board {
         });
     }
 
-    pub fn spend(&mut self, key: &str, terms: &Terms) {
-        if terms.target > 0 && terms.releasable > 0 {
+    /// Says whether passing on these terms costs anything.
+    pub fn spend(&mut self, key: &str, terms: &Terms) -> bool {
+        let costs = terms.target > 0 && terms.releasable > 0;
+        if costs {
             self.update(key, |entry| entry.spend(terms));
         }
+        costs
     }
 
     pub fn reset(&mut self, key: &str) {

@@ -61,22 +61,24 @@ impl Entry {
     }
 
     /// Pays for one FlowFile, which `allowance` has admitted.
-    pub fn spend(&mut self, terms: &Terms) {
-        if terms.target == 0 || terms.releasable == 0 {
-            return;
-        }
+    pub(super) fn spend(&mut self, terms: &Terms) {
         if self.passes == 0 {
-            let mut owed = terms.target;
-            for (name, count) in &mut self.counters {
-                if terms.counter.as_ref().is_none_or(|counter| counter == name) {
-                    let paid = owed.min(*count).max(0);
-                    *count -= paid;
-                    owed -= paid;
-                }
-            }
+            self.pay(terms.target, terms.counter.as_deref());
             self.passes = terms.releasable;
         }
-        self.passes -= 1;
+        self.passes = self.passes.saturating_sub(1);
+    }
+
+    /// Takes from one counter, or from all in name order, and returns what they could not cover.
+    pub(super) fn pay(&mut self, mut owed: i64, counter: Option<&str>) -> i64 {
+        for (_, count) in
+            self.counters.iter_mut().filter(|(name, _)| counter.is_none_or(|counter| counter == *name))
+        {
+            let paid = owed.min(*count).max(0);
+            *count -= paid;
+            owed -= paid;
+        }
+        owed
     }
 
     pub fn is_spent(&self) -> bool {

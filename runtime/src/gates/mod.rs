@@ -2,6 +2,7 @@
 
 mod board;
 mod entry;
+mod nifi;
 
 pub use board::{Board, Override, Signal};
 pub use entry::{Entry, Terms};

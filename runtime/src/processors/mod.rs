@@ -1,6 +1,7 @@
 //! One file, or folder, for each processor type.
 
 pub mod distribute_record;
+mod exchange;
 mod files;
 pub mod generate_flowfile;
 pub mod get_file;

@@ -45,6 +45,7 @@ pub fn activity(component: &ComponentStatus, mirror: &Mirror) -> (Role, String) 
         Activity::Holding => (Role::Text, "gathering".to_owned()),
         Activity::Yielded { until } => (Role::Warning, format!("yields for {}", left(until))),
         Activity::Penalized { until } => (Role::Warning, format!("retries in {}", left(until))),
+        Activity::Standby => (Role::Muted, "stands by".to_owned()),
         Activity::DiskLow => (Role::Error, "paused: disk low".to_owned()),
         Activity::AwaitingStore => (Role::Text, "writing to disk".to_owned()),
         _ => (Role::Muted, String::new()),

@@ -140,6 +140,10 @@ impl Queue {
         self.lot.count
     }
 
+    pub fn line_count(&self) -> u64 {
+        self.lot.lines.len() as u64
+    }
+
     pub fn has_line(&self, key: &str) -> bool {
         self.lot.lines.contains_key(key)
     }

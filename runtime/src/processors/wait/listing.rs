@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use compact_str::CompactString;
 use sluicegate_protocol::{Gate, GateFilter, GateMode, GatePage, GateState, Timestamp};
 
-use super::{Wait, allowance, terms_in};
+use super::{Wait, terms_in};
 use crate::engine::{Desk, Engine};
 use crate::expression::NoSubject;
-use crate::gates::Terms;
+use crate::gates::{Entry, Terms};
 
 /// Sorts by the start of the wait, then by Wait, signals without one last, then by key.
 type Row = (u64, usize, CompactString);
@@ -36,14 +36,16 @@ pub fn list(engine: &Engine, filter: &GateFilter) -> GatePage {
     }
     if filter.component.is_none() {
         let ids: Vec<&str> = waits.iter().map(|(id, _)| *id).collect();
-        let unclaimed: Vec<CompactString> = engine.desk(&ids, |desk| {
+        let unclaimed: BTreeSet<CompactString> = engine.desk(&ids, |desk| {
             let listed: BTreeSet<&str> =
                 waits.iter().flat_map(|(id, wait)| standing_keys(desk, id, wait)).collect();
-            desk.board()
-                .keys()
-                .filter(|key| !listed.contains(key) && !desk.has_line(key))
-                .map(Into::into)
-                .collect()
+            let is_unclaimed = |key: &&str| !listed.contains(key) && !desk.has_line(key);
+            let mut keys: BTreeSet<CompactString> =
+                desk.board().keys().filter(is_unclaimed).map(Into::into).collect();
+            for shared in waits.iter().filter_map(|(_, wait)| wait.shared.as_ref()) {
+                keys.extend(shared.mirror.lock().keys().filter(|key| is_unclaimed(&key.as_str())).cloned());
+            }
+            keys
         });
         rows.extend(
             unclaimed.into_iter().filter(|key| matches(key)).map(|key| (NO_WAITERS, waits.len(), key)),
@@ -59,7 +61,10 @@ pub fn list(engine: &Engine, filter: &GateFilter) -> GatePage {
     rows.sort_unstable();
     let describe = |(_, index, key): &Row| match waits.get(*index) {
         Some((id, wait)) => engine.desk(&[id], |desk| at_wait(engine, desk, id, wait, key)),
-        None => engine.desk(&[], |desk| signals_of(desk, key, None)),
+        None => engine.desk(&[], |desk| {
+            let entry = waits.iter().map(|(_, wait)| wait.entry(desk, key)).find(|entry| !entry.is_spent());
+            signals_of(entry.as_ref().unwrap_or(desk.board().entry(key)), key, None)
+        }),
     };
     GatePage { matched, items: rows.iter().skip(filter.offset).map(describe).collect() }
 }
@@ -81,8 +86,7 @@ fn keys_of(desk: &Desk, id: &str, wait: &Wait) -> Vec<(u64, CompactString)> {
     keys
 }
 
-fn signals_of(desk: &Desk, key: &str, counter: Option<&str>) -> Gate {
-    let entry = desk.board().entry(key);
+fn signals_of(entry: &Entry, key: &str, counter: Option<&str>) -> Gate {
     Gate {
         key: key.into(),
         signals: entry.count(counter),
@@ -97,14 +101,14 @@ fn signals_of(desk: &Desk, key: &str, counter: Option<&str>) -> Gate {
 }
 
 fn at_wait(engine: &Engine, desk: &Desk, id: &str, wait: &Wait, key: &str) -> Gate {
-    let line = desk.line(key);
+    let (line, entry) = (desk.line(key), wait.entry(desk, key));
     let terms: Option<Terms> =
         line.as_ref().map_or_else(|| wait.terms_of(&NoSubject).ok(), |line| terms_in(&line.label));
     let overridden = desk.board().overrides(id).and_then(|overrides| overrides.on(key)).cloned();
     let state = match overridden.as_ref().map(|state| state.mode) {
         Some(GateMode::Hold) => GateState::Held,
         Some(GateMode::Open) => GateState::Forced,
-        _ if terms.as_ref().is_some_and(|terms| allowance(desk, id, key, terms) > 0) => GateState::Open,
+        _ if terms.as_ref().is_some_and(|terms| entry.allowance(terms) > 0) => GateState::Open,
         _ => GateState::Closed,
     };
     let expiry = line.as_ref().zip(wait.patience).filter(|_| state != GateState::Held);
@@ -118,6 +122,6 @@ fn at_wait(engine: &Engine, desk: &Desk, id: &str, wait: &Wait, key: &str) -> Ga
         oldest: line.as_ref().map(|line| engine.timestamp(line.parked_at)),
         next_expiry: expiry.map(|(line, patience)| engine.timestamp(line.start).plus(patience)),
         overridden,
-        ..signals_of(desk, key, terms.counter.as_deref())
+        ..signals_of(&entry, key, terms.counter.as_deref())
     }
 }

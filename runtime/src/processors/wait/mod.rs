@@ -1,30 +1,38 @@
 //! The gate. A run takes the parked FlowFiles that may be able to leave and some newcomers, and
 //! decides about all of them inside its commit, where the signals cannot change under it.
 
+mod judge;
 mod listing;
 mod operator;
 mod properties;
+mod shared;
+#[cfg(test)]
+mod shared_tests;
+mod signals;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use compact_str::{CompactString, ToCompactString, format_compact};
-use foldhash::HashSet;
+use compact_str::{CompactString, format_compact};
 use parking_lot::Mutex;
 use sluicegate_protocol::GateMode;
 
 pub use listing::list;
-pub use operator::{expire, is_gate, release, reset, set_mode, set_time_to_live, signal};
-pub use properties::{CACHE_SERVICE, TYPE, refuse_cache_service};
+pub use operator::{expire, is_gate, release, set_mode};
+pub use properties::{CACHE_SERVICE, TYPE, shared_cache};
+pub use signals::{reset, set_time_to_live, signal};
 
 use crate::engine::{
-    Desk, Failure, FlowFile, Next, Outcome, Processor, Property, Relationship, Session, Settlement,
+    Desk, Execution, Failure, FlowFile, Next, Outcome, Processor, Property, Relationship, Session,
 };
 use crate::expression::{Subject, Template};
 use crate::gates::{Entry, Terms};
+use crate::services::cache::RESERVED_PREFIX;
 use crate::store::Label;
+use judge::Waiter;
+use shared::Shared;
 
 const STARTED: &str = "wait.start.timestamp";
 /// Keys looked at in one run.
@@ -45,21 +53,18 @@ struct Wait {
     expired: Relationship,
     failure: Relationship,
     wait: Option<Relationship>,
+    /// Absent when signals live in the runtime's own store.
+    shared: Option<Arc<Shared>>,
     /// Keeps an operator's release from overtaking a run that holds older waiters.
     turn: Mutex<()>,
-}
-
-struct Waiter {
-    flowfile: FlowFile,
-    label: Arc<Label>,
-    terms: Terms,
-    /// Where it goes, instead of being parked, if it has to wait.
-    detour: Option<Relationship>,
 }
 
 pub fn check_key(key: &str) -> Result<(), String> {
     match key.len() {
         _ if key.trim().is_empty() => Err("the key is blank".into()),
+        _ if key.starts_with(RESERVED_PREFIX) => {
+            Err(format!("keys that start with {RESERVED_PREFIX:?} are reserved"))
+        }
         length if length > KEY_LIMIT => {
             Err(format!("the key has {length} bytes, and the limit is {KEY_LIMIT}"))
         }
@@ -116,7 +121,7 @@ impl Wait {
                         _ => Arc::new(Label { key, detail: describe_terms(&terms) }),
                     };
                     let detour = self.wait.filter(|_| !(loops && session.came_round(&flowfile)));
-                    waiters.push(Waiter { flowfile, label, terms, detour });
+                    waiters.push(Waiter::new(flowfile, label, terms, detour));
                 }
                 Err(cause) => {
                     flowfile.unset(STARTED);
@@ -128,131 +133,105 @@ impl Wait {
         Ok(())
     }
 
-    /// The woken keys whose first waiters can pass, and how many of them. The others go to rest.
-    fn open_keys(&self, desk: &mut Desk, id: &str) -> Vec<(CompactString, u64)> {
-        let mut open = Vec::new();
-        for key in desk.woken_keys(KEYS_PER_RUN) {
-            let terms = desk.line(&key).and_then(|line| terms_in(&line.label)).unwrap_or_default();
-            match allowance(desk, id, &key, &terms) {
-                0 => desk.rest(&key),
-                allowance => open.push((key, allowance)),
-            }
-        }
-        open
+    /// What cannot be parked goes out at once, so it has to fit.
+    fn newcomers_per_run(&self, session: &Session, budget: usize) -> usize {
+        if self.wait.is_none_or(|wait| session.loops_back(wait)) { NEWCOMERS_PER_RUN } else { budget }
     }
 
-    fn take_parked(&self, session: &mut Session, id: &str, budget: usize) -> Result<Vec<Waiter>, Failure> {
-        let (open, overdue) = session.desk(|desk| {
-            let overdue = self.patience.map(|patience| desk.overdue_keys(patience, KEYS_PER_RUN));
-            (self.open_keys(desk, id), overdue.unwrap_or_default())
-        });
-        let open = open.into_iter().map(|(key, allowance)| (key, allowance, None));
+    fn overdue_keys(&self, desk: &Desk) -> Vec<CompactString> {
+        self.patience.map(|patience| desk.overdue_keys(patience, KEYS_PER_RUN)).unwrap_or_default()
+    }
+
+    fn next_overdue(&self, session: &Session) -> Option<Duration> {
+        self.patience.and_then(|patience| session.desk(|desk| desk.next_overdue(patience)))
+    }
+
+    /// Takes as many of each open key as may pass, then the overdue, up to `budget` in all.
+    fn take_parked(
+        &self,
+        session: &mut Session,
+        open: &[(CompactString, u64)],
+        overdue: &[CompactString],
+        budget: usize,
+    ) -> Result<Vec<Waiter>, Failure> {
+        let open = open.iter().map(|(key, allowance)| (key, *allowance, None));
         let mut taken = Vec::new();
-        for (key, most, longer_than) in
-            open.chain(overdue.into_iter().map(|key| (key, u64::MAX, self.patience)))
-        {
+        for (key, most, longer_than) in open.chain(overdue.iter().map(|key| (key, u64::MAX, self.patience))) {
             let most = usize::try_from(most).unwrap_or(usize::MAX).min(budget - taken.len());
             if most > 0 {
-                taken.extend(session.take_parked(&key, most, longer_than)?);
+                taken.extend(session.take_parked(key, most, longer_than)?);
             }
         }
         Ok(session.desk(|desk| taken.into_iter().map(|flowfile| parked_waiter(desk, flowfile)).collect()))
     }
 
-    /// Sends on, in order, up to `budget` waiters that may pass or have expired, and keeps the rest.
-    fn decide(
-        &self,
-        settlement: &mut Settlement,
-        id: &str,
-        waiters: Vec<Waiter>,
-        mut budget: usize,
-        now: u64,
-    ) {
-        let mut blocked: HashSet<CompactString> = HashSet::default();
-        for Waiter { mut flowfile, label, terms, detour } in waiters {
-            let key = label.key.as_str();
-            let is_first = !blocked.contains(key)
-                && (settlement.label(&flowfile).is_some() || !settlement.has_parked(key));
-            let may_pass = allowance(settlement, id, key, &terms) > 0;
-            let mode = settlement.board().mode(id, key);
-            let started = flowfile
-                .attributes
-                .get(STARTED)
-                .and_then(|millis| millis.parse::<u64>().ok())
-                .filter(|_| detour.is_some());
-            let waited = started
-                .map_or(settlement.waited(&flowfile), |at| Duration::from_millis(now.saturating_sub(at)));
-            let is_overdue =
-                mode != GateMode::Hold && self.patience.is_some_and(|patience| waited >= patience);
-            if budget > 0 && is_first && may_pass {
-                budget -= 1;
-                self.stamp(&mut flowfile, settlement.board().entry(key));
-                if mode == GateMode::Auto {
-                    settlement.spend(key, &terms);
-                }
-                settlement.transfer(flowfile, self.success);
-            } else if budget > 0 && is_overdue && !may_pass {
-                budget -= 1;
-                self.stamp(&mut flowfile, settlement.board().entry(key));
-                settlement.transfer(flowfile, self.expired);
-            } else {
-                if !blocked.contains(key) {
-                    blocked.insert(key.into());
-                }
-                match detour {
-                    Some(wait) => {
-                        flowfile.set(STARTED, started.unwrap_or(now).to_compact_string());
-                        settlement.transfer(flowfile, wait);
-                    }
-                    None => settlement.park(flowfile, label),
-                }
-            }
-        }
+    fn run_on_own_store(&self, session: &mut Session, budget: usize) -> Outcome {
+        let id = session.id().to_owned();
+        let (open, overdue) = session.desk(|desk| (open_keys(desk, &id), self.overdue_keys(desk)));
+        let mut waiters = self.take_parked(session, &open, &overdue, budget)?;
+        self.take_newcomers(session, self.newcomers_per_run(session, budget), &mut waiters)?;
+        let now = session.now();
+        session.settle(|settlement| {
+            waiters.iter_mut().for_each(|waiter| waiter.look_around(settlement, now));
+            self.judge(settlement.board_mut(), &id, &mut waiters, budget, |_| None);
+            waiters.into_iter().for_each(|waiter| self.carry_out(settlement, waiter, now));
+        })?;
+        Ok(self.next_overdue(session).map_or(Next::Ready, Next::Deadline))
     }
 
-    /// Writes what the key's signals carry on a FlowFile that is leaving.
-    fn stamp(&self, flowfile: &mut FlowFile, entry: &Entry) {
-        flowfile.unset(STARTED);
-        for (name, value) in &entry.attributes {
-            if self.replaces_attributes || flowfile.get(name).is_none() {
-                flowfile.set(name, value);
-            }
+    /// A key's signals as operators see them: in a shared cache, as they were last fetched.
+    fn entry(&self, desk: &Desk, key: &str) -> Entry {
+        match &self.shared {
+            Some(shared) => shared.mirror.lock().get(key).cloned().unwrap_or_default(),
+            None => desk.board().entry(key).clone(),
         }
-        for (name, count) in &entry.counters {
-            flowfile.set(format_compact!("wait.counter.{name}"), count.to_compact_string());
-        }
-        flowfile.set("wait.counter.total", entry.count(None).to_compact_string());
     }
+}
+
+/// The woken keys whose first waiters can pass, and how many of them. The others go to rest.
+fn open_keys(desk: &mut Desk, id: &str) -> Vec<(CompactString, u64)> {
+    let mut open = Vec::new();
+    for key in desk.woken_keys(KEYS_PER_RUN) {
+        match allowance(desk.board().mode(id, &key), desk.board().entry(&key), &first_terms(desk, &key)) {
+            0 => desk.rest(&key),
+            allowance => open.push((key, allowance)),
+        }
+    }
+    open
+}
+
+fn first_terms(desk: &Desk, key: &str) -> Terms {
+    desk.line(key).and_then(|line| terms_in(&line.label)).unwrap_or_default()
 }
 
 fn parked_waiter(desk: &Desk, flowfile: FlowFile) -> Waiter {
     let label = desk.label(&flowfile).cloned().unwrap_or_default();
     // Only an edit takes a label away, and the commit is then refused.
     let terms = terms_in(&label).unwrap_or_default();
-    Waiter { flowfile, label, terms, detour: None }
+    Waiter::new(flowfile, label, terms, None)
 }
 
-/// How many FlowFiles with these terms could pass the Wait now.
-fn allowance(desk: &Desk, id: &str, key: &str, terms: &Terms) -> u64 {
-    match desk.board().mode(id, key) {
+/// How many FlowFiles with these terms could pass now.
+fn allowance(mode: GateMode, entry: &Entry, terms: &Terms) -> u64 {
+    match mode {
         GateMode::Hold => 0,
         GateMode::Open => u64::MAX,
-        _ => desk.board().entry(key).allowance(terms),
+        _ => entry.allowance(terms),
     }
 }
 
 impl Processor for Wait {
     fn run(&self, session: &mut Session) -> Outcome {
         let _turn = self.turn.lock();
-        let (id, budget) = (session.id().to_owned(), session.batch_size(self.buffer));
-        let mut waiters = self.take_parked(session, &id, budget)?;
-        // What cannot be parked goes out at once, so it has to fit.
-        let parks = self.wait.is_none_or(|wait| session.loops_back(wait));
-        self.take_newcomers(session, if parks { NEWCOMERS_PER_RUN } else { budget }, &mut waiters)?;
-        let now = session.now();
-        session.settle(|settlement| self.decide(settlement, &id, waiters, budget, now))?;
-        let deadline = self.patience.and_then(|patience| session.desk(|desk| desk.next_overdue(patience)));
-        Ok(deadline.map_or(Next::Ready, Next::Deadline))
+        let budget = session.batch_size(self.buffer);
+        match &self.shared {
+            Some(shared) => self.run_shared(shared, session, budget),
+            None => self.run_on_own_store(session, budget),
+        }
+    }
+
+    fn execution(&self) -> Option<Execution> {
+        self.shared.as_ref().map(|_| Execution::Blocking)
     }
 
     fn longest_wait(&self) -> Option<Duration> {

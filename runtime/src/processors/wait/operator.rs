@@ -1,13 +1,12 @@
 //! What an operator can do to a gate. Each change is durable with the engine's next cut.
 
-use std::time::Duration;
-
 use compact_str::CompactString;
 use sluicegate_protocol::{GateMode, GateOverride, Refusal, RefusalCode};
 
+use super::shared::{overrides_key, read_overrides};
 use super::{NEWCOMERS_PER_RUN, Wait, check_key};
 use crate::engine::{Engine, Failure, Processor, Relationship, Session};
-use crate::gates::{DEFAULT_COUNTER, Signal};
+use crate::gates::Override;
 
 const BATCH: usize = 1024;
 
@@ -15,7 +14,7 @@ pub fn is_gate(processor: &dyn Processor) -> bool {
     processor.downcast::<Wait>().is_some()
 }
 
-fn usable(key: &str) -> Result<(), Refusal> {
+pub(super) fn usable(key: &str) -> Result<(), Refusal> {
     check_key(key).map_err(|cause| Refusal::new(RefusalCode::Invalid, cause))
 }
 
@@ -23,43 +22,38 @@ fn not_a_gate(id: &str) -> Refusal {
     Refusal::new(RefusalCode::NotFound, format!("{id:?} is not a valid Wait"))
 }
 
-/// Returns the key's total count afterwards.
-pub fn signal(engine: &Engine, key: &str, counter: Option<&str>, delta: i64) -> Result<i64, Refusal> {
-    usable(key)?;
-    let counter = counter.filter(|name| !name.is_empty()).unwrap_or(DEFAULT_COUNTER);
-    let signal = Signal { key: key.into(), counter: counter.into(), delta, ..Signal::default() };
-    Ok(engine.change_board(|board, now| {
-        board.signal(&signal, now);
-        board.entry(key).count(None)
-    }))
-}
-
-pub fn reset(engine: &Engine, key: &str) {
-    engine.change_board(|board, _| board.reset(key));
-}
-
-pub fn set_time_to_live(engine: &Engine, key: &str, span: Option<Duration>) -> Result<(), Refusal> {
-    engine.change_board(|board, now| {
-        if !board.has(key) {
-            return Err(Refusal::new(RefusalCode::NotFound, format!("the key {key:?} has no signals")));
-        }
-        board.set_time_to_live(
-            key,
-            span.map(|span| u64::try_from(span.as_millis()).unwrap_or(u64::MAX)),
-            now,
-        );
-        Ok(())
-    })
+pub(super) fn failed(failure: Failure) -> Refusal {
+    Refusal::new(RefusalCode::Failed, failure.to_string())
 }
 
 /// Overrides one key, or the whole Wait, which also ends the overrides on its keys. Repeating an
 /// override changes nothing.
 pub fn set_mode(engine: &Engine, id: &str, key: Option<&str>, state: GateOverride) -> Result<(), Refusal> {
     key.map(usable).transpose()?;
-    if !engine.processors().iter().any(|(known, processor)| known == id && is_gate(&**processor)) {
-        return Err(not_a_gate(id));
-    }
+    let (session, processor) = engine.session(id).ok_or_else(|| not_a_gate(id))?;
+    let wait = processor.downcast::<Wait>().ok_or_else(|| not_a_gate(id))?;
     let state = GateOverride { whole_wait: key.is_none(), ..state };
+    let mut is_possible = true;
+    if let Some(shared) = &wait.shared {
+        // A run that fetched the old overrides must not adopt them after this.
+        let _turn = wait.turn.lock();
+        let mut overrides = Override::default();
+        let change = |json: Option<&[u8]>| {
+            overrides = read_overrides(json, session.now())?;
+            is_possible = apply(&mut overrides, key, &state);
+            Ok((overrides != Override::default()).then(|| serde_json::to_vec(&overrides)).transpose()?)
+        };
+        shared.cache.update(&overrides_key(id), Some(std::time::Duration::MAX), change).map_err(failed)?;
+        session.set_overrides(&overrides);
+    } else {
+        engine.change_overrides(id, |overrides| is_possible = apply(overrides, key, &state));
+    }
+    let advice = format!("all of {id:?} is overridden; return the whole Wait to its signals");
+    if is_possible { Ok(()) } else { Err(Refusal::new(RefusalCode::Invalid, advice)) }
+}
+
+/// False for an attempt to return one key to its signals under an override of the whole.
+fn apply(overrides: &mut Override, key: Option<&str>, state: &GateOverride) -> bool {
     let is_repeat = |old: &GateOverride| {
         old.mode == state.mode
             && old.until == state.until
@@ -69,23 +63,15 @@ pub fn set_mode(engine: &Engine, id: &str, key: Option<&str>, state: GateOverrid
         GateMode::Hold | GateMode::Open => old.filter(is_repeat).or(Some(state.clone())),
         _ => None,
     };
-    let mut outcome = Ok(());
-    engine.change_overrides(id, |overrides| match key {
-        Some(key) => {
-            let new = replace(overrides.keys.get(key).cloned());
-            if new.is_none() && overrides.whole.is_some() && !overrides.keys.contains_key(key) {
-                let message = format!("all of {id:?} is overridden; return the whole Wait to its signals");
-                outcome = Err(Refusal::new(RefusalCode::Invalid, message));
-            }
-            overrides.keys.remove(key);
-            overrides.keys.extend(new.map(|state| (key.to_owned(), state)));
-        }
-        None => {
-            overrides.whole = replace(overrides.whole.take());
-            overrides.keys.clear();
-        }
-    });
-    outcome
+    let Some(key) = key else {
+        overrides.whole = replace(overrides.whole.take());
+        overrides.keys.clear();
+        return true;
+    };
+    let old = overrides.keys.remove(key);
+    let is_exception = old.is_some();
+    overrides.keys.extend(replace(old).map(|state| (key.to_owned(), state)));
+    is_exception || overrides.whole.is_none() || overrides.keys.contains_key(key)
 }
 
 /// Lets up to `count` waiters through, the oldest first, and returns how many. May read the disk.
@@ -110,7 +96,7 @@ fn send_on(
     let _turn = wait.turn.lock();
     let sent =
         wait.park_newcomers(&mut session).and_then(|()| wait.send_on(&mut session, key, count, to(wait)));
-    sent.map_err(|failure| Refusal::new(RefusalCode::Failed, failure.to_string()))
+    sent.map_err(failed)
 }
 
 impl Wait {
@@ -149,8 +135,9 @@ impl Wait {
             flowfiles.extend(session.take_parked(&key, most - 1, patience)?);
             sent += flowfiles.len() as u64;
             session.settle(|settlement| {
+                let entry = self.entry(settlement, &key);
                 for mut flowfile in flowfiles {
-                    self.stamp(&mut flowfile, settlement.board().entry(&key));
+                    self.stamp(&mut flowfile, &entry);
                     settlement.transfer(flowfile, to);
                 }
             })?;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sluicegate_protocol::units::parse_duration;
 
-use super::Wait;
+use super::{Shared, Wait};
 use crate::engine::{About, Execution, Invalid, Processor, ProcessorType, Property, Setup, parse_number};
+use crate::services::cache::{self, Cache, RemoteCache};
 
 pub(super) const KEY: Property = Property::new(
     "Release Signal Identifier",
@@ -64,9 +65,12 @@ const BUFFER: Property =
 const PENALTY: Property =
     Property::new("Wait Penalty Duration", "Accepted for NiFi's sake. Parked FlowFiles need no penalty.")
         .older(&["wait-penalty-duration"]);
-pub const CACHE_SERVICE: Property =
-    Property::new("Distributed Cache Service", "Leave it unset: signals live in this runtime's own store.")
-        .older(&["distributed-cache-service"]);
+pub const CACHE_SERVICE: Property = Property::new(
+    "Distributed Cache Service",
+    "Where signals live, to share them with other runtimes or with NiFi. Unset, they live in this runtime's own store.",
+)
+.service(cache::KIND)
+.older(&["distributed-cache-service"]);
 
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
@@ -108,19 +112,15 @@ pub(super) fn parse_count(text: &str) -> Result<u64, String> {
     parse_number(text, 0..=u64::MAX)
 }
 
-pub fn refuse_cache_service(setup: &mut Setup) {
-    if setup.optional_text(&CACHE_SERVICE).is_ok_and(|id| id.is_some_and(|id| !id.is_empty())) {
-        setup.problem(
-            CACHE_SERVICE.name,
-            "there are no cache services; unset it to keep signals in the runtime's own store",
-        );
-    }
+/// `None` stands for the runtime's own store.
+pub fn shared_cache(setup: &mut Setup) -> Result<Option<Arc<dyn RemoteCache>>, Invalid> {
+    Ok(setup.optional_service(&CACHE_SERVICE)?.and_then(Cache::remote))
 }
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let wait = setup.text(&MODE).is_ok_and(|mode| mode == "wait").then(|| setup.relationship("wait"));
     setup.unused_relationship("wait");
-    refuse_cache_service(setup);
+    let cache = shared_cache(setup);
     let (target, releasable) =
         (setup.checked_template(&TARGET, parse_count), setup.checked_template(&RELEASABLE, parse_count));
     let patience = setup.parse(&EXPIRATION, |text| match text.trim().eq_ignore_ascii_case("never") {
@@ -141,6 +141,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         expired: setup.relationship("expired"),
         failure: setup.relationship("failure"),
         wait,
+        shared: cache?.map(Shared::new),
         turn: Mutex::new(()),
     }))
 }

@@ -1,14 +1,18 @@
+mod shared;
+
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sluicegate_protocol::units::parse_duration;
 
-use super::wait::{CACHE_SERVICE, key_of, refuse_cache_service};
+use super::wait::{CACHE_SERVICE, key_of, shared_cache};
 use crate::engine::{
     About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup,
 };
 use crate::expression::{JavaRegex, Template};
 use crate::gates::{DEFAULT_COUNTER, Signal};
+use crate::services::cache::RemoteCache;
 use crate::store::lineage::Kind;
 
 const KEY: Property =
@@ -78,10 +82,14 @@ struct Notify {
     buffer: usize,
     success: Relationship,
     failure: Relationship,
+    /// Absent when signals live in the runtime's own store.
+    cache: Option<Arc<dyn RemoteCache>>,
+    /// Rounds with a shared cache are numbered, so they go one at a time.
+    turn: Mutex<()>,
 }
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
-    refuse_cache_service(setup);
+    let cache = shared_cache(setup);
     let delta = setup.checked_template(&DELTA, parse_delta);
     let time_to_live = setup.optional(&TIME_TO_LIVE, parse_duration);
     let (attributes, buffer) = (setup.regex(&ATTRIBUTES), setup.number(&BUFFER, 1..=u64::MAX));
@@ -95,6 +103,8 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         buffer: buffer? as usize,
         success: setup.relationship("success"),
         failure: setup.relationship("failure"),
+        cache: cache?,
+        turn: Mutex::new(()),
     }))
 }
 
@@ -125,29 +135,45 @@ impl Notify {
             time_to_live: self.time_to_live,
         })
     }
+
+    fn succeed(&self, session: &mut Session, mut flowfile: FlowFile, signal: &Signal) {
+        session.record(&flowfile, Kind::Signalled, &signal.key);
+        flowfile.set("notified", "true");
+        session.transfer(flowfile, self.success);
+    }
+
+    fn fail(&self, session: &mut Session, mut flowfile: FlowFile, cause: String) {
+        flowfile.set("notified", "false");
+        flowfile.penalize();
+        session.reject(flowfile, self.failure, cause);
+    }
 }
 
 impl Processor for Notify {
     fn run(&self, session: &mut Session) -> Outcome {
+        if let Some(cache) = &self.cache {
+            return self.run_shared(cache, session);
+        }
         let mut signals: Vec<Signal> = Vec::new();
-        for mut flowfile in session.take(session.batch_size(self.buffer))? {
+        for flowfile in session.take(session.batch_size(self.buffer))? {
             match self.signal_for(&flowfile) {
                 Ok(signal) => {
-                    session.record(&flowfile, Kind::Signalled, &signal.key);
+                    self.succeed(session, flowfile, &signal);
                     if !signals.last_mut().is_some_and(|last| last.absorb(&signal)) {
                         signals.push(signal);
                     }
-                    flowfile.set("notified", "true");
-                    session.transfer(flowfile, self.success);
                 }
-                Err(cause) => {
-                    flowfile.set("notified", "false");
-                    flowfile.penalize();
-                    session.reject(flowfile, self.failure, cause);
-                }
+                Err(cause) => self.fail(session, flowfile, cause),
             }
         }
-        session.settle(|settlement| signals.iter().for_each(|signal| settlement.signal(signal)))?;
+        let now = session.now();
+        session.settle(|settlement| {
+            signals.iter().for_each(|signal| settlement.board_mut().signal(signal, now))
+        })?;
         Ok(Next::Ready)
+    }
+
+    fn execution(&self) -> Option<Execution> {
+        self.cache.as_ref().map(|_| Execution::Sink)
     }
 }

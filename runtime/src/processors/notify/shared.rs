@@ -1,0 +1,81 @@
+//! Notify on a shared cache. A swap's memo names its FlowFiles, which are durable before it, so
+//! that after a crash they are known again and go on without a second signal.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+
+use super::Notify;
+use crate::engine::{FlowFile, Next, Outcome, Session};
+use crate::gates::Signal;
+use crate::processors::exchange::{Account, Exchange, Setback};
+use crate::services::cache::RemoteCache;
+use crate::store::lineage::Numbers;
+
+/// A round costs the same whatever its size, so it takes this many usual batches.
+const BATCHES_PER_ROUND: usize = 4;
+
+impl Notify {
+    pub(super) fn run_shared(&self, cache: &Arc<dyn RemoteCache>, session: &mut Session) -> Outcome {
+        let _turn = self.turn.lock();
+        let mut account: Account<Numbers> = Account::open(session)?;
+        let mut sent: HashSet<u64> = account.owed.iter().flat_map(Numbers::iter).collect();
+        let mut pending: Vec<(FlowFile, Signal)> = Vec::new();
+        for flowfile in session.take(session.batches(self.buffer, BATCHES_PER_ROUND))? {
+            match self.signal_for(&flowfile) {
+                Ok(signal) if sent.remove(&flowfile.identity.number) => {
+                    self.succeed(session, flowfile, &signal)
+                }
+                Ok(signal) => pending.push((flowfile, signal)),
+                Err(cause) => self.fail(session, flowfile, cause),
+            }
+        }
+        account.owed = account
+            .owed
+            .iter()
+            .map(|owed| owed.iter().filter(|number| sent.contains(number)).collect())
+            .collect();
+        account.owed.retain(|owed| owed.count() > 0);
+        account.save(session)?;
+        if !pending.is_empty() {
+            let (exchange, overtaken) = match self.send(cache, session, &mut account, &pending) {
+                Ok(outcome) => outcome,
+                Err(setback) => {
+                    return setback.wait_it_out(session, pending.into_iter().map(|(flowfile, _)| flowfile));
+                }
+            };
+            for (flowfile, signal) in pending {
+                match exchange.unreadable.get(signal.key.as_str()) {
+                    Some(cause) => self.fail(session, flowfile, cause.clone()),
+                    None if overtaken.contains(signal.key.as_str()) => session.put_back(flowfile),
+                    None => self.succeed(session, flowfile, &signal),
+                }
+            }
+            account.save(session)?;
+        }
+        // Within the turn, so that the next round starts from this account.
+        session.commit().map(|_| Next::Ready)
+    }
+
+    fn send(
+        &self,
+        cache: &Arc<dyn RemoteCache>,
+        session: &mut Session,
+        account: &mut Account<Numbers>,
+        pending: &[(FlowFile, Signal)],
+    ) -> Result<(Exchange, HashSet<String>), Setback> {
+        let keys = pending.iter().map(|(_, signal)| signal.key.as_str());
+        let (mut exchange, _) = Exchange::fetch(cache, session, account, keys, None)?;
+        let mut memos: BTreeMap<String, Numbers> = BTreeMap::new();
+        for (flowfile, signal) in
+            pending.iter().filter(|(_, signal)| !exchange.unreadable.contains_key(signal.key.as_str()))
+        {
+            exchange.board.signal(signal, session.now());
+            memos.entry(signal.key.to_string()).or_default().push(flowfile.identity.number);
+        }
+        let overtaken = exchange.swap(account, &memos, self.time_to_live.map(Duration::from_millis))?;
+        Ok((exchange, overtaken))
+    }
+}
