@@ -18,9 +18,8 @@ pub fn choose_termination(id: &str, cx: &mut Context) {
     let mirror = cx.mirror;
     let Some(draft) = ProcessorDraft::load(id, mirror) else { return };
     let choice = |name: &String| {
-        let tick = if draft.is_terminated(name) { "x" } else { " " };
         let detail = format!("{}\n{}", draft.fate(name, mirror), draft.help(name));
-        Choice::new(name.clone(), format!("[{tick}] {name}"), detail)
+        Choice::new(name.clone(), name, detail)
     };
     let choices: Vec<_> = draft.relationships(mirror, &Plan::default()).iter().map(choice).collect();
     if choices.is_empty() {

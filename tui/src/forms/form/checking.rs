@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use sluicegate_protocol::{Answer, Pairs, Plan, Query, Refusal, Timestamp};
+use sluicegate_protocol::{Answer, Plan, Query, Refusal, Timestamp};
 
 use super::Form;
-use crate::dialogs::Prompt;
-use crate::forms::row::{Control, Subject};
+use crate::forms::row::Subject;
 use crate::mirror::Link;
 use crate::view::Context;
 
-const SAMPLE_SIZE: usize = 4;
 const PAUSE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
@@ -23,11 +21,6 @@ pub struct Checks {
     /// The answer to that has come.
     pub is_answered: bool,
     typed: Timestamp,
-    previewed: String,
-    /// The attributes that the operator gave to preview with.
-    pub sample: Pairs,
-    /// An expression, and its value or its error.
-    pub preview: Option<(String, Result<String, String>)>,
 }
 
 impl<S: Subject> Form<S> {
@@ -77,53 +70,5 @@ impl<S: Subject> Form<S> {
             self.checks.asked = None;
         }
         self.rebuild(cx.mirror);
-    }
-
-    /// The focused row's text, if it is an expression.
-    pub(super) fn expression(&self) -> Option<&str> {
-        let row = self.row().filter(|row| row.takes_expressions && row.control != Control::Secret)?;
-        row.value.as_deref().or(row.default.as_deref()).filter(|text| text.contains("${"))
-    }
-
-    pub(super) fn ask_for_sample(&mut self, cx: &mut Context) {
-        let me = cx.handle::<Self>();
-        let accept = move |values: &[&str], cx: &mut Context| {
-            let pair = |typed: &&str| {
-                let (name, value) =
-                    typed.split_once('=').ok_or(format!("{typed:?} lacks \"=\"; write name=value."))?;
-                Ok((name.trim().to_owned(), value.trim().to_owned()))
-            };
-            let typed = values.iter().filter(|typed| !typed.trim().is_empty());
-            let sample = typed.map(pair).collect::<Result<Pairs, String>>()?;
-            me.update(cx, |form, cx| {
-                (form.checks.sample, form.checks.previewed) = (sample, String::new());
-                form.check_if_due(cx);
-            });
-            Ok(())
-        };
-        let mut prompt =
-            Prompt::new("Sample attributes", "Expressions are previewed with these: name=value.", accept);
-        for index in 0..SAMPLE_SIZE {
-            let typed = self.checks.sample.get(index).map(|(name, value)| format!("{name}={value}"));
-            prompt = prompt.field(&(index + 1).to_string(), &typed.unwrap_or_default());
-        }
-        cx.open(prompt);
-    }
-
-    fn preview(&mut self, cx: &mut Context) {
-        let Some(expression) = self.expression().filter(|text| *text != self.checks.previewed) else {
-            return;
-        };
-        let expression = expression.to_owned();
-        self.checks.previewed.clone_from(&expression);
-        let query =
-            Query::Evaluate { expression: expression.clone(), attributes: self.checks.sample.clone() };
-        cx.query(query, move |form: &mut Self, answer, _| {
-            form.checks.preview = match answer {
-                Ok(Answer::Text { text }) => Some((expression, Ok(text))),
-                Ok(_) => None,
-                Err(refusal) => Some((expression, Err(refusal.message))),
-            };
-        });
     }
 }

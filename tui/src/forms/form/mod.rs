@@ -5,6 +5,7 @@ mod checking;
 mod draw;
 mod input;
 mod notes;
+mod preview;
 mod tools;
 
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use sluicegate_protocol::{Id, MASKED};
 use self::applying::Phase;
 use self::checking::Checks;
 use self::draw::Drawn;
+use self::preview::Preview;
 use super::row::{Change, Control, Row, Subject, Tab};
 use crate::input::Input;
 use crate::mirror::Mirror;
@@ -51,6 +53,7 @@ pub struct Form<S> {
     /// The focused row has the large editor.
     expanded: bool,
     checks: Checks,
+    preview: Preview,
     phase: Phase,
     /// Why the last Apply failed.
     notice: Option<String>,
@@ -73,6 +76,7 @@ impl<S: Subject> Form<S> {
             field: TextField::default(),
             expanded: false,
             checks: Checks::default(),
+            preview: Preview::default(),
             phase: Phase::Editing,
             notice: None,
             applied: None,

@@ -66,17 +66,8 @@ impl<S: Subject> Form<S> {
     /// What goes under the rows, the most pressing first.
     pub(super) fn row_notes(&self, row: &Row<S>) -> Vec<Note> {
         let mut notes = self.complaints(row);
-        let preview =
-            self.checks.preview.as_ref().filter(|_| self.expression().is_some() && notes.is_empty());
-        if let Some((expression, outcome)) = preview {
-            let role = if self.expression() == Some(expression) { Role::Strong } else { Role::Muted };
-            notes.push(match outcome {
-                Ok(value) if self.checks.sample.is_empty() => {
-                    (role, format!("= {value:?} with no attributes"))
-                }
-                Ok(value) => (role, format!("= {value:?} with your sample")),
-                Err(problem) => (Role::Muted, format!("No preview: {problem}")),
-            });
+        if notes.is_empty() {
+            notes.extend(self.preview_note());
         }
         notes.push((Role::Text, row.help.clone()));
         notes

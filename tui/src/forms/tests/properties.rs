@@ -99,10 +99,11 @@ fn functions_and_parameters_are_completed_and_the_value_is_previewed() {
         .keys("Tab")
         .assert_shows("${a:toUpper()}-#{folder}");
     console.keys("Ctrl-P").type_text("sample").keys("Enter").type_text("a=x").keys("Enter").queries();
-    let asked =
-        Query::Evaluate { expression: "${a:toUpper()}-#{folder}".into(), attributes: pairs(&[("a", "x")]) };
+    let attributes = pairs(&[("a", "x"), ("sluice.parameter.0", "out")]);
+    let asked = Query::Evaluate { expression: "${a:toUpper()}-${sluice.parameter.0}".into(), attributes };
     assert_eq!(console.tick().queries().last(), Some(&asked));
     console.answer(Answer::Text { text: "X-out".into() }).assert_shows("= \"X-out\"");
+    console.type_text("#{token}").tick().assert_shows("only the running flow can work out #{token}");
 }
 
 #[test]
