@@ -79,13 +79,12 @@ impl<S: Subject> Form<S> {
         if self.phase != Phase::Editing {
             return vec![(Role::Muted, "Applying…".to_owned())];
         }
-        if let Some(notice) = &self.notice {
-            return vec![marked(Role::Error, notice)];
-        }
+        let mut notes: Vec<Note> = self.notice.iter().map(|notice| marked(Role::Error, notice)).collect();
         if let Some(failure) = &self.checks.failure {
-            return vec![marked(Role::Warning, failure)];
+            notes.push(marked(Role::Warning, failure));
+            notes.truncate(1);
+            return notes;
         }
-        let mut notes = Vec::new();
         for (distributor, share) in plan.keys_moved.iter().filter(|_| self.is_changed()) {
             let place =
                 if *distributor == id { String::new() } else { format!(" at {}", mirror.name(distributor)) };
@@ -112,7 +111,8 @@ impl<S: Subject> Form<S> {
         let is_shown = |problem: &Problem| !all && self.row().is_some_and(|row| row.owns(problem));
         let unseen = self.findings().filter(|(_, problem)| !is_shown(problem));
         notes.extend(unseen.map(|(role, problem)| marked(role, &sentence(problem))));
-        if self.checks.is_answered && self.rejected.is_empty() && self.findings().next().is_none() {
+        let is_sound = self.notice.is_none() && self.rejected.is_empty() && self.findings().next().is_none();
+        if self.checks.is_answered && is_sound {
             notes.extend(others(&plan.invalidated).is_none().then(|| marked(Role::Good, "Valid.")));
         }
         notes
