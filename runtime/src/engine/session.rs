@@ -217,7 +217,11 @@ impl Session {
     /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.
     pub fn reject(&mut self, mut flowfile: FlowFile, to: Relationship, cause: impl Display) {
         let cause = cause.to_string();
-        self.error(&cause);
+        // A filename that is only the uuid tells nobody anything, and would keep repeats from being grouped.
+        match flowfile.get("filename").filter(|name| flowfile.get("uuid").as_ref() != Some(name)) {
+            Some(name) => self.error(format_args!("{name}: {cause}")),
+            None => self.error(&cause),
+        }
         flowfile.set("error.message", cause);
         self.transfer(flowfile, to);
     }
