@@ -34,7 +34,7 @@ impl Serve {
             rustix::process::setsid()?;
         }
         // Before the flow starts, so that a signal during recovery is kept for afterwards.
-        let signals = Signals::listen()?;
+        let mut signals = Signals::listen()?;
         let logger = Logger::install(if self.detached {
             Destination::Later(String::new())
         } else {
@@ -65,6 +65,9 @@ impl Serve {
         if !self.until_idle {
             return Ok(ExitCode::SUCCESS);
         }
+        if let Some(signal) = signals.stopped_by {
+            bail!("{signal} ended the batch before it was done; run it again to go on");
+        }
         // The exit code is the result, whether or not anybody reads this.
         let _ = context.output.show(left.as_slice(), inspect::describe_stalls);
         Ok(if left.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DATA_IS_LEFT) })
@@ -75,6 +78,7 @@ struct Signals {
     terminate: Signal,
     interrupt: Signal,
     hang_up: Signal,
+    stopped_by: Option<&'static str>,
 }
 
 impl Signals {
@@ -83,21 +87,21 @@ impl Signals {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
             hang_up: signal(SignalKind::hangup())?,
+            stopped_by: None,
         })
     }
 
     /// Returns only when asked to stop a second time.
-    async fn obey(mut self, runtime: &Runtime) -> Result<()> {
+    async fn obey(&mut self, runtime: &Runtime) -> Result<()> {
         let by = loop {
             tokio::select! {
                 _ = self.terminate.recv() => break "SIGTERM",
                 _ = self.interrupt.recv() => break "SIGINT",
-                _ = self.hang_up.recv() => match runtime.reload("SIGHUP").await {
-                    Ok(done) => tracing::info!("SIGHUP: {}", done.message),
-                    Err(refusal) => tracing::error!("SIGHUP: the flow runs on unchanged: {refusal}"),
-                },
+                // The runtime logs the outcome itself.
+                _ = self.hang_up.recv() => drop(runtime.reload("SIGHUP").await),
             }
         };
+        self.stopped_by = Some(by);
         let stopping = async {
             runtime.shutdown(by).await;
             std::future::pending::<()>().await;
