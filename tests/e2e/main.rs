@@ -1,0 +1,12 @@
+//! The real binary, end to end: its commands, its API and its console in a pseudo-terminal.
+
+mod access;
+mod api;
+mod commands;
+mod console;
+mod crash;
+mod examples;
+mod faults;
+mod harness;
+mod lifecycle;
+mod sessions;
