@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod building;
 mod commands;
 mod console;
 mod crash;
