@@ -14,14 +14,15 @@ use crate::view::{Context, Tone};
 use crate::widgets::format::plural;
 
 /// Lists a processor's relationships, and turns auto-termination of the chosen one on or off.
-pub fn choose_termination(id: &str, cx: &mut Context) {
+pub fn choose_termination(id: &str, first: Option<&str>, cx: &mut Context) {
     let mirror = cx.mirror;
     let Some(draft) = ProcessorDraft::load(id, mirror) else { return };
     let choice = |name: &String| {
         let detail = format!("{}\n{}", draft.fate(name, mirror), draft.help(name));
         Choice::new(name.clone(), name, detail)
     };
-    let choices: Vec<_> = draft.relationships(mirror, &Plan::default()).iter().map(choice).collect();
+    let names = draft.relationships(mirror, &Plan::default());
+    let choices: Vec<_> = names.iter().map(choice).collect();
     if choices.is_empty() {
         return cx.toast(Tone::Notice, format!("{} has no relationships.", mirror.name(id)));
     }
@@ -29,7 +30,7 @@ pub fn choose_termination(id: &str, cx: &mut Context) {
     let send = move |draft: ProcessorDraft, cx: &mut Context| {
         cx.command(Command::Edit { edits: draft.edits().unwrap_or_default(), base, force: false });
     };
-    cx.open(Pick::new(title, choices, move |name: String, cx| {
+    let mut list = Pick::new(title, choices, move |name: String, cx| {
         let (mut draft, mirror) = (draft, cx.mirror);
         let caution = draft.disconnection(&name, mirror);
         draft.terminate(&name, !draft.is_terminated(&name));
@@ -45,7 +46,9 @@ pub fn choose_termination(id: &str, cx: &mut Context) {
             }
             (None, None) => send(draft, cx),
         }
-    }));
+    });
+    list.select(names.iter().position(|name| Some(name.as_str()) == first).unwrap_or(0));
+    cx.open(list);
 }
 
 impl ProcessorDraft {

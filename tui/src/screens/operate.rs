@@ -52,7 +52,7 @@ pub fn act(action: Action, ids: &[Id], cx: &mut Context) -> bool {
         || ids.iter().filter(|id| !runnable(&[(*id).clone()], mirror).is_empty()).cloned().collect();
     match action {
         Action::Configure => ids.iter().take(1).for_each(|id| forms::configure(id, cx)),
-        Action::AutoTerminate => ids.iter().for_each(|id| forms::choose_termination(id, cx)),
+        Action::AutoTerminate => ids.iter().for_each(|id| forms::choose_termination(id, None, cx)),
         Action::Start => cx.command(Command::Start { ids: operable() }),
         Action::Stop => cx.command(Command::Stop { ids: operable(), force: false }),
         Action::RunOnce => {

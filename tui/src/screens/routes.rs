@@ -192,6 +192,7 @@ impl View for RoutesScreen {
             (Action::ExplainKey, _) => {
                 self.distributor(mirror).into_iter().for_each(|item| Self::ask_for_key(item.id.clone(), cx))
             }
+            (Action::AutoTerminate, Some((id, name))) => crate::forms::choose_termination(id, Some(name), cx),
             (Action::Open, Some(row)) => match links(row, mirror).next() {
                 Some(link) => cx.go(Screen::Queues, &link.id, None),
                 None => cx.go(Screen::Flow, &row.0, None),
@@ -207,7 +208,12 @@ impl View for RoutesScreen {
     }
 
     fn hints(&self, _mirror: &Mirror) -> Vec<(Action, &'static str)> {
-        vec![(Action::Open, "queue"), (Action::ExplainKey, "where does a key go?")]
+        vec![
+            (Action::Open, "queue"),
+            (Action::ExplainKey, "where does a key go?"),
+            (Action::AutoTerminate, "terminate"),
+            (Action::Configure, "configure"),
+        ]
     }
 
     fn refresh(&mut self, cx: &mut Context) {

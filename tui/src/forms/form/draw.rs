@@ -16,7 +16,6 @@ use crate::widgets::{Paint, text};
 const WIDEST: u16 = 116;
 /// Of a form with a single tab.
 const NARROW: u16 = 72;
-const STATUS_ROWS: u16 = 2;
 const HIDDEN: &str = "••••••••";
 
 /// Where things were last drawn, for the mouse.
@@ -63,19 +62,20 @@ fn draw_rule(paint: &mut Paint, row: Rect, words: &str) {
 impl<S: Subject> Form<S> {
     pub(super) fn draw_form(&mut self, paint: &mut Paint, area: Rect) {
         let has_tabs = self.tabs.len() > 1;
-        let (top, help) = (2 * u16::from(has_tabs), if has_tabs { (area.height / 6).clamp(1, 6) } else { 2 });
+        let (top, help) = (2 * u16::from(has_tabs), if has_tabs { (area.height / 6).clamp(1, 5) } else { 2 });
         let rows = self.tabs.iter().map(|tab| tab.rows.len()).max().unwrap_or(0).min(99) as u16;
         let least = match has_tabs || self.is_page() {
             true => (area.height / 3).max(8),
             false => 4,
         };
-        let rest = top + 1 + help + STATUS_ROWS + 1;
+        let status = if has_tabs { (area.height / 12).clamp(2, 4) } else { 2 };
+        let rest = top + 1 + help + status + 1;
         let size = (if has_tabs { WIDEST } else { NARROW }, rows.max(least) + rest);
         let keys = self.keys(paint);
         let keys: Vec<(&str, &str)> = keys.iter().map(|(key, word)| (key.as_str(), *word)).collect();
         let inside = paint.dialog(&self.draft.title(paint.mirror), size, &keys);
         // On a tiny screen the rows come before what is said about them.
-        let (help, status) = if inside.height < rest + 3 { (1, 0) } else { (help, STATUS_ROWS) };
+        let (help, status) = if inside.height < rest + 3 { (1, 0) } else { (help, status) };
         let length = Constraint::Length;
         let [head, list, rule, notes, status, buttons] = Layout::vertical([
             length(top),

@@ -61,6 +61,11 @@ fn terminating_a_connected_relationship_offers_to_disconnect_it() {
 }
 
 #[test]
+fn on_routes_the_list_opens_at_the_selected_relationship() {
+    console().keys("4 j j t Enter").assert_shows("west is connected to In");
+}
+
+#[test]
 fn ending_auto_termination_offers_a_connection() {
     let mut console = at("Hold", "t Down Down Enter");
     let edits =

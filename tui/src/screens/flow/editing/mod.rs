@@ -269,7 +269,14 @@ impl FlowScreen {
     /// `operating` are the hints for a selection that can be started and stopped.
     pub(super) fn edit_hints(&self, operating: Vec<(Action, &'static str)>) -> Vec<(Action, &'static str)> {
         let (view, menu) = ((Action::View, "view"), (Action::Menu, "menu"));
-        let rest = [view, (Action::Connect, "connect"), (Action::Move, "move"), DELETE, menu];
+        let rest = [
+            view,
+            (Action::Connect, "connect"),
+            (Action::Move, "move"),
+            DELETE,
+            menu,
+            (Action::Undo, "undo"),
+        ];
         match (self.canvas.hold_hints(), self.selected_node().map(|node| node.kind)) {
             (Some(hints), _) => hints,
             (_, Some(NodeKind::Note)) => vec![CONFIGURE, ADD, (Action::Move, "move"), DELETE, view, menu],
