@@ -25,12 +25,17 @@ pub struct ConnectionDraft {
     item: Connection,
     /// Funnels and ports have no relationships.
     needs_relationship: bool,
+    /// The source's auto-terminated relationships that the connection does not carry yet.
+    terminated: Vec<String>,
 }
 
 impl Subject for ConnectionDraft {
     fn load(id: &str, mirror: &Mirror) -> Option<Self> {
         let item = mirror.flow().connection(id)?.clone();
-        Some(Self { needs_relationship: mirror.flow().processor(&item.from).is_some(), item })
+        let source = mirror.flow().processor(&item.from);
+        let mut terminated = source.map(|source| source.auto_terminate.clone()).unwrap_or_default();
+        terminated.retain(|name| !item.relationships.contains(name));
+        Some(Self { needs_relationship: source.is_some(), terminated, item })
     }
 
     fn id(&self) -> Id {
@@ -61,7 +66,13 @@ impl Subject for ConnectionDraft {
         if self.needs_relationship && self.item.relationships.is_empty() {
             return Err("A connection needs at least one relationship.".to_owned());
         }
-        Ok(vec![Edit::PutConnection(self.item.clone())])
+        let revived = self.item.relationships.iter().filter(|name| self.terminated.contains(name));
+        let revive = |name: &String| Edit::AutoTerminate {
+            id: self.item.from.clone(),
+            relationship: name.clone(),
+            on: false,
+        };
+        Ok(std::iter::once(Edit::PutConnection(self.item.clone())).chain(revived.map(revive)).collect())
     }
 
     fn caution(&self, mirror: &Mirror) -> Option<String> {

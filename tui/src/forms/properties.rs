@@ -112,11 +112,13 @@ impl Properties {
         if self.kind.user_defined.is_some() && !rows.is_empty() {
             rows.push(Row::heading("User-defined"));
         }
-        rows.extend((0..names.len()).map(|index| self.added(&names, index, owner, mirror)));
+        // Every row's tools look at the same copy.
+        let shared = Rc::new(self.clone());
+        rows.extend((0..names.len()).map(|index| shared.added(&names, index, owner, mirror)));
         if let Some(rule) = &self.kind.user_defined {
-            rows.iter_mut().for_each(|row| row.tools.push(self.adder()));
+            rows.iter_mut().for_each(|row| row.tools.push(shared.adder()));
             let button = Row::heading("+ Add a property").help(format!("{}: {}", rule.name, rule.help));
-            rows.push(Row { control: Control::Button, tools: vec![self.adder()], ..button });
+            rows.push(Row { control: Control::Button, tools: vec![shared.adder()], ..button });
         }
         if rows.is_empty() {
             rows.push(Row::heading("It has no properties."));
@@ -140,7 +142,7 @@ impl Properties {
         Row { required: property.required, default: property.default.clone(), ..row }
     }
 
-    fn added<S: Owner>(&self, names: &[&str], index: usize, owner: &S, mirror: &Mirror) -> Row<S> {
+    fn added<S: Owner>(self: &Rc<Self>, names: &[&str], index: usize, owner: &S, mirror: &Mirror) -> Row<S> {
         let name = names[index].to_owned();
         let unknown =
             || PropertyDescriptor { help: "Its type has no such property.".into(), ..Default::default() };
@@ -197,7 +199,7 @@ impl Properties {
         }
     }
 
-    fn adder<S: Owner>(&self) -> Tool<S> {
+    fn adder<S: Owner>(self: &Rc<Self>) -> Tool<S> {
         let now = self.clone();
         let add = move |form: Handle<Form<S>>, cx: &mut Context| {
             now.ask_name("Add a property", "", cx, move |name, cx| {
@@ -209,7 +211,7 @@ impl Properties {
         Tool::new("Add a property", "Add a user-defined property.", add).key(Key::Ctrl('n'))
     }
 
-    fn renamer<S: Owner>(&self, old: &str) -> Tool<S> {
+    fn renamer<S: Owner>(self: &Rc<Self>, old: &str) -> Tool<S> {
         let (now, old) = (self.clone(), old.to_owned());
         let rename = move |form: Handle<Form<S>>, cx: &mut Context| {
             let from = old.clone();

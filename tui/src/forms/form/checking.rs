@@ -42,8 +42,8 @@ impl<S: Subject> Form<S> {
 
     /// `then` runs once the plan, or the failure, is the present draft's.
     pub(super) fn check(&mut self, cx: &mut Context, then: fn(&mut Self, &mut Context)) {
-        let asked = Some((self.changes.len(), cx.mirror.status().revision));
-        self.checks.asked = asked;
+        let changes = self.changes.len();
+        self.checks.asked = Some((changes, cx.mirror.status().revision));
         let edits = match self.draft.edits() {
             Ok(edits) => edits,
             Err(lack) => {
@@ -52,7 +52,7 @@ impl<S: Subject> Form<S> {
             }
         };
         cx.query(Query::Check { edits }, move |form: &mut Self, answer, cx| {
-            if form.checks.asked.map(|asked| asked.0) == asked.map(|asked| asked.0) {
+            if form.changes.len() == changes {
                 form.checked(answer, cx);
                 then(form, cx);
             }

@@ -104,6 +104,15 @@ fn a_connection_keeps_a_relationship_and_orders_its_prioritizers() {
 }
 
 #[test]
+fn a_relationship_that_joins_a_connection_is_no_longer_terminated() {
+    let edits = apply(console().keys("2 j e Down Down Down Down Down Down Space"));
+    assert_eq!(
+        edits[1..],
+        [Edit::AutoTerminate { id: "shard".into(), relationship: "original".into(), on: false }]
+    );
+}
+
+#[test]
 fn an_expiration_that_drops_queued_data_asks_with_the_count() {
     let mut console = console();
     console.keys("2 e Down 1 m Ctrl-O").answer(Answer::Plan(Plan::default())).assert_shows("2,400 FlowFiles");
