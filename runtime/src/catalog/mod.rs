@@ -4,6 +4,8 @@ mod cluster;
 mod findings;
 mod parameters;
 mod parts;
+#[cfg(test)]
+mod reference;
 mod sensitive;
 mod settings;
 mod structure;

@@ -172,3 +172,76 @@ impl Processor for GenerateFlowFile {
         Ok(Next::Poll(Duration::ZERO))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::engine::Options;
+    use crate::engine::testing::{Runner, Seen, Workshop};
+
+    fn one_trigger(properties: &[(&str, &str)]) -> Vec<Seen> {
+        let mut runner = Runner::new(&TYPE, properties);
+        runner.engine.set_running(Runner::SUBJECT, false);
+        runner.engine.run_once(Runner::SUBJECT);
+        runner.run().output("success")
+    }
+
+    #[test]
+    fn a_trigger_makes_one_batch_and_evaluates_once() {
+        let made = one_trigger(&[
+            ("Batch Size", "3"),
+            ("Custom Text", "é ${UUID()}"),
+            ("id", "${UUID()}"),
+            ("Mime Type", "text/plain"),
+            ("Character Set", "ISO-8859-1"),
+        ]);
+        assert_eq!(made.len(), 3);
+        assert!(made.iter().all(|seen| seen.content == made[0].content && seen["id"] == made[0]["id"]));
+        assert_eq!(
+            (made[0].content[0], made[0].content.len(), &made[0]["mime.type"]),
+            (0xe9, 38, "text/plain")
+        );
+        assert_ne!(made[0]["filename"], made[1]["filename"]);
+    }
+
+    #[test]
+    fn random_content_is_shared_unless_unique() {
+        for (size, bytes) in [("100B", 100), ("100 KB", 102_400)] {
+            for (unique, kinds) in [("false", 1), ("true", 4)] {
+                let made =
+                    one_trigger(&[("Batch Size", "4"), ("File Size", size), ("Unique FlowFiles", unique)]);
+                assert!(made.iter().all(|seen| seen.content.len() == bytes && seen.text().is_ascii()));
+                assert_eq!(made.iter().map(|seen| &seen.content).collect::<HashSet<_>>().len(), kinds);
+            }
+        }
+        assert!(!one_trigger(&[("File Size", "1 KB"), ("Data Format", "Binary")])[0].content.is_ascii());
+    }
+
+    #[test]
+    fn unthrottled_it_makes_many_whole_batches_each_with_its_own_values() {
+        let runner = Runner::new(&TYPE, &[("Batch Size", "10"), ("id", "${UUID()}")]);
+        runner.engine.step();
+        let made = runner.output("success");
+        assert_eq!(made.len(), 1020);
+        assert_eq!(made.iter().map(|seen| &seen["id"]).collect::<HashSet<_>>().len(), 102);
+    }
+
+    #[test]
+    fn batch_mode_gets_one_batch() {
+        let runner = Runner::new(&TYPE, &[("Batch Size", "7")]);
+        let workshop = Workshop::new();
+        let engine = workshop.open(Options { batch_mode: true, ..Options::manual() });
+        engine.apply(runner.blueprint.clone());
+        engine.run();
+        assert_eq!((engine.queue("success").count, engine.is_idle()), (7, true));
+    }
+
+    #[test]
+    fn custom_text_must_be_possible() {
+        let problems = |other| Workshop::new().problems(&TYPE, &[("Custom Text", "€"), other]);
+        assert!(problems(("Unique FlowFiles", "true")).contains("Unique FlowFiles false"));
+        assert!(problems(("Character Set", "US-ASCII")).contains("has no '€'"));
+    }
+}

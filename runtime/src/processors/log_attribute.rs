@@ -159,3 +159,31 @@ impl Processor for LogAttribute {
         Ok(Next::Ready)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::testing::Runner;
+
+    #[test]
+    fn logs_the_chosen_attributes_as_harmless_text() {
+        let properties = [
+            ("Log Level", "WARN"),
+            ("Log prefix", "[${a}]"),
+            ("Attributes to Log", "a, b, c, secret"),
+            ("Attributes to Ignore", "c"),
+            ("attributes-to-ignore-regex", "sec.*"),
+            ("Log FlowFile Properties", "false"),
+            ("Output Format", "Single Line"),
+            ("Log Payload", "true"),
+        ];
+        let mut runner = Runner::new(&TYPE, &properties);
+        runner
+            .enqueue(&[("a", "x\ny"), ("b", "\x1b[2J"), ("c", "3"), ("d", "4"), ("secret", "5")], "é\n")
+            .run();
+        let uuid = &runner.output("success")[0]["uuid"];
+        let expected = format!(r#"[x\ny] FlowFile {uuid} a="x\ny" b="\u{{1b}}[2J" content="é\n""#);
+        assert_eq!(runner.engine.take_notices()[0].message, expected);
+        assert_eq!(runner.fault(), None);
+    }
+}

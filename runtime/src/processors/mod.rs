@@ -10,6 +10,8 @@ mod listening;
 pub mod log_attribute;
 mod logging;
 pub mod notify;
+#[cfg(test)]
+mod outside;
 pub mod pass_through;
 pub mod put_file;
 pub mod route_on_attribute;

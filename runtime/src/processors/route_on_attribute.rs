@@ -146,3 +146,57 @@ impl Processor for RouteOnAttribute {
         Ok(Next::Ready)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::testing::{Runner, Workshop};
+
+    fn route(strategy: &str) -> Runner {
+        let mut runner = Runner::new(
+            &TYPE,
+            &[(STRATEGY.name, strategy), ("big", "${n:gt(10)}"), ("even", "${n:mod(2):equals(0)}")],
+        );
+        for n in ["1", "2", "11", "12"] {
+            runner.enqueue(&[("n", n)], n);
+        }
+        runner.run();
+        runner
+    }
+
+    #[test]
+    fn each_matching_rule_gets_its_own_copy() {
+        let runner = route(BY_NAME);
+        assert_eq!(
+            ["big", "even", "unmatched"].map(|name| runner.texts(name).join(" ")),
+            ["11 12", "2 12", "1"]
+        );
+        let (big, even) = (&runner.output("big")[1], &runner.output("even")[1]);
+        assert_eq!(
+            (&big[ROUTE_ATTRIBUTE], &even[ROUTE_ATTRIBUTE], &big["filename"]),
+            ("big", "even", &even["filename"])
+        );
+        assert_ne!(big["uuid"], even["uuid"]);
+    }
+
+    #[test]
+    fn rules_can_decide_together() {
+        for (strategy, matched, unmatched) in
+            [("Route to 'match' if all match", "12", "1 2 11"), (IF_ANY, "2 11 12", "1")]
+        {
+            let runner = route(strategy);
+            assert_eq!(
+                ["matched", "unmatched"].map(|name| runner.texts(name).join(" ")),
+                [matched, unmatched]
+            );
+        }
+    }
+
+    #[test]
+    fn needs_rules_that_are_true_or_false() {
+        let problems = |properties| Workshop::new().problems(&TYPE, properties);
+        assert!(problems(&[]).contains("needs a rule"));
+        assert!(problems(&[("a", "${n} > 1")]).starts_with("a: a rule must be"));
+        assert!(problems(&[("unmatched", "${n:gt(1)}")]).contains("another name"));
+    }
+}

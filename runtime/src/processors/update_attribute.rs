@@ -103,3 +103,52 @@ impl Processor for UpdateAttribute {
         Ok(Next::Ready)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::testing::{Runner, Workshop};
+
+    #[test]
+    fn expressions_see_the_flowfile_as_it_arrived() {
+        let mut runner = Runner::new(&TYPE, &[("a", "${b}"), ("b", "${a}"), ("uuid", "mine")]);
+        let seen = &runner.enqueue(&[("a", "1"), ("b", "2")], "body").run().output("success")[0];
+        assert_eq!((&seen["a"], &seen["b"], seen.text(), seen["uuid"].len()), ("2", "1", "body", 36));
+    }
+
+    #[test]
+    fn deletes_what_came_in_but_not_what_it_adds() {
+        for pattern in ["tmp\\..*|uuid", "${kind}\\..*"] {
+            let mut runner = Runner::new(&TYPE, &[(DELETE.name, pattern), ("tmp.new", "${tmp.old}")]);
+            let seen = &runner
+                .enqueue(&[("tmp.old", "1"), ("kind", "tmp"), ("a.tmp.b", "2")], "")
+                .run()
+                .output("success")[0];
+            assert_eq!(
+                seen.attributes.keys().collect::<Vec<_>>(),
+                ["a.tmp.b", "filename", "kind", "path", "tmp.new", "uuid"]
+            );
+        }
+    }
+
+    #[test]
+    fn a_failing_expression_holds_back_only_its_flowfile() {
+        let mut runner = Runner::new(&TYPE, &[("share", "${literal(6):divide(${n})}")]);
+        runner.enqueue(&[("n", "2")], "").enqueue(&[("n", "0")], "").enqueue(&[("n", "3")], "").run();
+        assert_eq!(
+            runner.output("success").iter().map(|seen| &seen["share"]).collect::<Vec<_>>(),
+            ["3", "2"]
+        );
+        assert!(runner.output(Runner::INPUT)[0].penalized);
+        assert!(runner.engine.take_notices().iter().any(|notice| notice.message.starts_with("share: ")));
+    }
+
+    #[test]
+    fn state_is_refused() {
+        assert!(
+            Workshop::new()
+                .problems(&TYPE, &[("Store State", "Store state locally")])
+                .contains("not supported")
+        );
+    }
+}

@@ -1,4 +1,6 @@
 mod receipts;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;

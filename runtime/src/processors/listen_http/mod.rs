@@ -3,6 +3,8 @@ mod connection;
 mod idempotency;
 mod request;
 mod spelling;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

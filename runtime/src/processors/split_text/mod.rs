@@ -1,6 +1,8 @@
 //! Reads the text twice: first to count the splits, which each of them must know, then to make them.
 
 mod pieces;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;

@@ -1,0 +1,175 @@
+use std::fs;
+
+use super::*;
+use crate::engine::Options;
+use crate::engine::testing::{Runner, Workshop};
+use crate::processors::outside::{SECOND, append, append_earlier, just_now, names_in, set_mode};
+
+const IN: (&str, &str) = ("Input Directory", "in");
+
+fn watch(properties: &[(&str, &str)]) -> (Runner, PathBuf) {
+    let runner = Runner::new(&TYPE, &[&[IN], properties].concat());
+    let folder = runner.folder().canonicalize().unwrap().join("in");
+    (runner, folder)
+}
+
+#[test]
+fn makes_its_folder_and_takes_what_appears_there() {
+    let (mut runner, folder) = watch(&[]);
+    runner.run();
+    assert!(folder.is_dir());
+    append_earlier(&folder.join("sub/a.txt"), "a");
+    append_earlier(&folder.join(".hidden"), "no");
+    set_mode(&folder.join("sub/a.txt"), 0o640);
+    let seen = &runner.advance(SECOND).output("success")[0];
+    assert_eq!(
+        ["filename", "path", "file.permissions"].map(|name| &seen[name]),
+        ["a.txt", "sub/", "rw-r-----"]
+    );
+    assert_eq!(seen["absolute.path"], format!("{}/sub/", folder.display()));
+    assert_eq!(
+        (names_in(&folder), names_in(&folder.join("sub")).len()),
+        (vec![".hidden".into(), "sub".into()], 0)
+    );
+    runner.advance(SECOND);
+    assert_eq!(runner.texts("success"), ["a"]);
+    assert!(runner.engine.values("component/subject").is_empty());
+}
+
+#[test]
+fn filters_choose_the_files() {
+    let filters = [
+        ("File Filter", ".*\\.csv"),
+        ("Path Filter", "yes"),
+        ("Minimum File Size", "2 B"),
+        ("Maximum File Size", "9 B"),
+    ];
+    let (mut runner, folder) = watch(&filters);
+    for (name, content) in [
+        ("a.csv", "top"),
+        ("yes/b.csv", "below"),
+        ("no/c.csv", "no"),
+        ("d.txt", "no"),
+        ("e.csv", "n"),
+        ("f.csv", "far too long"),
+    ] {
+        append_earlier(&folder.join(name), content);
+    }
+    assert_eq!(runner.run().texts("success"), ["top", "below"]);
+}
+
+#[test]
+fn a_file_written_in_pieces_over_half_a_minute_is_taken_once_and_whole() {
+    let (mut runner, folder) = watch(&[]);
+    let mut clock = just_now(&runner);
+    for pause in [2, 5, 1, 10, 12, 0] {
+        append(&folder.join("slow"), "piece ").set_modified(clock).unwrap();
+        for _ in 0..pause {
+            assert!(runner.advance(SECOND).output("success").is_empty());
+            clock += SECOND;
+        }
+    }
+    runner.advance(SECOND).advance(40 * SECOND);
+    assert_eq!(runner.texts("success"), ["piece ".repeat(6)]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn waits_for_a_writer_that_keeps_the_file_open() {
+    let (mut runner, folder) = watch(&[]);
+    let writer = append(&folder.join("open"), "half");
+    writer.set_modified(just_now(&runner)).unwrap();
+    assert!(runner.run().advance(20 * SECOND).output("success").is_empty());
+    drop(writer);
+    assert_eq!(runner.advance(SECOND).texts("success"), ["half"]);
+}
+
+#[test]
+fn batch_mode_waits_for_a_settling_file_and_then_ends() {
+    let elsewhere = Workshop::new();
+    let (mut runner, folder) = watch(&[]);
+    runner.engine = elsewhere.open(Options { batch_mode: true, ..Options::manual() });
+    runner.rewire(|_| {});
+    append_earlier(&folder.join("old"), "old");
+    append(&folder.join("new"), "new").set_modified(just_now(&runner)).unwrap();
+    assert_eq!((runner.run().texts("success"), runner.engine.is_idle()), (vec!["old".into()], false));
+    runner.advance(3 * SECOND).advance(SECOND);
+    assert_eq!((runner.texts("success").len(), runner.engine.is_idle()), (2, true));
+}
+
+#[test]
+fn a_crash_on_either_side_of_the_cut_gives_the_file_once() {
+    for is_cut in [false, true] {
+        let (mut runner, folder) = watch(&[]);
+        append_earlier(&folder.join("big"), vec![b'x'; 3 << 20]);
+        runner.engine.step();
+        assert_eq!(runner.engine.queue("success").count, 1);
+        if is_cut {
+            runner.engine.cut().unwrap();
+        }
+        assert_eq!(names_in(&folder), ["big"]);
+        runner.crash();
+        runner.reconfigure(&TYPE, &[IN, ("Batch Size", "9")]);
+        assert_eq!(runner.engine.queue("success").count, u64::from(is_cut));
+        runner.run().advance(SECOND);
+        assert_eq!(
+            runner.output("success").iter().map(|seen| seen.content.len()).collect::<Vec<_>>(),
+            [3 << 20]
+        );
+        assert!(names_in(&folder).is_empty());
+    }
+}
+
+#[test]
+fn a_file_that_changes_after_it_was_read_is_not_deleted() {
+    let (mut runner, folder) = watch(&[]);
+    append_earlier(&folder.join("a"), "one");
+    runner.engine.step();
+    append(&folder.join("a"), " two");
+    runner.run();
+    assert_eq!(fs::read_to_string(folder.join("a")).unwrap(), "one two");
+    assert_eq!(runner.advance(120 * SECOND).texts("success"), ["one", "one two"]);
+}
+
+#[test]
+fn what_cannot_be_read_is_a_lasting_fault_and_blocks_nothing() {
+    for locked in ["sub/a", "sub"] {
+        let (mut runner, folder) = watch(&[]);
+        append_earlier(&folder.join("sub/a"), "a");
+        append_earlier(&folder.join("b"), "b");
+        set_mode(&folder.join(locked), 0);
+        for _ in 0..3 {
+            let fault = runner.advance(SECOND).fault().unwrap();
+            assert!(fault.contains(&format!("in/{locked}: Permission denied")), "{fault}");
+        }
+        set_mode(&folder.join(locked), 0o700);
+        assert_eq!((runner.advance(SECOND).fault(), runner.texts("success").concat()), (None, "ba".into()));
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_deleted_is_taken_once() {
+    let (mut runner, folder) = watch(&[]);
+    append_earlier(&folder.join("a"), "a");
+    set_mode(&folder, 0o500);
+    assert!(runner.run().advance(SECOND).advance(SECOND).fault().unwrap().starts_with("cannot delete"));
+    assert!(!runner.engine.values("component/subject").is_empty());
+    set_mode(&folder, 0o700);
+    runner.advance(SECOND).advance(SECOND);
+    assert_eq!((runner.fault(), runner.texts("success").len(), names_in(&folder).len()), (None, 1, 0));
+}
+
+#[test]
+fn kept_files_are_taken_at_every_poll() {
+    let (mut runner, folder) = watch(&[("Keep Source File", "true"), ("Polling Interval", "1 min")]);
+    append_earlier(&folder.join("a"), "a");
+    assert_eq!(runner.run().advance(59 * SECOND).texts("success"), ["a"]);
+    assert_eq!(runner.advance(SECOND).texts("success"), ["a", "a"]);
+}
+
+#[test]
+fn limits_must_leave_room() {
+    let problems =
+        Workshop::new().problems(&TYPE, &[IN, ("Minimum File Age", "1 hour"), ("Maximum File Age", "1 min")]);
+    assert_eq!(problems, "Maximum File Age: it is below Minimum File Age");
+}
