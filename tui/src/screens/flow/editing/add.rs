@@ -65,6 +65,10 @@ fn name(screen: Screen, addition: Addition, at: Option<Position>, cx: &mut Conte
 
 impl FlowScreen {
     fn add(&mut self, addition: Addition, at: Option<Position>, cx: &mut Context) {
+        // The outline has no rows for labels.
+        if matches!(addition, Addition::Label { .. }) {
+            self.canvas.show(true);
+        }
         let graph = self.canvas.graph();
         let neighbour = self.focus.selected.as_ref().and_then(|id| graph.node(id));
         let mut names = Names::new(cx.mirror.flow(), cx.mirror.status());
