@@ -145,7 +145,7 @@ impl Client {
         let response = request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
             let hint =
-                if cause.contains("UnknownIssuer") { "; name its authority with --ca-file" } else { "" };
+                if cause.contains("peer certificate") { "; --ca-file names the one to trust" } else { "" };
             anyhow!("no answer from {}: {cause}{hint}", self.url)
         })?;
         let status = response.status();

@@ -175,7 +175,7 @@ fn the_demo_shows_its_four_scenes_and_leaves_nothing_behind() {
             .status()
             .components
             .iter()
-            .all(|component| !component.routed.get("failure").is_some_and(|&count| count > 0))
+            .all(|component| component.routed.get("failure").is_none_or(|&count| count == 0))
     );
 
     terminal.press("q");
