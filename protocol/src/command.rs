@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bends, Connection, Funnel, GateMode, Group, Id, Label, Parameter, Port, Position, Processor, RemoteGroup,
-    Service, SiteToSite, Timestamp,
+    Bends, Connection, Funnel, GateMode, Group, Id, Label, Parameter, Places, Port, Position, Processor,
+    RemoteGroup, Service, SiteToSite, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +101,23 @@ pub enum Command {
         id: Id,
         #[serde(default)]
         key: Option<String>,
+    },
+    /// Passes over those that have left the queue, or that a processor is working on.
+    DropFlowFiles {
+        queue: Id,
+        places: Places,
+    },
+    /// Appends them to a connection's queue, or to their own queue's quarantine.
+    MoveFlowFiles {
+        queue: Id,
+        places: Places,
+        to: Id,
+    },
+    /// Copies them to `exports/NAME` in the runtime's data folder.
+    ExportFlowFiles {
+        queue: Id,
+        places: Places,
+        name: String,
     },
     Shutdown,
     #[serde(other)]

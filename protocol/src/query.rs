@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Catalog, Edit, Event, Flow, GateFilter, GatePage, Id, Pairs, RemoteGroup, RemoteSite, Role, Status,
-    Timestamp,
+    Catalog, DiskUse, Edit, Event, Flow, Found, GateFilter, GatePage, Id, Lineage, Pairs, Pieces, Places,
+    RemoteGroup, RemoteSite, Role, Samples, Scan, Status, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +57,27 @@ pub enum Query {
         #[serde(default)]
         after: Option<u64>,
     },
+    Scan(Scan),
+    /// The first 256 KB of the content of the first of these FlowFiles.
+    Content {
+        queue: Id,
+        places: Places,
+    },
+    /// The samples taken since `after`. Each time this is asked, a few more will be taken.
+    Tap {
+        queue: Id,
+        #[serde(default)]
+        after: Option<u64>,
+    },
+    /// Of a uuid, a filename or a fragment identifier.
+    Lineage {
+        of: String,
+    },
+    /// What has yet to signal a key.
+    Pieces {
+        key: String,
+    },
+    DiskUse,
     #[serde(other)]
     Unknown,
 }
@@ -75,7 +96,12 @@ impl Query {
             | Self::History { .. }
             | Self::Diff { .. }
             | Self::Events { .. }
+            | Self::Scan(_)
+            | Self::Lineage { .. }
+            | Self::Pieces { .. }
+            | Self::DiskUse
             | Self::Unknown => Role::Viewer,
+            Self::Content { .. } | Self::Tap { .. } => Role::Operator,
             // A draft's parameters read the runtime's files and environment.
             Self::Check { .. } | Self::Plan { .. } => Role::Operator,
             // It connects wherever it is told to, with the flow's certificates.
@@ -112,6 +138,14 @@ pub enum Answer {
     Log {
         lines: Vec<LogLine>,
     },
+    Found(Found),
+    Content {
+        base64: String,
+    },
+    Samples(Samples),
+    Lineage(Lineage),
+    Pieces(Pieces),
+    DiskUse(DiskUse),
     #[serde(other)]
     Unknown,
 }

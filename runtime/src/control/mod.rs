@@ -6,10 +6,12 @@
 mod changes;
 mod disk;
 mod draft;
+mod export;
 mod gates;
 mod history;
 mod operate;
 mod queries;
+mod queues;
 mod rates;
 mod revise;
 mod secrets;
@@ -31,6 +33,7 @@ use crate::catalog::Context;
 use crate::engine::Engine;
 use crate::flow::FlowText;
 use draft::Draft;
+pub use export::ExportFolder;
 use history::History;
 use task::{Current, Request};
 
@@ -87,11 +90,15 @@ impl Control {
         let done = match command {
             Command::Shutdown => return self.ask(|reply| Request::Command { by, command, reply }).await?,
             _ if self.requests.is_closed() => return Err(shutting_down()),
-            _ if gates::works(&command) => {
+            _ if gates::works(&command) || queues::works(&command) => {
                 let (control, (reply, done)) = (self.clone(), oneshot::channel());
                 // Recorded from there, so that it is even if the caller has gone.
                 beside(move || {
-                    let action = gates::carry_out(&control.shared.engine, &by, command)?;
+                    let action = if queues::works(&command) {
+                        queues::carry_out(&control.shared, &by, command)?
+                    } else {
+                        gates::carry_out(&control.shared.engine, &by, command)?
+                    };
                     control
                         .requests
                         .blocking_send(Request::Record { by, action, reply })

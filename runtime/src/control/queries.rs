@@ -4,7 +4,7 @@ use sluicegate_protocol::{Answer, KeyExplanation, Query, Refusal, RefusalCode, S
 
 use super::draft::unreadable;
 use super::task::Current;
-use super::{Shared, failed, secrets, unsupported};
+use super::{Shared, failed, queues, secrets, unsupported};
 use crate::catalog;
 use crate::expression::{Scope, Template};
 use crate::flow::{FlowText, not_found};
@@ -49,6 +49,21 @@ pub(super) fn answer(
                 old.or_else(|_| FlowText::parse(String::new())).map_err(|problem| unreadable(&problem))?;
             Answer::Text { text: current.mask.hidden(secrets::diff(&old, &new, draft.flow())) }
         }
+        Query::Scan(scan) => Answer::Found(shared.engine.scan(&scan)?),
+        Query::Content { queue, places } => queues::preview(&shared.engine, &queue, &places)?,
+        Query::Tap { queue, after } => Answer::Samples(shared.engine.tap(&queue, after)?),
+        Query::Lineage { of } => {
+            let mut lineage = shared.engine.lineage(&of)?;
+            lineage.steps.iter_mut().for_each(|step| current.mask.hide(&mut step.detail));
+            Answer::Lineage(lineage)
+        }
+        Query::Pieces { key } => {
+            let mut pieces = shared.engine.pieces(&key)?;
+            let steps = pieces.items.iter_mut().flat_map(|piece| &mut piece.last);
+            steps.for_each(|step| current.mask.hide(&mut step.detail));
+            Answer::Pieces(pieces)
+        }
+        Query::DiskUse => Answer::DiskUse(shared.engine.disk_use()?),
         _ => return Err(unsupported()),
     })
 }

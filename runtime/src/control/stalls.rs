@@ -85,11 +85,14 @@ pub fn find(flow: &Flow, status: &Status, facts: &dyn Facts) -> Vec<Stall> {
         }
     }
     for queue in status.connections.iter().filter(|queue| queue.orphan && queue.count > 0) {
-        let reason = format!(
-            "the flow no longer has the connection {}, which holds {}; restore it, or move or drop them",
-            queue.id,
-            flowfiles(queue.count)
-        );
+        let (id, held) = (&queue.id, flowfiles(queue.count));
+        let reason = if sluicegate_protocol::is_quarantine(id) {
+            format!("{id} holds {held}; move them back, or drop them")
+        } else {
+            format!(
+                "the flow no longer has the connection {id}, which holds {held}; restore it, or move or drop them"
+            )
+        };
         let behind = Behind { queues: vec![&queue.id], held: Vec::new() };
         stalls.push(graph.stall(&queue.id, Cause::new(Urgency::Parked, reason), &behind));
     }

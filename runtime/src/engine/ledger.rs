@@ -22,6 +22,8 @@ pub struct Ledger {
     pub board: Board,
     pub values: Values,
     pub journal: Journal,
+    /// Differs each time that the ledger is read from disk, after which places may be used again.
+    pub epoch: u32,
 }
 
 /// The bodies that a cut has under way.
@@ -34,7 +36,8 @@ pub struct Writing {
 impl Ledger {
     /// Also returns what could not be read. The `known` queues get the first indexes.
     pub fn restore<'a>(recovered: Recovered, known: impl Iterator<Item = &'a str>) -> (Self, Vec<String>) {
-        let (mut ledger, mut damage) = (Self::default(), recovered.damage);
+        let (mut ledger, mut damage) =
+            (Self { epoch: fastrand::u32(1..), ..Self::default() }, recovered.damage);
         (ledger.journal.durable_cut, ledger.journal.next_cut) = (recovered.cut, recovered.cut + 1);
         known.for_each(|id| _ = ledger.queue_index(id));
         for (id, queue, entry) in recovered.chunks {

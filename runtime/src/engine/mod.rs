@@ -12,6 +12,7 @@ mod descriptor;
 mod desk;
 mod flowfile;
 mod inlet;
+mod inspect;
 mod journal;
 mod ledger;
 mod node;
@@ -50,6 +51,7 @@ pub use descriptor::{About, Execution, ProcessorType, Property, Service, Service
 pub use desk::{Desk, Settlement};
 pub use flowfile::{Family, FlowFile};
 pub use inlet::{Inlet, NoRoom};
+pub use inspect::Disposed;
 pub use processor::{Failure, Next, Outcome, Permit, Processor, Relationship};
 pub use queue::Line;
 pub use report::{NodeReport, Notice, Report, Severity};

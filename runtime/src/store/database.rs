@@ -244,6 +244,14 @@ impl Database {
         decode(&bytes).ok_or_else(|| StoreError::Damaged("its body fails its checksum".into()))
     }
 
+    pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {
+        let size: Option<i64> = self.with(&self.reader, "read", |connection| {
+            let mut select = connection.prepare_cached("SELECT length(body) FROM bodies WHERE id = ?")?;
+            select.query_row([id as i64], |row| row.get(0)).optional()
+        })?;
+        Ok(size.unwrap_or(0).unsigned_abs())
+    }
+
     pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         self.with(&self.reader, "read", |connection| {
             let select = "SELECT value FROM archive WHERE (space, key) = (?, ?)";

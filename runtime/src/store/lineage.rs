@@ -5,7 +5,7 @@
 //! appended after their cut and never synced, so lineage may miss the last moments before a crash
 //! but never tells of something that was undone.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -95,6 +95,56 @@ impl FromIterator<u64> for Numbers {
     }
 }
 
+/// A set of FlowFile numbers, as runs by their first, with their end excluded.
+#[derive(Default)]
+pub struct NumberSet {
+    runs: BTreeMap<u64, u64>,
+    count: u64,
+}
+
+impl NumberSet {
+    pub fn insert(&mut self, number: u64) {
+        self.add(number, number + 1);
+    }
+
+    pub fn extend(&mut self, numbers: &Numbers) {
+        numbers.0.iter().for_each(|(first, count)| self.add(*first, first + count));
+    }
+
+    fn add(&mut self, mut start: u64, mut end: u64) {
+        while let Some((&first, &last)) =
+            self.runs.range(..=end).next_back().filter(|(_, last)| **last >= start)
+        {
+            self.runs.remove(&first);
+            self.count -= last - first;
+            (start, end) = (start.min(first), end.max(last));
+        }
+        self.runs.insert(start, end);
+        self.count += end - start;
+    }
+
+    pub fn has(&self, number: u64) -> bool {
+        self.runs.range(..=number).next_back().is_some_and(|(_, end)| number < *end)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        self.runs.iter().flat_map(|(first, end)| *first..*end)
+    }
+
+    /// The lowest of the numbers that it has, and how many those are.
+    pub fn among(&self, numbers: &Numbers) -> Option<(u64, u64)> {
+        let shared = numbers.0.iter().flat_map(|&(start, count)| {
+            let runs = self.runs.range(..start + count).rev().take_while(move |(_, end)| **end > start);
+            runs.map(move |(first, end)| (start.max(*first), (start + count).min(*end) - start.max(*first)))
+        });
+        shared.reduce(|one, other| (one.0.min(other.0), one.1 + other.1))
+    }
+}
+
 pub(super) struct Writer {
     folder: PathBuf,
     cap: u64,
@@ -150,18 +200,39 @@ pub fn read(data: &Path, mut visit: impl FnMut(Batch)) -> Result<(), StoreError>
     for number in segments(&folder)? {
         // The oldest segment may be deleted at any moment.
         let bytes = fs::read(segment_path(&folder, number)).unwrap_or_default();
-        let mut rest = &bytes[..];
-        while let Some(batches) = next_frame(&mut rest) {
-            batches.into_iter().for_each(&mut visit);
+        frames(&bytes).map_while(decode).flatten().for_each(&mut visit);
+    }
+    Ok(())
+}
+
+/// Like `read`, but the newest first.
+pub fn read_backwards(data: &Path, mut visit: impl FnMut(Batch)) -> Result<(), StoreError> {
+    let folder = data.join("lineage");
+    for number in segments(&folder)?.into_iter().rev() {
+        let bytes = fs::read(segment_path(&folder, number)).unwrap_or_default();
+        for batches in frames(&bytes).collect::<Vec<_>>().into_iter().rev().filter_map(decode) {
+            batches.into_iter().rev().for_each(&mut visit);
         }
     }
     Ok(())
 }
 
-fn next_frame(bytes: &mut &[u8]) -> Option<Vec<Batch>> {
-    let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
-    let plain =
-        lz4_flex::decompress_size_prepended(chunk::unseal(bytes.split_off(..length as usize)?)?).ok()?;
+/// The bytes that the lineage of a data folder takes.
+pub fn size(data: &Path) -> Result<u64, StoreError> {
+    let folder = data.join("lineage");
+    let files = segments(&folder)?.into_iter().flat_map(|number| fs::metadata(segment_path(&folder, number)));
+    Ok(files.map(|file| file.len()).sum())
+}
+
+fn frames(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+        chunk::unseal(bytes.split_off(..length as usize)?)
+    })
+}
+
+fn decode(frame: &[u8]) -> Option<Vec<Batch>> {
+    let plain = lz4_flex::decompress_size_prepended(frame).ok()?;
     postcard::from_bytes::<(u64, Vec<Batch>)>(&plain).ok().map(|(_, batches)| batches)
 }
 

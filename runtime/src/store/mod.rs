@@ -156,6 +156,11 @@ impl Store {
         self.database.read_body(id, chunk::decode).map(Arc::new)
     }
 
+    /// In bytes; 0 for a body that is not on disk.
+    pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {
+        self.database.body_size(id)
+    }
+
     pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         self.database.read_archive(space, key)
     }

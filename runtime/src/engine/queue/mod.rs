@@ -7,6 +7,7 @@ mod parking;
 mod rank;
 mod repack;
 mod select;
+mod tap;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -47,6 +48,7 @@ pub struct Queue {
     sweep_at: Option<u64>,
     /// Tiny and thinned chunks written since the last repacking.
     litter: usize,
+    pub tap: tap::Tap,
     pub count: u64,
     pub bytes: u64,
     pub entered: u64,
@@ -100,6 +102,18 @@ impl Queue {
 
     pub fn chunks_from(&self, first: u64) -> impl Iterator<Item = (u64, &Chunk)> {
         self.chunks.range(first..).map(|(first, chunk)| (*first, chunk))
+    }
+
+    /// The first chunk, or the last, that reaches into the places from `low` up to `high`.
+    pub fn chunk_within(&self, low: u64, high: u64, last: bool) -> Option<(u64, &Chunk)> {
+        let from = self.chunks.range(..=low).next_back().map_or(low, |(first, _)| *first);
+        let mut chunks =
+            self.chunks.range(from..high.max(from)).filter(|(_, chunk)| chunk.entry.places.end() > low);
+        if last { chunks.next_back() } else { chunks.next() }.map(|(first, chunk)| (*first, chunk))
+    }
+
+    pub fn next_place(&self) -> u64 {
+        self.next_place
     }
 
     fn firsts(&self) -> Vec<u64> {
@@ -162,6 +176,7 @@ impl Queue {
         self.count += count as u64;
         self.entered += count as u64;
         self.bytes += entry.bytes;
+        self.tap.offer(self.next_place, &members);
         entry.places = Places::Run { first: self.next_place, count: count as u16 };
         self.next_place += count as u64;
         let first = if let Some(id) = spilled {
