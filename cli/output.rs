@@ -61,8 +61,12 @@ impl Display for ReaderLeft {
 
 /// Writes to standard output as it is.
 pub fn print(text: &str) -> Result<()> {
+    print_bytes(text.as_bytes())
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(anyhow::Error::msg(ReaderLeft)),
         written => written.context("cannot write to standard output"),
     }

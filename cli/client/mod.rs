@@ -141,7 +141,7 @@ impl Client {
         response.json().await.with_context(|| format!("cannot read the answer from {}", self.url))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = request.send().await.map_err(|error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
             let hint =

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sluicegate_protocol::units::{format_count, format_duration, parse_duration};
 use sluicegate_protocol::{Command, Gate, GateFilter, GateMode, GatePage, GateState, Id, Query, Timestamp};
 
-use super::Context;
+use super::{Context, trace};
 use crate::output::{Text, age, remark};
 
 #[derive(clap::Subcommand)]
@@ -39,6 +39,16 @@ pub enum Verb {
     },
     /// Send the waiting FlowFiles to `expired` now
     Expire(Place),
+    /// Find the FlowFiles that have yet to signal a key
+    Pieces { key: String },
+    /// Say whether queue limits and the disk will last through a hold
+    Outlook {
+        /// The Wait
+        id: Id,
+        /// [default: until its hold ends]
+        #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+        duration: Option<Duration>,
+    },
 }
 
 impl Verb {
@@ -46,6 +56,8 @@ impl Verb {
         let command = match self {
             Self::List(list) => return list.run(context).await,
             Self::Signal(signal) => return signal.run(context).await,
+            Self::Pieces { key } => return trace::pieces(key, context).await,
+            Self::Outlook { id, duration } => return trace::outlook(id, duration, context).await,
             Self::Reset { key } => Command::ResetSignals { key },
             Self::Ttl { key, duration: Ttl(seconds) } => Command::SetSignalTtl { key, seconds },
             Self::Hold(terms) => terms.command(GateMode::Hold),

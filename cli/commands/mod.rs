@@ -5,9 +5,11 @@ mod gate;
 mod inspect;
 mod offline;
 mod operate;
+mod queue;
 mod revisions;
 mod serve;
 mod token;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -55,6 +57,16 @@ pub enum Subcommand {
     /// List, signal and override gates
     #[command(subcommand)]
     Gate(gate::Verb),
+    /// List, read, move, drop and export queued FlowFiles
+    #[command(subcommand)]
+    Queue(queue::Verb),
+    /// Say what happened to a FlowFile, its parents and its children
+    Lineage {
+        /// A uuid, a filename or a fragment identifier
+        of: String,
+    },
+    /// Watch a sample of what enters a connection
+    Tap(trace::Tap),
     /// Show where a DistributeRecord sends a key
     ExplainKey(inspect::ExplainKey),
     /// Make a flow file the running flow
@@ -109,6 +121,9 @@ async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
         Subcommand::Set(set) => set.run(context).await,
         Subcommand::AutoTerminate(terminate) => terminate.run(context).await,
         Subcommand::Gate(verb) => verb.run(context).await,
+        Subcommand::Queue(verb) => verb.run(context).await,
+        Subcommand::Lineage { of } => trace::lineage(of, context).await,
+        Subcommand::Tap(tap) => tap.run(context).await,
         Subcommand::ExplainKey(explain) => explain.run(context).await,
         Subcommand::History(history) => history.run(context).await,
         Subcommand::Rollback(rollback) => rollback.run(context).await,

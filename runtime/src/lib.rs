@@ -16,7 +16,7 @@ mod store;
 
 use std::collections::BTreeMap;
 
-pub use control::validate;
+pub use control::{ExportFolder, validate};
 pub use crypto::install_tls_provider;
 pub use instance::{Runtime, Settings};
 pub use server::{Log, OWNER_TOKEN_FILE, TlsFiles};

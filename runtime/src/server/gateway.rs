@@ -58,6 +58,11 @@ impl Gateway {
         }
     }
 
+    /// What content is streamed from.
+    pub fn content(&self, caller: &Caller) -> Result<&Control, Refusal> {
+        caller.must_operate("read content").map(|()| &self.control)
+    }
+
     /// `None` once the flow has stopped.
     pub async fn gates(&self, caller: &Caller, filter: GateFilter) -> Option<GatePage> {
         match self.query(caller, Query::Gates(filter)).await {

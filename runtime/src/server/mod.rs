@@ -3,6 +3,7 @@
 //! Every request reaches `control` through [`Gateway`], which checks the caller's role. The server only
 //! reads what `control` publishes, so no client can slow the flow.
 
+mod content;
 mod gateway;
 mod limits;
 mod listener;

@@ -17,7 +17,7 @@ use sluicegate_protocol::{Answer, Done, NewToken, Query, Refusal, RefusalCode, T
 
 use super::gateway::Gateway;
 use super::tokens::Caller;
-use super::{limits, metrics, socket};
+use super::{content, limits, metrics, socket};
 
 pub(super) type Shared = State<Arc<Gateway>>;
 pub(super) type Who = Extension<Caller>;
@@ -35,6 +35,8 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
         .route("/api/v1/events", shortcut(|page: Page| Query::Events { limit: page.limit }))
         .route("/api/v1/history", shortcut(|page: Page| Query::History { limit: page.limit }))
         .route("/api/v1/log", shortcut(|page: Page| Query::Log { after: page.after }))
+        .route("/api/v1/content", post(content::many))
+        .route("/api/v1/content/{queue}/{uuid}", get(content::one))
         .route("/api/v1/tokens", get(list_tokens).post(create_token))
         .route("/api/v1/tokens/{name}", delete(revoke_token))
         .route("/metrics", get(metrics::scrape))
@@ -158,7 +160,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> +
 }
 
 /// Takes any content type, since `curl -d` claims to send a form.
-async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Rejection> {
+pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Rejection> {
     let too_large = || {
         let message = format!("A request has at most {}.", format_size(limits::MESSAGE_BYTES as u64));
         Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, RefusalCode::Invalid, message)

@@ -21,6 +21,10 @@ pub enum Place {
     Events,
     Services,
     History,
+    FlowFiles,
+    Content,
+    /// Groups, a lineage, missing pieces or a tap.
+    Findings,
 }
 
 /// What an action touches. A read-only console offers only those that read.

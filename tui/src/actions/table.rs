@@ -1,10 +1,13 @@
 //! The action table. A row is: variant, name, default keys, places, access, help.
 
 use super::Access::{Changes, Reads};
-use super::Place::{Canvas, Events, Gates, History, Outline, Queues, Routes, Services};
+use super::Place::{
+    Canvas, Content, Events, Findings, FlowFiles, Gates, History, Outline, Queues, Routes, Services,
+};
 use super::{Place, Row};
 
-const EVERYWHERE: &[Place] = &[Outline, Canvas, Queues, Gates, Routes, Events, Services, History];
+const EVERYWHERE: &[Place] =
+    &[Outline, Canvas, Queues, Gates, Routes, Events, Services, History, FlowFiles, Content, Findings];
 const FLOW: &[Place] = &[Outline, Canvas];
 const EDITABLE: &[Place] = &[Outline, Canvas, Services];
 const CANVAS: &[Place] = &[Canvas];
@@ -41,9 +44,22 @@ actions! {
         ResetSignals "reset" "R" &[Gates], Changes "Forget the key's signals and passes";
         ExpireWaiters "expire" "E" &[Gates], Changes "Expire the waiting FlowFiles now";
         SignalTtl "time-to-live" "T" &[Gates], Changes "Forget the key's signals after a time";
+        Waiters "waiters" "w" &[Gates], Reads "List the FlowFiles that wait for the key";
+        Pieces "pieces" "p" &[Gates], Reads "Find the pieces that have yet to signal the key";
     }
     "Queues" {
         Sort "sort" ">" &[Queues], Reads "Sort by fill, size, age or the flow's order";
+        DiskUse "disk-use" "b" &[Queues], Reads "Show the bytes that each queue takes on disk";
+    }
+    "FlowFiles" {
+        GroupBy "group-by" "b" &[FlowFiles], Reads "Count the matches by an attribute";
+        MarkAll "mark-all" "a" &[FlowFiles], Reads "Mark all that match, on every page, or none";
+        MoveFlowFiles "move-flowfiles" "m" &[Queues, FlowFiles], Changes "Move to quarantine, back, or to another queue";
+        DropFlowFiles "drop" "D" &[Queues, FlowFiles], Changes "Discard the marked or selected, or a whole queue";
+        ExportFlowFiles "export" "E" &[Queues, FlowFiles], Changes "Copy to files in the runtime's data folder";
+        NextFormat "format" "v" &[Content], Reads "Show content as text, JSON, a table or hex";
+        Tap "tap" "w" &[Outline, Canvas, Queues, FlowFiles], Reads "Watch a sample of what enters a connection";
+        Lineage "lineage" "L" EVERYWHERE, Reads "Tell what happened to a FlowFile";
     }
     "Routes" {
         ExplainKey "where" "w" &[Routes], Reads "Ask where a distributor sends a key";
@@ -106,7 +122,7 @@ actions! {
         Back "back" "Esc" EVERYWHERE, Reads "Clear the filter or the marks, or go back";
         NextPane "next-pane" "Tab" EVERYWHERE, Reads "Change pane; in a flow, step through connections";
         Inspect "inspect" "i" EVERYWHERE, Reads "Read all about the selection";
-        Mark "mark" "Space" &[Outline, Canvas, Queues], Reads "Mark or unmark the selection";
+        Mark "mark" "Space" &[Outline, Canvas, Queues, FlowFiles], Reads "Mark or unmark the selection";
         Filter "filter" "/" EVERYWHERE, Reads "Show only what matches";
         NextProblem "next-problem" "!" EVERYWHERE, Reads "Jump to the cause of the next problem";
     }

@@ -157,8 +157,11 @@ impl App {
         };
         let always = [(Action::Palette, "command"), (Action::Help, "help"), (Action::Quit, "quit")].map(hint);
         let right = (row.right() + 2).saturating_sub(always.iter().map(|hint| hint.1).sum()).max(row.x);
-        let own =
-            self.views[self.base()].1.hints(paint.mirror).into_iter().chain([(Action::Filter, "filter")]);
+        let mut own = self.views[self.base()].1.hints(paint.mirror);
+        if own.iter().all(|(action, _)| *action != Action::Filter) {
+            own.push((Action::Filter, "filter"));
+        }
+        let own = own.into_iter();
         let own =
             own.filter(|(action, _)| self.offered().any(|row| row.action == *action)).map(hint).collect();
         let mut buttons = Vec::new();

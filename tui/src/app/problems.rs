@@ -67,11 +67,12 @@ pub fn list(mirror: &Mirror) -> Vec<Problem> {
         }
     }
     for queue in status.connections.iter().filter(|queue| queue.orphan && queue.count > 0) {
-        let text = format!(
-            "Connection {} was removed but still holds {}",
-            queue.id,
-            plural(queue.count, "FlowFile")
-        );
+        let (id, held) = (&queue.id, plural(queue.count, "FlowFile"));
+        let text = if sluicegate_protocol::is_quarantine(id) {
+            format!("{id} holds {held}")
+        } else {
+            format!("Connection {id} was removed but still holds {held}")
+        };
         add(&queue.id, None, Role::Warning, text);
     }
     problems

@@ -5,6 +5,7 @@ mod events;
 pub mod flow;
 mod gates;
 mod history;
+mod inspect;
 pub mod operate;
 mod queues;
 mod routes;

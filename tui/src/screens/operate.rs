@@ -23,7 +23,7 @@ pub fn blocked(action: Action, ids: &[Id], mirror: &Mirror) -> Option<String> {
             let is_one = matches!(ids, [only] if mirror.flow().processor(only).is_some());
             return (!is_one).then(|| "Select one processor first.".to_owned());
         }
-        _ => return None,
+        _ => return super::inspect::blocked(action, ids, mirror),
     };
     let members = runnable(ids, mirror);
     match members[..] {
@@ -84,7 +84,7 @@ pub fn act(action: Action, ids: &[Id], cx: &mut Context) -> bool {
             let question = whole_flow("Stop", ComponentState::Running, mirror) + " Queued data is kept.";
             confirm(cx, "Stop all", question, Command::Stop { ids: Vec::new(), force: false });
         }
-        _ => return false,
+        _ => return super::inspect::act(action, ids, cx),
     }
     true
 }

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use sluicegate_protocol::units::format_size;
 use sluicegate_protocol::{ConnectionStatus, Id};
 
-use super::describe;
+use super::{describe, inspect};
 use crate::actions::{Action, Place};
 use crate::input::Input;
 use crate::mirror::Mirror;
@@ -38,6 +38,7 @@ fn labels(id: &str, mirror: &Mirror) -> (String, String) {
         Some(link) => {
             (describe::ends(link, mirror), link.name.clone().unwrap_or_else(|| link.relationships.join(", ")))
         }
+        None if sluicegate_protocol::is_quarantine(id) => (id.to_owned(), String::new()),
         None => (format!("{id} (orphan)"), String::new()),
     }
 }
@@ -171,17 +172,28 @@ impl View for QueuesScreen {
                     cx.go(Screen::Flow, if action == Action::Upstream { &link.from } else { &link.to }, None);
                 }
             }
+            Action::DiskUse => inspect::show_disk_use::<Self>(cx),
+            _ if self.table.selected().is_some_and(|id| inspect::act_on_queue(action, id, cx)) => {}
             _ => return self.table.act(action),
         }
         true
     }
 
+    fn blocked(&self, action: Action, mirror: &Mirror) -> Option<String> {
+        let is_ambiguous = !self.table.marks().is_empty() || self.selected(mirror).is_none();
+        (inspect::is_work(action) && is_ambiguous).then(|| "Select one queue, with none marked.".to_owned())
+    }
+
     fn hints(&self, _mirror: &Mirror) -> Vec<(Action, &'static str)> {
         vec![
             (Action::Open, "open"),
+            (Action::Tap, "tap"),
             (Action::Sort, "sort"),
             (Action::Upstream, "source"),
             (Action::Downstream, "target"),
+            (Action::MoveFlowFiles, "move all"),
+            (Action::DropFlowFiles, "drop all"),
+            (Action::DiskUse, "disk use"),
         ]
     }
 

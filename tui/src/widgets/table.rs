@@ -144,6 +144,10 @@ impl<K: Clone + PartialEq> Table<K> {
         self.chosen = self.keys.get(self.index).cloned();
     }
 
+    pub fn marks(&self) -> &[K] {
+        &self.marks
+    }
+
     pub fn set_marks(&mut self, marks: Vec<K>) {
         self.marks = marks;
     }

@@ -46,7 +46,7 @@ impl FlowScreen {
         if cx.mirror.is_group(&id) {
             self.focus.enter(Some(id));
         } else if cx.mirror.queue(&id).is_some() {
-            cx.go(Screen::Queues, &id, None);
+            super::inspect::open_queue(&id, cx);
         } else if let Some(component) = cx.mirror.component(&id) {
             cx.go(if component.is_gate { Screen::Gates } else { Screen::Routes }, &id, None);
         }

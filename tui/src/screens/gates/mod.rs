@@ -116,7 +116,9 @@ impl View for GatesScreen {
         } else if let Some(gate) = gate.filter(|gate| action == Action::Open && !gate.component.is_empty()) {
             cx.go(Screen::Flow, &gate.component, None);
         } else {
-            return verbs::act(action, gate, cx) || self.table.act(action);
+            return gate.is_some_and(|gate| super::inspect::act_on_gate(action, gate, cx))
+                || verbs::act(action, gate, cx)
+                || self.table.act(action);
         }
         true
     }
@@ -139,6 +141,8 @@ impl View for GatesScreen {
             (Action::OpenGate, "open"),
             (Action::AutoGate, "auto"),
             (Action::Release, "release"),
+            (Action::Waiters, "waiters"),
+            (Action::Pieces, "pieces"),
             (Action::SignalDown, "take back"),
             (Action::ResetSignals, "reset"),
             (Action::ExpireWaiters, "expire"),

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use sluicegate_protocol::units::format_size;
-use sluicegate_protocol::{ConnectionStatus, Gate, GateState};
+use sluicegate_protocol::{ConnectionStatus, Gate, GateState, Outlook};
 
 use super::Row;
 use crate::mirror::Mirror;
@@ -109,6 +109,11 @@ pub fn title(gate: &Gate, mirror: &Mirror) -> String {
 pub fn describe(gate: &Gate, mirror: &Mirror) -> Details {
     let mut details = Details::new(title(gate, mirror));
     details.text(Role::Text, sentence(gate, mirror));
+    if let Some(hold) = gate.overridden.as_ref().filter(|_| gate.state == GateState::Held) {
+        let span = hold.until.map(|end| end.since(mirror.now()));
+        let outlook = Outlook::of(&gate.component, span, mirror.flow(), mirror.status());
+        details.text(if outlook.lasts { Role::Good } else { Role::Warning }, outlook.sentence());
+    }
     if gate.waiting > 0 {
         details.pair(
             "Waiting",

@@ -12,16 +12,21 @@ use crate::widgets::format::plural;
 
 pub fn blocked(action: Action, gate: Option<&Gate>) -> Option<&'static str> {
     use Action::{AutoGate, ExpireWaiters, HoldGate, OpenGate, OpenWait, Release};
-    let of_key =
-        matches!(action, Action::SignalUp | Action::SignalDown | Action::ResetSignals | Action::SignalTtl);
-    let of_wait = matches!(action, HoldGate | OpenGate | OpenWait | AutoGate | Release | ExpireWaiters);
+    let of_key = matches!(
+        action,
+        Action::SignalUp | Action::SignalDown | Action::ResetSignals | Action::SignalTtl | Action::Pieces
+    );
+    let of_wait = matches!(
+        action,
+        HoldGate | OpenGate | OpenWait | AutoGate | Release | ExpireWaiters | Action::Waiters
+    );
     let Some(gate) = gate else { return (of_key || of_wait).then_some("No gate is selected.") };
     match action {
         _ if of_key && gate.key.is_empty() => Some("This Wait has no key until a FlowFile arrives."),
         _ if of_wait && gate.component.is_empty() => Some("Nobody waits for this key."),
         AutoGate if gate.overridden.is_none() => Some("Signals already decide this gate."),
         OpenGate if gate.state == GateState::Forced => Some("This gate is already held open."),
-        Release | ExpireWaiters if gate.waiting == 0 => Some("Nothing waits at this gate."),
+        Release | ExpireWaiters | Action::Waiters if gate.waiting == 0 => Some("Nothing waits at this gate."),
         _ => None,
     }
 }

@@ -1,0 +1,49 @@
+//! A line on the terminal that says how far long work has come.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Work that ends sooner shows nothing.
+const QUIET: Duration = Duration::from_millis(300);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+pub struct Progress {
+    started: Instant,
+    shown: bool,
+    interrupt: Option<Signal>,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), shown: false, interrupt: None }
+    }
+
+    /// Ctrl-C no longer ends the process, so that the work can stop between steps and say what it did.
+    pub fn interruptible(mut self) -> io::Result<Self> {
+        self.interrupt = Some(signal(SignalKind::interrupt())?);
+        Ok(self)
+    }
+
+    pub async fn is_interrupted(&mut self) -> bool {
+        // Signals are delivered while the executor has its turn.
+        tokio::task::yield_now().await;
+        self.interrupt.as_mut().is_some_and(|interrupt| interrupt.recv().now_or_never().is_some())
+    }
+
+    pub fn show(&mut self, line: String) {
+        if self.started.elapsed() >= QUIET && io::stderr().is_terminal() {
+            self.shown = write!(io::stderr(), "{CLEAR_LINE}{line} (Ctrl-C stops)").is_ok();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.shown {
+            let _ = write!(io::stderr(), "{CLEAR_LINE}");
+        }
+    }
+}

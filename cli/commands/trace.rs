@@ -1,0 +1,109 @@
+//! Following data: `lineage`, `tap`, and a gate's `pieces` and `outlook`.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use sluicegate_protocol::units::{format_count, format_size};
+use sluicegate_protocol::{
+    Answer, GateFilter, GatePage, Id, Lineage, Outlook, Piece, Pieces, Query, Samples, Status, Step,
+    Timestamp,
+};
+
+use super::Context;
+use crate::client::unexpected;
+
+pub async fn lineage(of: String, context: &Context) -> Result<()> {
+    let lineage: Lineage = context.query(Query::Lineage { of: of.clone() }).await?;
+    if lineage.steps.is_empty() {
+        let since =
+            lineage.kept_since.map(|since| format!(", which goes back to {}", since.local_date_time()));
+        bail!(
+            "no uuid, filename or fragment identifier {of:?} is in the lineage{}",
+            since.unwrap_or_default()
+        );
+    }
+    let row = |step: &Step| {
+        [step.at.local_date_time(), step.place.clone(), step.subject(), step.phrase(), step.uuid.clone()]
+    };
+    context.output.show(&lineage, |text, lineage| {
+        text.table(["TIME", "AT", "WHO", "WHAT", "UUID"], lineage.steps.iter().map(row));
+        if lineage.truncated {
+            text.line("There is more; these are the newest. Ask by uuid to follow one.");
+        }
+    })
+}
+
+pub async fn pieces(key: String, context: &Context) -> Result<()> {
+    let row = |piece: &Piece| {
+        let flowfile = piece.flowfile.clone().unwrap_or_default();
+        [
+            piece.uuid.clone(),
+            flowfile.attribute("fragment.index").to_owned(),
+            piece.whereabouts(),
+            flowfile.state(),
+        ]
+    };
+    context.output.show(&context.query(Query::Pieces { key }).await?, |text, pieces: &Pieces| {
+        text.line(pieces.summary());
+        text.table(["UUID", ">INDEX", "WHERE", "STATE"], pieces.items.iter().map(row));
+        if let more @ 1.. = pieces.missing.saturating_sub(pieces.items.len() as u64) {
+            text.line(format!("{} more.", format_count(more)));
+        }
+    })
+}
+
+/// For `span`, or else to the end of the Wait's longest hold.
+pub async fn outlook(id: Id, span: Option<Duration>, context: &Context) -> Result<()> {
+    let status: Status = context.query(Query::Status).await?;
+    if !status.component(&id).is_some_and(|component| component.is_gate) {
+        bail!("there is no valid Wait {id:?}");
+    }
+    let flow = match context.query(Query::Flow).await? {
+        Answer::Flow { flow, .. } => flow,
+        other => return Err(unexpected(other)),
+    };
+    let filter = GateFilter { component: Some(id.clone()), ..GateFilter::default() };
+    let gates: GatePage = context.query(Query::Gates(filter)).await?;
+    let end = gates.items.iter().filter_map(|gate| gate.overridden.as_ref()?.until).max();
+    let span = span.or(end.map(|end| end.since(Timestamp::now())));
+    context
+        .output
+        .show(&Outlook::of(&id, span, &flow, &status), |text, outlook| text.line(outlook.sentence()))
+}
+
+#[derive(clap::Args)]
+pub struct Tap {
+    /// The connection
+    id: Id,
+    /// Stop after this many samples
+    #[arg(long, value_name = "N")]
+    count: Option<usize>,
+}
+
+impl Tap {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        const INTERVAL: Duration = Duration::from_millis(500);
+        const SHOWN_CHARS: usize = 80;
+        let client = context.target.client()?;
+        let (mut after, mut left) = (None, self.count.unwrap_or(usize::MAX));
+        loop {
+            let Samples { items, cursor } =
+                client.query(&Query::Tap { queue: self.id.clone(), after }).await?;
+            for sample in items.iter().take(left) {
+                context.output.show(sample, |text, sample| {
+                    let (time, size) = (sample.at.local_time(), format_size(sample.flowfile.size));
+                    let start: String = sample.start.chars().take(SHOWN_CHARS).collect();
+                    text.line(format!(
+                        "{time}  {}  {size:>7}  {start}",
+                        sample.flowfile.attribute("filename")
+                    ));
+                })?;
+            }
+            (after, left) = (Some(cursor), left.saturating_sub(items.len()));
+            if left == 0 {
+                return Ok(());
+            }
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+}

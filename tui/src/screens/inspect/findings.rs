@@ -1,0 +1,212 @@
+//! The answer to one question, as rows to go on from: a lineage, or a key's missing pieces.
+
+use ratatui::layout::Rect;
+use sluicegate_protocol::{Answer, Id, Lineage, Piece, Pieces, Query, Relation, Scan, Step, StepKind};
+
+use super::listing::Listing;
+use super::{problem, queue_name, rows, whole};
+use crate::actions::{Action, Place};
+use crate::input::Input;
+use crate::mirror::Mirror;
+use crate::theme::Role;
+use crate::view::{Context, Tone, View};
+use crate::widgets::{Column, Details, Paint, Table, details, text};
+
+struct Finding {
+    cells: [String; 4],
+    /// Of the last cell.
+    role: Role,
+    uuid: String,
+    /// Where it is now, if that is known.
+    queue: Option<Id>,
+    details: Details,
+}
+
+pub struct Findings {
+    title: String,
+    headings: [&'static str; 4],
+    /// Until it has been asked.
+    query: Option<Query>,
+    subject: String,
+    findings: Vec<Finding>,
+    /// On the border, or in the middle while there are no rows.
+    note: String,
+    table: Table<usize>,
+    filter: String,
+}
+
+impl Findings {
+    pub fn lineage(of: &str) -> Self {
+        Self::new("Lineage of", of, ["TIME", "AT", "WHO", "WHAT"], Query::Lineage { of: of.to_owned() })
+    }
+
+    pub fn pieces(key: &str) -> Self {
+        Self::new(
+            "Missing pieces of",
+            key,
+            ["NAME", "INDEX", "", "WHERE"],
+            Query::Pieces { key: key.to_owned() },
+        )
+    }
+
+    fn new(title: &str, subject: &str, headings: [&'static str; 4], query: Query) -> Self {
+        Self {
+            title: format!("{title} {subject}"),
+            headings,
+            query: Some(query),
+            subject: subject.to_owned(),
+            findings: Vec::new(),
+            note: "Searching…".to_owned(),
+            table: Table::default(),
+            filter: String::new(),
+        }
+    }
+
+    fn selected(&self) -> Option<&Finding> {
+        self.findings.get(*self.table.selected()?)
+    }
+
+    fn show_lineage(&mut self, lineage: &Lineage, mirror: &Mirror) {
+        let since = lineage.kept_since.map(|since| format!("back to {}", since.local_date_time()));
+        self.findings = lineage.steps.iter().map(|step| of_step(step, mirror)).collect();
+        self.note = match since {
+            _ if lineage.truncated => "there is more; these are the newest".to_owned(),
+            Some(since) if self.findings.is_empty() => {
+                format!("Nothing of that name is in the lineage, {since}.")
+            }
+            Some(since) => format!("lineage goes {since}"),
+            None => "The lineage is empty.".to_owned(),
+        };
+    }
+
+    fn show_pieces(&mut self, pieces: &Pieces, mirror: &Mirror) {
+        self.findings = pieces.items.iter().map(|piece| of_piece(piece, mirror)).collect();
+        self.note = pieces.summary();
+    }
+
+    fn narrow(&mut self) {
+        let matches =
+            |finding: &Finding| text::matches(&self.filter, &finding.cells.each_ref().map(String::as_str));
+        let rows = (0..self.findings.len()).filter(|index| matches(&self.findings[*index])).collect();
+        self.table.set_matching(rows, &self.filter);
+    }
+}
+
+fn of_step(step: &Step, mirror: &Mirror) -> Finding {
+    let place = if mirror.component(&step.place).is_some() {
+        mirror.name(&step.place).to_owned()
+    } else {
+        queue_name(&step.place, mirror)
+    };
+    let role = match step.kind {
+        StepKind::Dropped | StepKind::Expired | StepKind::Moved => Role::Warning,
+        StepKind::Received | StepKind::Sent => Role::Good,
+        _ if step.relation == Relation::Itself => Role::Text,
+        _ => Role::Muted,
+    };
+    let mut details = Details::new(format!("{} at {place}", step.at.local_date_time()));
+    details.text(Role::Text, text::clean(&format!("{}: {}", step.subject(), step.phrase())));
+    details.pair(if step.count == 1 { "uuid" } else { "The first" }, &step.uuid);
+    let cells = [step.at.local_time(), place, step.subject(), step.phrase()];
+    Finding { cells, role, uuid: step.uuid.clone(), queue: None, details }
+}
+
+fn of_piece(piece: &Piece, mirror: &Mirror) -> Finding {
+    let (name, index, details) = match (&piece.flowfile, &piece.last) {
+        (Some(item), _) => (rows::name(item), item.attribute("fragment.index"), rows::describe(item, mirror)),
+        (None, last) => {
+            let details = last.as_ref().map(|last| of_step(last, mirror).details).unwrap_or_default();
+            (piece.uuid.chars().take(8).collect(), "-", details)
+        }
+    };
+    let role = if piece.queue.is_some() { Role::Text } else { Role::Warning };
+    let cells = [name, index.to_owned(), String::new(), piece.whereabouts()];
+    Finding { cells, role, uuid: piece.uuid.clone(), queue: piece.queue.clone(), details }
+}
+
+impl View for Findings {
+    fn place(&self) -> Option<Place> {
+        Some(Place::Findings)
+    }
+
+    fn draw(&mut self, paint: &mut Paint, area: Rect) {
+        let (theme, shown) = (paint.theme, self.table.rows().to_vec());
+        // On a small screen the story matters more than one line's details.
+        let [list, panel] = if shown.len() + 10 > area.height.into() && area.height < 30 {
+            [area, Rect::ZERO]
+        } else {
+            details::split_below(area, shown.len())
+        };
+        let inside = paint.panel(list, &self.title, true);
+        if let Some(finding) = self.selected() {
+            paint.details(panel, &finding.details, None);
+        }
+        if self.findings.is_empty() {
+            return paint.placeholder(inside, &self.note);
+        }
+        paint.footnote(list, &self.note);
+        let columns: [Column; 4] = std::array::from_fn(|column| match column {
+            3 => Column::text(self.headings[column], 28, 200),
+            _ => Column::fitting(
+                self.headings[column],
+                14,
+                self.findings.iter().map(|one| one.cells[column].as_str()),
+            ),
+        });
+        self.table.draw(paint, inside, &columns, |row, _| {
+            let Finding { cells, role, .. } = &self.findings[shown[row]];
+            let roles = [Role::Text, Role::Strong, Role::Text, *role];
+            cells.iter().zip(roles).map(|(cell, role)| theme.span(role, cell).into()).collect()
+        });
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> bool {
+        crate::screens::click(&mut self.table, input, cx)
+    }
+
+    fn act(&mut self, action: Action, cx: &mut Context) -> bool {
+        match self.selected().filter(|_| action == Action::Open) {
+            Some(Finding { queue: Some(queue), uuid, .. }) => {
+                cx.open(Listing::new(Scan { filters: vec![format!("uuid={uuid}")], ..whole(queue) }));
+            }
+            Some(finding) if finding.uuid == self.subject => cx.toast(Tone::Notice, "This is its lineage."),
+            Some(finding) => cx.open(Self::lineage(&finding.uuid)),
+            None => return self.table.act(action),
+        }
+        true
+    }
+
+    fn hints(&self, _mirror: &Mirror) -> Vec<(Action, &'static str)> {
+        let is_queued = self.selected().is_some_and(|finding| finding.queue.is_some());
+        vec![
+            (Action::Open, if is_queued { "show" } else { "follow" }),
+            (Action::Copy, "copy uuid"),
+            (Action::Back, "back"),
+        ]
+    }
+
+    fn refresh(&mut self, cx: &mut Context) {
+        self.narrow();
+        let Some(query) = self.query.take() else { return };
+        cx.query(query, |this: &mut Self, answer, cx| {
+            match answer {
+                Ok(Answer::Lineage(lineage)) => this.show_lineage(&lineage, cx.mirror),
+                Ok(Answer::Pieces(pieces)) => this.show_pieces(&pieces, cx.mirror),
+                other => this.note = problem(other),
+            }
+            this.narrow();
+        });
+    }
+
+    fn copy_text(&self, _mirror: &Mirror) -> Option<String> {
+        Some(self.selected()?.uuid.clone())
+    }
+
+    fn details(&self, _mirror: &Mirror) -> Option<Details> {
+        Some(self.selected()?.details.clone())
+    }
+
+    fn filter(&mut self) -> Option<&mut String> {
+        Some(&mut self.filter)
+    }
+}
