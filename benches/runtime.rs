@@ -1,5 +1,6 @@
 //! The runtime's speed and memory. `cargo bench --bench runtime [WORKLOAD…]`
 
+mod search;
 mod support;
 
 use std::fs::{self, File};
@@ -49,8 +50,14 @@ backlog = { from = "generate", relationships = ["success"], to = "drain", max-si
 "#;
 
 fn main() {
-    let workloads: [(&str, fn()); 5] =
-        [("chain", chain), ("backlog", backlog), ("fan-in", fan_in), ("shards", shards), ("idle", idle)];
+    let workloads: [(&str, fn()); 6] = [
+        ("chain", chain),
+        ("backlog", backlog),
+        ("fan-in", fan_in),
+        ("shards", shards),
+        ("idle", idle),
+        ("search", search::run),
+    ];
     for (name, run) in workloads.into_iter().filter(|(name, _)| is_chosen(name)) {
         print!("{name:8} ");
         run();

@@ -80,6 +80,7 @@ fn queue_row(queue: &ConnectionStatus) -> [String; 8] {
         queue.orphan.then(|| "orphan".to_owned()),
         queue.full_in.map(|seconds| within("full", seconds)),
         queue.empty_in.map(|seconds| within("empty", seconds)),
+        queue.first_expiry.map(|at| within("first expiry", at.since(Timestamp::now()).as_secs())),
         (queue.expired > 0).then(|| format!("{} expired", format_count(queue.expired))),
     ];
     [

@@ -67,6 +67,8 @@ pub enum Subcommand {
     },
     /// Watch a sample of what enters a connection
     Tap(trace::Tap),
+    /// Show how much a processor has sent where, and a distributor's skew and hottest keys
+    Routes(operate::One),
     /// Show where a DistributeRecord sends a key
     ExplainKey(inspect::ExplainKey),
     /// Make a flow file the running flow
@@ -124,6 +126,7 @@ async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
         Subcommand::Queue(verb) => verb.run(context).await,
         Subcommand::Lineage { of } => trace::lineage(of, context).await,
         Subcommand::Tap(tap) => tap.run(context).await,
+        Subcommand::Routes(one) => trace::routes(one.id, context).await,
         Subcommand::ExplainKey(explain) => explain.run(context).await,
         Subcommand::History(history) => history.run(context).await,
         Subcommand::Rollback(rollback) => rollback.run(context).await,

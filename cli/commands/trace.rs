@@ -1,12 +1,12 @@
-//! Following data: `lineage`, `tap`, and a gate's `pieces` and `outlook`.
+//! Following data: `lineage`, `tap`, `routes`, and a gate's `pieces` and `outlook`.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use sluicegate_protocol::units::{format_count, format_size};
 use sluicegate_protocol::{
-    Answer, GateFilter, GatePage, Id, Lineage, Outlook, Piece, Pieces, Query, Samples, Status, Step,
-    Timestamp,
+    Answer, ComponentStatus, GateFilter, GatePage, HotKey, Id, Lineage, Outlook, Piece, Pieces, Query,
+    Samples, Status, Step, Timestamp,
 };
 
 use super::Context;
@@ -106,4 +106,32 @@ impl Tap {
             tokio::time::sleep(INTERVAL).await;
         }
     }
+}
+
+pub async fn routes(id: Id, context: &Context) -> Result<()> {
+    let status: Status = context.query(Query::Status).await?;
+    let Some(ComponentStatus { relationships, routed, weighted, .. }) = status.component(&id) else {
+        bail!("there is no component {id:?}");
+    };
+    let percent = |part: u64, whole: u64| format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64);
+    context.output.show(&serde_json::json!({ "routed": routed, "weighted": weighted }), |text, _| {
+        let (routes, hot_keys) =
+            weighted.as_ref().map_or((&[][..], &[][..]), |all| (&all.routes, &all.hot_keys));
+        let (records, weights) =
+            routes.iter().fold((0, 0), |sum, one| (sum.0 + one.records, sum.1 + one.weight));
+        let row = |name: &String| {
+            let route = routes.iter().find(|route| route.relationship == *name);
+            let [count, actual, intended] = route.map_or(Default::default(), |route| {
+                [format_count(route.records), percent(route.records, records), percent(route.weight, weights)]
+            });
+            [name.clone(), format_count(routed.get(name).copied().unwrap_or(0)), count, actual, intended]
+        };
+        text.table(
+            ["ROUTE", ">FLOWFILES", ">RECORDS", ">ACTUAL", ">INTENDED"],
+            relationships.iter().map(row),
+        );
+        let hot =
+            |hot: &HotKey| [hot.key.clone(), format!("{:.1}%", hot.share * 100.0), hot.relationship.clone()];
+        text.table(["HOTTEST KEYS", ">SHARE", "ROUTE"], hot_keys.iter().map(hot));
+    })
 }

@@ -8,7 +8,7 @@ use crate::mirror::Mirror;
 use crate::screens::describe;
 use crate::theme::{Role, glyph};
 use crate::widgets::bar::fill_role;
-use crate::widgets::{Details, Paint, details, format};
+use crate::widgets::{Details, Paint, chart, details, format};
 
 /// Draws the inspector if there is room, and returns what is left for the flow.
 pub fn draw(paint: &mut Paint, area: Rect, selected: Option<&str>) -> Rect {
@@ -49,6 +49,12 @@ pub fn describe(id: &str, mirror: &Mirror) -> Option<Details> {
     details.heading("Held up");
     describe::stalls(&mut details, id, mirror);
     flow.processor(id).inspect(|processor| settings(&mut details, processor, mirror));
+    // A small screen has no room for the chart, but this can be read in full.
+    let history = mirror.history(id);
+    if history.iter().any(|rate| *rate > 0.0) {
+        details.heading("FlowFiles a second, over the last minute");
+        details.text(Role::Bar, chart::sparkline(&history, 60).trim_start());
+    }
     details.heading("About");
     details.pair("ID", id);
     let comments = (flow.processors.iter().map(|item| (&item.id, &item.comments)))

@@ -30,7 +30,7 @@ impl Format {
     /// The first one to show. `hint` is the filename and the MIME type.
     pub fn suiting(bytes: &[u8], hint: &str) -> Self {
         let (text, hint) = (String::from_utf8_lossy(bytes), hint.to_lowercase());
-        let unreadable = text.chars().filter(|c| matches!(c, '\0' | char::REPLACEMENT_CHARACTER)).count();
+        let unreadable = text.chars().filter(|c| matches!(*c, '\0' | char::REPLACEMENT_CHARACTER)).count();
         if unreadable > bytes.len() / 8 {
             Self::Hex
         } else if text.trim_start().starts_with(['{', '[']) && Self::Json.lines(bytes).is_ok() {

@@ -265,7 +265,7 @@ impl View for Listing {
     }
 
     fn act(&mut self, action: Action, cx: &mut Context) -> bool {
-        match (action, self.selected()) {
+        match (action, self.selected().cloned()) {
             (Action::Back, _) => return self.back(cx),
             (Action::Filter, _) => self.ask_filter(cx),
             (Action::GroupBy, _) => groups::ask(&self.matches, &self.window.items, cx),
@@ -274,9 +274,7 @@ impl View for Listing {
                 cx.toast(Tone::Notice, "All are marked; Esc unmarks them.")
             }
             (Action::Lineage, Some(item)) => cx.open(Findings::lineage(item.uuid())),
-            (Action::Open, Some(item)) => {
-                cx.open(Content::new(&self.matches.queue, self.window.epoch, item.clone()))
-            }
+            (Action::Open, Some(item)) => cx.open(Content::new(&self.matches.queue, self.window.epoch, item)),
             _ if self.begin_work(action, cx) => {}
             _ if self.table.act(action) => self.follow(action, cx),
             _ => return false,

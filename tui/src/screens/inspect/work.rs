@@ -32,7 +32,7 @@ pub fn begin(
     afterwards: impl FnOnce(&mut Context) + 'static,
 ) -> bool {
     let (mirror, queue) = (cx.mirror, scan.queue.clone());
-    let count = |disposal, cx: &mut Context| {
+    let count = move |disposal, cx: &mut Context| {
         let job = Job {
             scan: Scan { count: true, pick: true, ..scan },
             disposal,
