@@ -106,7 +106,7 @@ fn brackets_follow_the_fullest_connection_and_tab_steps_through_them_all() {
         .keys("Esc")
         .assert_shows("Shard · DistributeRecord")
         .keys("Tab Tab Enter")
-        .assert_shows("OUTLOOK");
+        .assert_shows("Looking…");
     console.assert_shows("╭ Shard → Hold");
 }
 

@@ -135,19 +135,26 @@ impl View for GatesScreen {
                 (Action::SignalTtl, "time to live"),
             ];
         }
-        vec![
+        let mut hints = vec![
             (Action::SignalUp, "signal"),
             (Action::HoldGate, "hold"),
             (Action::OpenGate, "open"),
             (Action::AutoGate, "auto"),
             (Action::Release, "release"),
             (Action::Waiters, "waiters"),
-            (Action::Pieces, "pieces"),
             (Action::SignalDown, "take back"),
             (Action::ResetSignals, "reset"),
             (Action::ExpireWaiters, "expire"),
             (Action::SignalTtl, "time to live"),
-        ]
+        ];
+        let is_unfinished = self.selected(mirror).is_some_and(|gate| {
+            gate.overridden.is_none()
+                && gate.waiting > 0
+                && gate.releasable == 1
+                && (1..gate.target).contains(&gate.signals)
+        });
+        hints.insert(if is_unfinished { 0 } else { 6 }, (Action::Pieces, "missing pieces"));
+        hints
     }
 
     fn refresh(&mut self, cx: &mut Context) {

@@ -70,7 +70,13 @@ impl Groups {
     fn show(&mut self) {
         let groups = self.search.iter().flat_map(|search| search.found.largest_groups());
         let values = groups.map(|(value, ..)| value).filter(|value| text::matches(&self.filter, &[value]));
+        // The order changes while they are counted, and the top row is the one to start from.
+        let is_counting = self.search.as_ref().is_some_and(|search| !search.is_done);
+        let stays_on_top = is_counting && self.table.selected_index() == Some(0);
         self.table.set_matching(values.map(str::to_owned).collect(), &self.filter);
+        if stays_on_top {
+            self.table.select_index(0);
+        }
     }
 }
 
@@ -97,6 +103,9 @@ impl View for Groups {
             others => format!("{} more have yet other values", format_count(others)),
         };
         paint.footnote(area, &note);
+        if values.is_empty() {
+            return paint.placeholder(inside, if search.is_done { "Nothing matches." } else { "Counting…" });
+        }
         let columns = [
             Column::fitting("VALUE", 12, values.iter().map(String::as_str).chain(["(none)"])),
             Column::number("COUNT", 10),

@@ -94,25 +94,23 @@ impl Listing {
             }
             return;
         };
-        if self.fetch == Fetch::First && search.found.rest.is_none() {
-            self.window.take(self.fetch, search.found.clone());
-            self.counting = Some(search);
-        } else {
-            self.window.take(self.fetch, search.found);
-        }
+        let fetch = self.fetch;
+        self.window.take(fetch, search.found.clone());
         self.show_window();
-        match self.fetch {
-            Fetch::Last => self.table.select_index(usize::MAX),
-            Fetch::First if self.table.selected().is_none() => self.table.select_index(0),
-            Fetch::First | Fetch::Earlier | Fetch::Later => {}
-            Fetch::Again if self.window.items.len() < PAGE && !self.is_stopped => {
-                self.fetch(Fetch::Later, cx)
-            }
-            Fetch::Again => {}
-        }
         if self.counting.is_none() && self.is_filtered() && !self.is_stopped {
             let seat = Seat::<Self> { search: |this| &mut this.counting, stepped: |_, _, _| () };
-            seat.start(self, Scan { count: true, ..self.matches.clone() }, cx);
+            match fetch {
+                Fetch::First => seat.count_on(self, search, cx),
+                _ => seat.start(self, Scan { count: true, ..self.matches.clone() }, cx),
+            }
+        }
+        let rows = self.window.items.len();
+        match fetch {
+            Fetch::Last => self.table.select_index(usize::MAX),
+            Fetch::First if self.table.selected().is_none() => self.table.select_index(0),
+            Fetch::Again if rows < PAGE && !self.is_stopped => self.fetch(Fetch::Later, cx),
+            Fetch::Later if rows < PAGE && !self.window.at_start() => self.fetch(Fetch::Earlier, cx),
+            _ => {}
         }
     }
 
@@ -240,6 +238,8 @@ impl View for Listing {
         if self.window.items.is_empty() {
             let empty = match self.is_filtered() {
                 _ if self.paging.is_some() && self.fetch == Fetch::First => "Looking…",
+                _ if self.running_search().is_some() => "Looking…",
+                _ if self.is_stopped => "Nothing has been found so far.",
                 true => "Nothing matches.",
                 false => "The queue is empty.",
             };
@@ -300,7 +300,7 @@ impl View for Listing {
                 (Action::MarkAll, "all"),
                 (Action::MoveFlowFiles, "move"),
                 (Action::DropFlowFiles, "drop"),
-                (Action::Open, "content"),
+                (Action::Open, "read"),
                 (Action::Mark, "mark"),
                 (Action::ExportFlowFiles, "export"),
                 (Action::Lineage, "lineage"),
@@ -319,6 +319,7 @@ impl View for Listing {
         let is_due = self.paging.is_none() && cx.mirror.age(at).as_millis() >= 900;
         // A penalty that has ended may have been followed by another, which the totals do not show.
         let is_stale = totals != self.totals(cx.mirror) || totals[3] > 0;
+        self.window.at_end &= totals[0] == self.totals(cx.mirror)[0];
         match &self.problem {
             Some(refusal) if is_due && refusal.code == RefusalCode::Failed => self.fetch(self.fetch, cx),
             None if is_due && is_stale => self.fetch(Fetch::Again, cx),

@@ -29,6 +29,15 @@ impl<V: View> Seat<V> {
         self.ask(search, cx);
     }
 
+    /// Carries a search that has filled its page on to the end, to count all matches.
+    pub fn count_on(self, view: &mut V, mut search: Search, cx: &mut Context) {
+        (search.scan.count, search.is_done) = (true, search.found.rest.is_none());
+        let search = (self.search)(view).insert(search);
+        if !search.is_done {
+            self.ask(search, cx);
+        }
+    }
+
     fn ask(self, search: &Search, cx: &mut Context) {
         let alive = Rc::downgrade(&search.alive);
         cx.query(Query::Scan(search.scan.clone()), move |view: &mut V, answer, cx| {
