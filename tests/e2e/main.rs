@@ -9,5 +9,7 @@ mod crash;
 mod examples;
 mod faults;
 mod harness;
+mod incidents;
 mod lifecycle;
+mod queues;
 mod sessions;
