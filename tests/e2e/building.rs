@@ -138,6 +138,14 @@ fn a_conflict_keeps_both_authors_work_and_undo_restores_the_file() {
 }
 
 #[test]
+fn an_expression_is_previewed_for_the_first_queued_flowfile() {
+    let (sandbox, _served) = five_waiting();
+    let mut operator = Operator { terminal: Terminal::open(&sandbox, &["attach"]), revision: 1 };
+    operator.open("", "5 queued").open("3", "0/2").open("e", "[ Apply ]");
+    operator.open("${fileSize:plu\t2)}", "= \"K7\" for the first queued FlowFile");
+}
+
+#[test]
 fn a_typed_secret_reaches_neither_the_screen_nor_the_file_nor_the_history() {
     let (sandbox, served) = five_waiting();
     let mut operator = Operator { terminal: Terminal::open(&sandbox, &["attach"]), revision: 1 };

@@ -194,7 +194,7 @@ impl Properties {
             field: row.label.clone(),
             help: property.help.clone(),
             takes_parameters: true,
-            takes_expressions: property.expressions != ExpressionSupport::None,
+            expressions: property.expressions,
             ..row
         }
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use sluicegate_protocol::units::parse_duration;
-use sluicegate_protocol::{Edit, Id, Plan, Problem};
+use sluicegate_protocol::{Edit, ExpressionSupport, Id, Plan, Problem};
 
 use super::form::Form;
 use crate::dialogs::Choice;
@@ -152,7 +152,7 @@ pub struct Row<S> {
     /// A question to ask before ticking it, and the verb that agrees.
     pub caution: Option<(String, &'static str)>,
     pub takes_parameters: bool,
-    pub takes_expressions: bool,
+    pub expressions: ExpressionSupport,
     pub tools: Vec<Tool<S>>,
 }
 
@@ -175,7 +175,7 @@ impl<S: 'static> Row<S> {
             set: Rc::new(set),
             caution: None,
             takes_parameters: false,
-            takes_expressions: false,
+            expressions: ExpressionSupport::None,
             tools: Vec::new(),
         }
     }
@@ -269,6 +269,10 @@ impl<S: 'static> Row<S> {
     /// Tells it from other rows that have its label.
     pub fn among(self, group: &str) -> Self {
         Self { key: format!("{group}/{}", self.label), ..self }
+    }
+
+    pub fn takes_expressions(&self) -> bool {
+        self.expressions != ExpressionSupport::None
     }
 
     pub fn is_typed(&self) -> bool {

@@ -38,7 +38,7 @@ impl<S: Subject> Form<S> {
 
     pub(super) fn completion(&self, mirror: &Mirror) -> Option<Completion> {
         let row = self.row().filter(|row| row.takes_parameters && (row.is_typed() || self.expanded))?;
-        Completion::at(self.field.before_cursor(), row.takes_expressions, mirror)
+        Completion::at(self.field.before_cursor(), row.takes_expressions(), mirror)
             .filter(|_| row.control != Control::Secret)
     }
 

@@ -1,6 +1,8 @@
 //! The value of the focused expression, as the runtime works it out.
 
-use sluicegate_protocol::{Answer, Flow, MASKED, Pairs, ParameterSource, Query};
+use sluicegate_protocol::{
+    Answer, ExpressionSupport, Flow, MASKED, Pairs, ParameterSource, Query, Queued, Scan,
+};
 
 use super::Form;
 use super::notes::Note;
@@ -16,6 +18,8 @@ const SAMPLE_SIZE: usize = 4;
 pub struct Preview {
     /// The attributes that the operator gave.
     sample: Pairs,
+    /// The attributes of the first FlowFile at the subject, once there has been one to ask for.
+    queued: Option<Pairs>,
     asked: String,
     /// An expression, and its value or why there is none.
     outcome: Option<(String, Result<String, String>)>,
@@ -41,22 +45,68 @@ fn query(expression: &str, sample: &Pairs, flow: &Flow) -> Result<Query, String>
     Ok(Query::Evaluate { expression, attributes })
 }
 
+/// With what a FlowFile answers besides its attributes.
+fn attributes(flowfile: Queued) -> Pairs {
+    let others = [("fileSize", flowfile.size), ("entryDate", flowfile.created.0)];
+    flowfile
+        .attributes
+        .into_iter()
+        .chain(others.map(|(name, value)| (name.to_owned(), value.to_string())))
+        .collect()
+}
+
+impl Preview {
+    /// The attributes to work with, and what to call them.
+    fn basis(&self) -> (&Pairs, &'static str) {
+        match &self.queued {
+            _ if !self.sample.is_empty() => (&self.sample, "with your sample"),
+            Some(queued) if !queued.is_empty() => (queued, "for the first queued FlowFile"),
+            _ => (&self.sample, "with no attributes"),
+        }
+    }
+}
+
 impl<S: Subject> Form<S> {
     /// The focused row's text, if it is an expression.
     pub(super) fn expression(&self) -> Option<&str> {
-        let row = self.row().filter(|row| row.takes_expressions && row.control != Control::Secret)?;
+        let row = self.row().filter(|row| row.takes_expressions() && row.control != Control::Secret)?;
         row.value.as_deref().or(row.default.as_deref()).filter(|text| text.contains("${"))
     }
 
+    fn fetch_queued(&mut self, cx: &mut Context) {
+        let (mirror, id) = (cx.mirror, self.draft.id());
+        let inputs = mirror.flow().connections.iter().filter(|link| link.to == id);
+        let Some(queue) = inputs.filter_map(|link| mirror.queue(&link.id)).find(|queue| queue.count > 0)
+        else {
+            return;
+        };
+        self.preview.queued = Some(Vec::new());
+        let scan = Scan { queue: queue.id.clone(), limit: 1, ..Default::default() };
+        cx.query(Query::Scan(scan), |form: &mut Self, answer, cx| {
+            if let Ok(Answer::Found(found)) = answer
+                && let Some(first) = found.items.into_iter().next()
+            {
+                (form.preview.queued, form.preview.asked) = (Some(attributes(first)), String::new());
+                form.preview(cx);
+            }
+        });
+    }
+
     pub(super) fn preview(&mut self, cx: &mut Context) {
+        if self.preview.queued.is_none() && self.expression().is_some() {
+            self.fetch_queued(cx);
+        }
         let Some(expression) = self.expression().filter(|text| *text != self.preview.asked) else { return };
         let expression = expression.to_owned();
         self.preview.asked.clone_from(&expression);
-        match query(&expression, &self.preview.sample, cx.mirror.flow()) {
+        // An expression without a FlowFile sees none of this.
+        let is_per_flowfile = self.row().is_some_and(|row| row.expressions == ExpressionSupport::Attributes);
+        let (attributes, basis) = if is_per_flowfile { self.preview.basis() } else { (&Vec::new(), "") };
+        match query(&expression, attributes, cx.mirror.flow()) {
             Err(reason) => self.preview.outcome = Some((expression, Err(reason))),
             Ok(query) => cx.query(query, move |form: &mut Self, answer, _| {
                 form.preview.outcome = match answer {
-                    Ok(Answer::Text { text }) => Some((expression, Ok(text))),
+                    Ok(Answer::Text { text }) => Some((expression, Ok(format!("= {text:?} {basis}")))),
                     Ok(_) => None,
                     Err(refusal) => Some((expression, Err(refusal.message))),
                 };
@@ -67,12 +117,8 @@ impl<S: Subject> Form<S> {
     /// Dim while it is of an earlier text.
     pub(super) fn preview_note(&self) -> Option<Note> {
         let (present, (expression, outcome)) = (self.expression()?, self.preview.outcome.as_ref()?);
-        let basis = if self.preview.sample.is_empty() { "no attributes" } else { "your sample" };
         Some(match outcome {
-            Ok(value) => (
-                if present == expression { Role::Strong } else { Role::Muted },
-                format!("= {value:?} with {basis}"),
-            ),
+            Ok(value) => (if present == expression { Role::Strong } else { Role::Muted }, value.clone()),
             Err(problem) => (Role::Muted, format!("No preview: {problem}")),
         })
     }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use sluicegate_protocol::ExpressionSupport;
+
 use super::Form;
 use crate::dialogs::{Choice, Pick, Reader};
 use crate::forms::row::{Control, Row, Run, Subject, Tool};
@@ -30,7 +32,7 @@ impl<S: Subject> Form<S> {
             });
             tools.extend([expand.key(EXPAND), editor.key(EDITOR)]);
         }
-        if row.takes_expressions && row.control != Control::Secret {
+        if row.expressions == ExpressionSupport::Attributes && row.control != Control::Secret {
             tools.push(tool(
                 "Sample attributes",
                 "Say what to preview expressions with.",
