@@ -23,15 +23,24 @@ use crate::{expression, processors, services};
 
 #[rustfmt::skip]
 pub const PROCESSORS: &[ProcessorType] = &[
+    processors::compress_content::TYPE,
     processors::distribute_record::TYPE,
+    processors::execute_process::TYPE,
+    processors::execute_stream_command::TYPE,
+    processors::fetch_file::TYPE,
     processors::generate_flowfile::TYPE,
     processors::get_file::TYPE,
+    processors::invoke_http::TYPE,
+    processors::list_file::TYPE,
     processors::listen_http::TYPE,
+    processors::listen_syslog::TYPE,
     processors::log_attribute::TYPE,
+    processors::log_message::TYPE,
     processors::notify::TYPE,
     processors::put_file::TYPE,
     processors::route_on_attribute::TYPE,
     processors::split_text::TYPE,
+    processors::tail_file::TYPE,
     processors::update_attribute::TYPE,
     processors::wait::TYPE,
 ];

@@ -1,6 +1,8 @@
 //! How a source that owns a socket gets data in: ask for room, write, commit, await the cut.
 
 use std::fmt::Display;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,6 +56,20 @@ impl Session {
                 outcome = listen(inlet.clone()) => outcome.map(|()| Next::Yield),
                 () = async { inlet.stopped().await; tokio::time::sleep(GRACE).await } => Ok(Next::Ready),
             }
+        })
+    }
+
+    /// Waits for work that needs the engine's I/O threads. A forced stop drops it.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        self.core.io()?.block_on(async {
+            let (mut work, mut looks) = (pin!(work), tokio::time::interval(Duration::from_millis(200)));
+            poll_fn(|context| {
+                // This comes first, since timers panic once the engine has closed.
+                self.check_wanted()?;
+                while looks.poll_tick(context).is_ready() {}
+                work.as_mut().poll(context).map(Ok)
+            })
+            .await
         })
     }
 }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::clock::{Now, millis};
 use super::desk::{Desk, Settlement};
 use super::flowfile::{Family, FlowFile, Origin, pin_filename};
-use super::node::Wiring;
+use super::node::{Node, Wiring};
 use super::outbox::{Outbox, Stay};
 use super::report::Severity;
 use super::state::{Job, TaskId};
@@ -369,6 +369,21 @@ impl Session {
         if let Some(task) = self.core.state.lock().tasks.get_mut(&self.task) {
             task.waiting_on = Some(what.to_string());
         }
+    }
+
+    /// Fails once the task has been stopped by force, when nothing that it does can be committed.
+    pub fn check_wanted(&self) -> Result<(), Failure> {
+        if self.core.state.lock().tasks.contains_key(&self.task) {
+            Ok(())
+        } else {
+            Err(Failure::superseded())
+        }
+    }
+
+    /// Whether the outputs and the store take more. For a run that lasts over many commits.
+    pub fn has_room(&self) -> bool {
+        let state = self.core.state.lock();
+        Node::intake_block(&self.wiring, &state.ledger, state.pressure).is_none()
     }
 
     /// The processor is being stopped or replaced. A long run should wind up.

@@ -132,6 +132,22 @@ impl<'a> Setup<'a> {
         self.declare(name, true);
     }
 
+    /// These properties never use some of the relationships that the type declares.
+    pub fn never_routes_to(&mut self, names: &[&str]) {
+        self.relationships
+            .iter_mut()
+            .for_each(|declared| declared.unused |= names.contains(&&*declared.name));
+    }
+
+    /// Makes the component invalid if any of these has a value. Their help says that they are not supported.
+    pub fn unsupported(&mut self, properties: &[Property]) {
+        for property in properties {
+            if self.written(property).is_some_and(|value| !value.is_empty()) {
+                self.problem(property.name, property.help);
+            }
+        }
+    }
+
     fn declare(&mut self, name: &str, unused: bool) -> Relationship {
         Relationship(self.relationships.iter().position(|known| known.name == name).unwrap_or_else(|| {
             self.relationships.push(Declared { name: name.into(), unused });

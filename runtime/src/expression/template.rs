@@ -57,6 +57,24 @@ impl Template {
         Ok(self.value(subject)?.into_text().unwrap_or_default())
     }
 
+    /// Gives the value piece by piece, each with whether it is fixed text.
+    pub fn evaluate_parts(
+        &self,
+        subject: &dyn Subject,
+        mut each: impl FnMut(&str, bool),
+    ) -> Result<(), EvalError> {
+        let budget = Budget::default();
+        let context = Context { subject, environment: self.environment, budget: &budget, depth: 0 };
+        let parts = match &*self.root {
+            Node::Concatenation(parts) => &parts[..],
+            node => std::slice::from_ref(node),
+        };
+        for part in parts {
+            each(&context.evaluate(part)?.into_text().unwrap_or_default(), part.constant_text().is_some());
+        }
+        Ok(())
+    }
+
     /// Whether the value is `true`, in any letter case.
     pub fn is_true(&self, subject: &dyn Subject) -> Result<bool, EvalError> {
         Ok(self.value(subject)?.to_boolean() == Some(true))

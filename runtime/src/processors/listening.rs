@@ -2,11 +2,17 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use crate::engine::{Failure, Inlet, Invalid, Property, Setup, parse_number};
+use crate::services::ssl_context::{ClientAuth, SSL_CONTEXT, SslContext};
+
+const HANDSHAKE: Duration = Duration::from_secs(30);
 
 pub const ADDRESS: Property = Property::new(
     "Listening Address",
@@ -48,4 +54,60 @@ pub async fn accept(listener: &TcpListener, inlet: &Inlet) -> (TcpStream, Socket
             }
         }
     }
+}
+
+pub const TLS: Property =
+    Property::new("SSL Context Service", "Makes connections use TLS, with this certificate.")
+        .service(SSL_CONTEXT);
+
+/// How a listener secures its connections, if it does.
+pub struct Tls(Option<(SslContext, ClientAuth)>);
+
+impl Tls {
+    /// `clients` is one of `NONE`, `WANT`, `REQUIRED` and `AUTO`.
+    pub fn prepare(setup: &mut Setup, clients: &Property) -> Result<Self, Invalid> {
+        let wanted = setup.text(clients)?;
+        let Some(context) = setup.optional_service::<SslContext>(&TLS)? else {
+            // Whoever asks for certificates must not get an open port instead.
+            if Some(&*wanted) != clients.default && wanted != "NONE" {
+                setup.problem(clients.name, "it needs an SSL Context Service");
+            }
+            return Ok(Self(None));
+        };
+        let clients = match wanted.as_str() {
+            "WANT" => ClientAuth::Wanted,
+            "NONE" => ClientAuth::None,
+            "AUTO" if context.check_server(ClientAuth::Required).is_err() => ClientAuth::None,
+            _ => ClientAuth::Required,
+        };
+        context.check_server(clients).map_err(|cause| setup.problem(TLS.name, cause))?;
+        Ok(Self(Some((context, clients))))
+    }
+
+    /// Reads the certificates.
+    pub fn acceptor(&self) -> Result<Option<TlsAcceptor>, Failure> {
+        let config = self.0.as_ref().map(|(context, clients)| context.server_config(*clients));
+        Ok(config.transpose().map_err(Failure::new)?.map(|config| Arc::new(config).into()))
+    }
+}
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// `None` after a failed handshake, which is reported.
+pub async fn secure(
+    stream: TcpStream,
+    acceptor: Option<TlsAcceptor>,
+    inlet: &Inlet,
+) -> Option<Box<dyn Stream>> {
+    let _ = stream.set_nodelay(true);
+    let Some(acceptor) = acceptor else { return Some(Box::new(stream)) };
+    let peer = stream.peer_addr().ok()?.ip();
+    match tokio::time::timeout(HANDSHAKE, acceptor.accept(stream)).await.ok()? {
+        Ok(stream) => return Some(Box::new(stream)),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
+        Err(error) => inlet.warn(format!("TLS with {peer} failed: {error}")),
+    }
+    None
 }

@@ -12,6 +12,7 @@ pub struct PathTemplate {
     /// How much of the text is fixed folders.
     fixed: usize,
     root: PathBuf,
+    is_fenced: bool,
 }
 
 impl PathTemplate {
@@ -28,8 +29,14 @@ impl PathTemplate {
             property: property.name,
             root: std::path::absolute(&root).unwrap_or(root),
             fixed,
+            is_fenced: true,
             template,
         })
+    }
+
+    /// Lets a path that starts with an expression be any absolute one.
+    pub fn anywhere_unless_rooted(self) -> Self {
+        Self { is_fenced: self.fixed > 0, ..self }
     }
 
     pub fn evaluate(&self, subject: &dyn Subject) -> Result<PathBuf, String> {
@@ -40,7 +47,9 @@ impl PathTemplate {
         let chosen = text.get(self.fixed..).unwrap_or_default();
         let chosen = Path::new(if self.fixed > 0 { chosen.trim_start_matches('/') } else { chosen });
         let path: PathBuf = self.root.join(chosen).components().collect();
-        if chosen.components().any(|part| part == Component::ParentDir) || !path.starts_with(&self.root) {
+        if chosen.components().any(|part| part == Component::ParentDir)
+            || self.is_fenced && !path.starts_with(&self.root)
+        {
             let (property, root) = (self.property, self.root.display());
             return Err(format!(
                 "{property}: {text:?} leads outside {root}, the folder that comes before the first expression"

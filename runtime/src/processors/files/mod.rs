@@ -3,11 +3,12 @@
 mod confine;
 mod details;
 mod folders;
+mod receipts;
 pub mod selection;
 pub mod settling;
 
-use std::fs::Metadata;
-use std::io::{self, Read, Write};
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufRead, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub use self::confine::{PathTemplate, plain_name};
 pub use self::details::{Describer, TIME_FORMAT};
 pub use self::folders::ChangedFolders;
+pub use self::receipts::Receipts;
 use crate::engine::{Failure, Session};
 use crate::store::Content;
 
@@ -50,6 +52,31 @@ impl Stamp {
 /// Words an I/O error, as in `cannot read in/a.csv: Permission denied`.
 pub fn cannot(verb: &str, path: &Path, error: io::Error) -> String {
     format!("cannot {verb} {}: {error}", path.display())
+}
+
+/// A path as a key in a processor's state, whatever bytes it has.
+pub fn state_key(path: &Path) -> String {
+    path.as_os_str().as_encoded_bytes().escape_ascii().to_string()
+}
+
+/// Whether the file has exactly this content. If so it is synced, since its writer may not have.
+pub fn holds(path: &Path, size: u64, mut content: impl BufRead) -> io::Result<bool> {
+    if !fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.len() == size) {
+        return Ok(false);
+    }
+    let (mut file, mut theirs) = (File::open(path)?, Vec::new());
+    loop {
+        let ours = content.fill_buf()?;
+        if ours.is_empty() {
+            return file.sync_all().map(|()| true);
+        }
+        theirs.resize(ours.len(), 0);
+        file.read_exact(&mut theirs)?;
+        if ours != theirs {
+            return Ok(false);
+        }
+        content.consume(theirs.len());
+    }
 }
 
 pub enum Import {

@@ -63,8 +63,6 @@ pub struct Found {
 pub struct Listing {
     /// Oldest first.
     pub files: Vec<Found>,
-    /// Files that only lack Minimum File Age.
-    pub too_young: Vec<Found>,
     /// What could not be looked at. The rest is listed all the same.
     pub faults: Vec<String>,
 }
@@ -91,6 +89,11 @@ impl Selection {
             age,
             size,
         })
+    }
+
+    pub fn everything(directory: PathBuf, recurse: bool) -> Self {
+        let (age, size) = (Duration::ZERO..=Duration::MAX, 0..=u64::MAX);
+        Self { directory, recurse, names: None, folders: None, ignore_hidden: false, age, size }
     }
 
     pub fn list(&self, now: u64) -> Listing {
@@ -142,10 +145,9 @@ impl Selection {
         let metadata = fs::metadata(&path)?;
         let stamp = Stamp::of(&metadata);
         let age = Duration::from_millis(now.saturating_sub(stamp.modified()));
-        if metadata.is_file() && self.size.contains(&stamp.size) && age <= *self.age.end() {
+        if metadata.is_file() && self.size.contains(&stamp.size) && self.age.contains(&age) {
             let finished_off = (metadata.ctime(), metadata.ctime_nsec()) > stamp.modified;
-            let list = if age < *self.age.start() { &mut listing.too_young } else { &mut listing.files };
-            list.push(Found { path, folder: folder.clone(), stamp, finished_off });
+            listing.files.push(Found { path, folder: folder.clone(), stamp, finished_off });
         }
         Ok(())
     }

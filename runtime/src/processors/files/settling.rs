@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::Stamp;
 use super::selection::Found;
-use crate::engine::{Invalid, Property, Setup};
+use crate::engine::Property;
 
 /// A file that has been quiet for this many milliseconds is complete, even if it is still open.
 const PLAINLY_OLD: u64 = 60_000;
@@ -37,9 +37,8 @@ pub struct Settling {
 }
 
 impl Settling {
-    pub fn prepare(setup: &mut Setup) -> Result<Self, Invalid> {
-        let time = setup.duration(&SETTLE_TIME)?.as_millis().try_into().unwrap_or(u64::MAX);
-        Ok(Self { time, watched: HashMap::new() })
+    pub fn new(time: Duration) -> Self {
+        Self { time: time.as_millis().try_into().unwrap_or(u64::MAX), watched: HashMap::new() }
     }
 
     /// Keeps the files that are complete, and says when the next of the others may be.

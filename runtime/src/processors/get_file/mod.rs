@@ -1,4 +1,3 @@
-mod receipts;
 #[cfg(test)]
 mod tests;
 
@@ -12,10 +11,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sluicegate_protocol::InputRule;
 
-use self::receipts::Receipts;
 use super::files::selection::{self, Found, Selection};
 use super::files::settling::{SETTLE_TIME, Settling};
-use super::files::{Describer, Import, Stamp, cannot, import, report_faults};
+use super::files::{Describer, Import, Receipts, Stamp, cannot, import, report_faults};
 use crate::engine::{
     About, Execution, Failure, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup,
@@ -95,7 +93,7 @@ struct Round {
 }
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
-    let (selection, settling) = (Selection::prepare(setup), Settling::prepare(setup));
+    let (selection, settling) = (Selection::prepare(setup), setup.duration(&SETTLE_TIME).map(Settling::new));
     let (interval, batch) = (setup.duration(&INTERVAL), setup.number(&BATCH, 1..=u64::MAX));
     let round = Round {
         settling: settling?,

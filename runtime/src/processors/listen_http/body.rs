@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::pin::pin;
 
 use bytes::Bytes;
+use flate2::write::MultiGzDecoder;
 use futures_util::{Stream, StreamExt};
 use http_body_util::BodyExt;
 use hyper::StatusCode;
@@ -27,9 +28,32 @@ pub struct Part {
     pub attributes: Vec<(String, String)>,
 }
 
-pub async fn whole(body: &mut Incoming, session: &mut Session) -> Result<Vec<Part>, Refusal> {
-    let content = store(body.into_data_stream(), session.writer(), broken).await?;
-    Ok(vec![Part { content, attributes: vec![] }])
+/// Where the bytes of a body go.
+enum Sink {
+    Plain(ContentWriter),
+    Unpacking(Box<MultiGzDecoder<ContentWriter>>),
+}
+
+impl Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Plain(writer) => writer.write_all(bytes),
+            Self::Unpacking(decoder) => decoder.write_all(bytes),
+        }
+    }
+
+    fn finish(self) -> io::Result<Content> {
+        match self {
+            Self::Plain(writer) => writer.finish(),
+            Self::Unpacking(decoder) => decoder.finish()?.finish(),
+        }
+    }
+}
+
+pub async fn whole(body: &mut Incoming, is_gzip: bool, writer: ContentWriter) -> Result<Vec<Part>, Refusal> {
+    let sink =
+        if is_gzip { Sink::Unpacking(MultiGzDecoder::new(writer).into()) } else { Sink::Plain(writer) };
+    Ok(vec![Part { content: store(body.into_data_stream(), sink, broken).await?, attributes: vec![] }])
 }
 
 pub async fn parts(
@@ -58,7 +82,10 @@ pub async fn parts(
             (format!("http.headers.multipart.{name}"), String::from_utf8_lossy(value.as_bytes()).into_owned())
         });
         let attributes = facts.chain(headers).collect();
-        parts.push(Part { content: store(field, session.writer(), malformed).await?, attributes });
+        parts.push(Part {
+            content: store(field, Sink::Plain(session.writer()), malformed).await?,
+            attributes,
+        });
     }
     let total = parts.len() as u64;
     for (part, place) in parts.iter_mut().zip(1..) {
@@ -75,7 +102,7 @@ pub async fn parts(
 
 async fn store<E>(
     chunks: impl Stream<Item = Result<Bytes, E>>,
-    mut writer: ContentWriter,
+    mut writer: Sink,
     refuse: fn(E) -> Refusal,
 ) -> Result<Content, Refusal> {
     let (mut chunks, mut gathered, mut has_written) = (pin!(chunks), Vec::new(), false);
@@ -83,21 +110,29 @@ async fn store<E>(
         gathered.extend_from_slice(&chunk.map_err(refuse)?);
         if gathered.len() >= WRITE_BYTES {
             (writer, gathered) =
-                off_thread(move || writer.write_all(&gathered).map(|()| (writer, gathered))).await?;
+                off_thread(move || writer.write(&gathered).map(|()| (writer, gathered))).await?;
             gathered.clear();
             has_written = true;
         }
     }
-    if !has_written && let Some(content) = ContentFiles::small(&gathered) {
+    if !has_written
+        && matches!(writer, Sink::Plain(_))
+        && let Some(content) = ContentFiles::small(&gathered)
+    {
         return Ok(content);
     }
-    off_thread(move || writer.write_all(&gathered).and_then(|()| writer.finish())).await
+    off_thread(move || writer.write(&gathered).and_then(|()| writer.finish())).await
 }
 
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Refusal> {
-    spawn_blocking(work).await.map_err(Refusal::not_stored)?.map_err(Refusal::not_stored)
+    spawn_blocking(work).await.map_err(Refusal::not_stored)?.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidInput | io::ErrorKind::UnexpectedEof => {
+            Refusal::new(StatusCode::BAD_REQUEST, format!("the body is not valid gzip: {error}"))
+        }
+        _ => Refusal::not_stored(error),
+    })
 }
 
 async fn patiently<T>(arrival: impl Future<Output = T>) -> Result<T, Refusal> {

@@ -11,11 +11,12 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
 
 use super::spelling::{Spellings, Tapped};
 use super::{Endpoint, request};
 use crate::engine::{Failure, Inlet};
-use crate::processors::listening::{accept, bind};
+use crate::processors::listening::{accept, bind, secure};
 
 /// How long a sender may be silent, between requests or within one.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,27 +33,36 @@ pub struct Connection {
 }
 
 pub async fn listen(endpoint: Arc<Endpoint>, inlet: Inlet) -> Result<(), Failure> {
+    let tls = endpoint.tls.acceptor()?;
     let data = bind(endpoint.address).await?;
     let health = match endpoint.health_port {
         Some(port) => Some(bind(SocketAddr::new(endpoint.address.ip(), port)).await?),
         None => None,
     };
     inlet.listening();
-    tokio::join!(accept_all(data, true, &endpoint, &inlet), async {
+    tokio::join!(accept_all(data, true, &tls, &endpoint, &inlet), async {
         if let Some(health) = health {
-            accept_all(health, false, &endpoint, &inlet).await;
+            accept_all(health, false, &tls, &endpoint, &inlet).await;
         }
     });
     Ok(())
 }
 
-async fn accept_all(listener: TcpListener, takes_data: bool, endpoint: &Arc<Endpoint>, inlet: &Inlet) {
+async fn accept_all(
+    listener: TcpListener,
+    takes_data: bool,
+    tls: &Option<TlsAcceptor>,
+    endpoint: &Arc<Endpoint>,
+    inlet: &Inlet,
+) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             (stream, peer) = accept(&listener, inlet), if connections.len() < MOST_CONNECTIONS => {
                 let spellings = Spellings::new(if endpoint.headers.is_some() { endpoint.header_size } else { 0 });
-                connections.spawn(serve(stream, Connection { endpoint: endpoint.clone(), inlet: inlet.clone(), peer, takes_data, spellings }));
+                let (endpoint, inlet) = (endpoint.clone(), inlet.clone());
+                let connection = Connection { endpoint, inlet, peer, takes_data, spellings };
+                connections.spawn(serve(stream, tls.clone(), connection));
             }
             Some(_) = connections.join_next() => {}
             () = inlet.stopped() => break,
@@ -62,8 +72,8 @@ async fn accept_all(listener: TcpListener, takes_data: bool, endpoint: &Arc<Endp
     while connections.join_next().await.is_some() {}
 }
 
-async fn serve(stream: TcpStream, connection: Connection) {
-    let _ = stream.set_nodelay(true);
+async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, connection: Connection) {
+    let Some(stream) = secure(stream, tls, &connection.inlet).await else { return };
     let connection = &connection;
     let answer =
         service_fn(|request| async move { Ok::<_, Infallible>(request::answer(connection, request).await) });

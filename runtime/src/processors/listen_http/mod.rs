@@ -65,22 +65,27 @@ const PROTOCOLS: Property = Property::new("HTTP Protocols", "Only HTTP/1.1 is su
     .one_of(&["http/1.1"])
     .synonyms(&[("HTTP_1_1", "http/1.1")])
     .default("http/1.1");
-const TLS: Property = Property::new("SSL Context Service", "Not supported: put a proxy in front for HTTPS.");
-const CLIENT_AUTHENTICATION: Property =
-    Property::new("Client Authentication", "Client certificates are not supported.")
-        .one_of(&["AUTO", "NONE"])
-        .default("AUTO")
-        .older(&["client-authentication"]);
-const SUBJECTS: Property =
-    Property::new("Authorized Subject DN Pattern", "Client certificates are not supported.")
-        .one_of(&[".*"])
-        .default(".*")
-        .older(&["Authorized DN Pattern"]);
-const ISSUERS: Property =
-    Property::new("Authorized Issuer DN Pattern", "Client certificates are not supported.")
-        .one_of(&[".*"])
-        .default(".*")
-        .older(&["authorized-issuer-dn-pattern"]);
+const CLIENT_AUTHENTICATION: Property = Property::new(
+    "Client Authentication",
+    "Whether senders must show a certificate over TLS. `AUTO` requires one if the service names Certificate Authorities.",
+)
+.one_of(&["AUTO", "WANT", "REQUIRED", "NONE"])
+.default("AUTO")
+.older(&["client-authentication"]);
+const SUBJECTS: Property = Property::new(
+    "Authorized Subject DN Pattern",
+    "Only `.*` is supported: every trusted certificate is admitted.",
+)
+.one_of(&[".*"])
+.default(".*")
+.older(&["Authorized DN Pattern"]);
+const ISSUERS: Property = Property::new(
+    "Authorized Issuer DN Pattern",
+    "Only `.*` is supported: every trusted certificate is admitted.",
+)
+.one_of(&[".*"])
+.default(".*")
+.older(&["authorized-issuer-dn-pattern"]);
 const READER: Property =
     Property::new("Record Reader", "Not supported: follow with ConvertRecord.").older(&["record-reader"]);
 const WRITER: Property =
@@ -90,7 +95,8 @@ pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "ListenHTTP",
         help: "Makes a FlowFile of each POST, or of each part of a form upload, and answers once that is safely stored. \
-               While its queue is full or the disk is low it answers 503. A sender that is silent for a minute is cut off.",
+               While its queue is full or the disk is low it answers 503. A gzip-encoded body is unpacked. \
+               A sender that is silent for a minute is cut off.",
         tags: &["source", "http", "listen", "webhook"],
         properties: &[
             PORT,
@@ -106,7 +112,7 @@ pub const TYPE: ProcessorType = ProcessorType {
             REQUESTS,
             UNCONFIRMED,
             PROTOCOLS,
-            TLS,
+            listening::TLS,
             CLIENT_AUTHENTICATION,
             SUBJECTS,
             ISSUERS,
@@ -118,8 +124,8 @@ pub const TYPE: ProcessorType = ProcessorType {
             ("filename", "The `filename` header, if there is one."),
             ("restlistener.remote.source.host", "The sender's IP address."),
             ("restlistener.request.uri", "The path that was posted to."),
-            ("restlistener.remote.user.dn", "`none`."),
-            ("restlistener.remote.issuer.dn", "`none`."),
+            ("restlistener.remote.user.dn", "Always `none`."),
+            ("restlistener.remote.issuer.dn", "Always `none`."),
             ("http.multipart.name", "A part's field name."),
             ("http.multipart.filename", "A part's file name."),
             ("http.multipart.content.type", "A part's type."),
@@ -140,6 +146,7 @@ struct ListenHttp(Arc<Endpoint>);
 struct Endpoint {
     address: SocketAddr,
     health_port: Option<u16>,
+    tls: listening::Tls,
     /// Without slashes at its ends.
     base_path: String,
     headers: Option<JavaRegex>,
@@ -152,9 +159,7 @@ struct Endpoint {
 }
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
-    for property in [TLS, READER, WRITER] {
-        let _ = setup.optional(&property, |_| Err::<(), _>(property.help.replacen("Not", "it is not", 1)));
-    }
+    setup.unsupported(&[READER, WRITER]);
     let (address, health_port) =
         (listening::address(setup, &PORT), setup.optional(&HEALTH_PORT, listening::parse_port));
     let headers = setup.optional(&HEADERS, |text| {
@@ -172,6 +177,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     Ok(Arc::new(ListenHttp(Arc::new(Endpoint {
         address: address?,
         health_port: health_port?,
+        tls: listening::Tls::prepare(setup, &CLIENT_AUTHENTICATION)?,
         base_path: setup.text(&BASE_PATH)?.trim().trim_matches('/').into(),
         headers: headers?,
         header_size: header_size? as usize,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CONTENT_TYPE, EXPECT, HeaderValue, RETRY_AFTER};
+use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, EXPECT, HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts as Head;
 use hyper::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -116,7 +116,11 @@ async fn receive(connection: &Connection, head: &Head, body: &mut Incoming) -> R
     let parts = if is_of_type("multipart/form-data") {
         body::parts(body, content_type, endpoint.multipart_size, &mut session).await?
     } else {
-        body::whole(body, &mut session).await?
+        let is_gzip = head
+            .headers
+            .get(CONTENT_ENCODING)
+            .is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"));
+        body::whole(body, is_gzip, session.writer()).await?
     };
 
     let fill = |session: &mut Session| {

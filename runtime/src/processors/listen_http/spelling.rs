@@ -8,7 +8,8 @@ use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+
+use crate::processors::listening::Stream;
 
 #[derive(Clone)]
 pub struct Spellings {
@@ -36,7 +37,7 @@ impl Spellings {
 }
 
 pub struct Tapped {
-    pub stream: TcpStream,
+    pub stream: Box<dyn Stream>,
     pub spellings: Spellings,
 }
 

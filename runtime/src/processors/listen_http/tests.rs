@@ -169,3 +169,16 @@ fn what_is_not_supported_is_invalid() {
         assert!(Workshop::new().problems(&TYPE, &[(PORT.name, "8080"), property]).starts_with(property.0));
     }
 }
+
+#[test]
+fn a_gzip_body_is_unpacked_if_it_is_whole() {
+    let (runner, port) = listen(&[]);
+    let mut packed = Vec::new();
+    flate2::read::GzEncoder::new(&b"text"[..], flate2::Compression::fast()).read_to_end(&mut packed).unwrap();
+    let bodies = [&packed[..packed.len() - 3], &packed[..4], b"not packed at all", &packed];
+    assert_eq!(
+        bodies.map(|body| Client::to(port).post("Content-Encoding: gzip\r\n", body)),
+        [400, 400, 400, 200]
+    );
+    assert_eq!(runner.texts("success"), ["text"]);
+}

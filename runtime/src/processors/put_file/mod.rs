@@ -2,8 +2,8 @@
 mod tests;
 
 use std::collections::HashMap;
-use std::fs::{self, File, FileTimes, Permissions};
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::fs::{self, FileTimes, Permissions};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::files::{ChangedFolders, PathTemplate, TIME_FORMAT, cannot, plain_name};
+use super::files::{ChangedFolders, PathTemplate, TIME_FORMAT, cannot, holds, plain_name};
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup, parse_number,
@@ -283,26 +283,6 @@ impl PutFile {
             }
         };
         attempt().map_err(|error| cannot("write", target, error))
-    }
-}
-
-/// Whether the file has exactly this content. If so it is synced, since its writer may not have.
-fn holds(path: &Path, size: u64, mut content: impl BufRead) -> io::Result<bool> {
-    if !fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.len() == size) {
-        return Ok(false);
-    }
-    let (mut file, mut theirs) = (File::open(path)?, Vec::new());
-    loop {
-        let ours = content.fill_buf()?;
-        if ours.is_empty() {
-            return file.sync_all().map(|()| true);
-        }
-        theirs.resize(ours.len(), 0);
-        file.read_exact(&mut theirs)?;
-        if ours != theirs {
-            return Ok(false);
-        }
-        content.consume(theirs.len());
     }
 }
 

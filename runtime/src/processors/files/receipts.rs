@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::{ChangedFolders, Stamp, cannot, state_key};
 use crate::engine::{Failure, Session};
-use crate::processors::files::{ChangedFolders, Stamp, cannot};
 
 #[derive(Default)]
 pub struct Receipts {
@@ -25,7 +25,7 @@ impl Receipts {
     pub fn issue(&self, session: &mut Session, files: Vec<(PathBuf, Stamp)>) -> Result<(), Failure> {
         for (path, stamp) in &files {
             let name = path.as_os_str().as_bytes();
-            session.set_state(&name.escape_ascii().to_string(), Some(postcard::to_allocvec(&(name, stamp))?));
+            session.set_state(&state_key(path), Some(postcard::to_allocvec(&(name, stamp))?));
         }
         self.delete_after_cut(session, files);
         Ok(())

@@ -1,0 +1,102 @@
+use std::io::{self, BufRead, Read, Write};
+
+use lzma_rust2::{LzmaOptions, LzmaReader, LzmaWriter, XzOptions, XzReader, XzWriter};
+
+/// The most memory, in KB, that an xz or lzma header may ask for.
+const DICTIONARY_LIMIT: u32 = 256 << 10;
+
+pub struct Format {
+    pub name: &'static str,
+    pub extension: &'static str,
+    /// The first is the one written.
+    pub mime_types: &'static [&'static str],
+    pub compress: fn(&mut dyn BufRead, &mut dyn Write, u32) -> io::Result<()>,
+    pub decompress: for<'a> fn(&'a mut dyn BufRead) -> io::Result<Box<dyn Read + 'a>>,
+}
+
+fn through<W: Write, T>(
+    input: &mut dyn BufRead,
+    mut encoder: W,
+    finish: impl FnOnce(W) -> io::Result<T>,
+) -> io::Result<()> {
+    io::copy(input, &mut encoder)?;
+    finish(encoder).map(drop)
+}
+
+pub const FORMATS: &[Format] = &[
+    Format {
+        name: "gzip",
+        extension: ".gz",
+        mime_types: &["application/gzip", "application/x-gzip"],
+        compress: |input, output, level| {
+            through(
+                input,
+                flate2::write::GzEncoder::new(output, flate2::Compression::new(level)),
+                |encoder| encoder.finish(),
+            )
+        },
+        decompress: |input| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(input))),
+    },
+    Format {
+        name: "deflate",
+        extension: ".zlib",
+        mime_types: &["application/deflate", "application/x-deflate"],
+        compress: |input, output, level| {
+            through(
+                input,
+                flate2::write::ZlibEncoder::new(output, flate2::Compression::new(level)),
+                |encoder| encoder.finish(),
+            )
+        },
+        decompress: |input| Ok(Box::new(flate2::bufread::ZlibDecoder::new(input))),
+    },
+    Format {
+        name: "bzip2",
+        extension: ".bz2",
+        mime_types: &["application/x-bzip2", "application/bzip2"],
+        compress: |input, output, _| {
+            through(input, bzip2::write::BzEncoder::new(output, bzip2::Compression::best()), |encoder| {
+                encoder.finish()
+            })
+        },
+        decompress: |input| Ok(Box::new(bzip2::bufread::MultiBzDecoder::new(input))),
+    },
+    Format {
+        name: "xz-lzma2",
+        extension: ".xz",
+        mime_types: &["application/x-xz"],
+        compress: |input, output, level| {
+            through(input, XzWriter::new(output, XzOptions::with_preset(level))?, XzWriter::finish)
+        },
+        decompress: |input| Ok(Box::new(XzReader::new_mem_limit(input, true, DICTIONARY_LIMIT))),
+    },
+    Format {
+        name: "lzma",
+        extension: ".lzma",
+        mime_types: &["application/x-lzma"],
+        compress: |input, output, level| {
+            through(
+                input,
+                LzmaWriter::new_use_header(output, &LzmaOptions::with_preset(level), None)?,
+                LzmaWriter::finish,
+            )
+        },
+        decompress: |input| Ok(Box::new(LzmaReader::new_mem_limit(input, DICTIONARY_LIMIT, None)?)),
+    },
+    Format {
+        name: "snappy framed",
+        extension: ".sz",
+        mime_types: &["application/x-snappy-framed"],
+        compress: |input, output, _| {
+            through(input, snap::write::FrameEncoder::new(output), |mut encoder| encoder.flush())
+        },
+        decompress: |input| Ok(Box::new(snap::read::FrameDecoder::new(input))),
+    },
+    Format {
+        name: "zstd",
+        extension: ".zst",
+        mime_types: &["application/zstd"],
+        compress: |input, output, level| zstd::stream::copy_encode(input, output, (2 * level as i32).max(1)),
+        decompress: |input| Ok(Box::new(zstd::stream::read::Decoder::with_buffer(input)?)),
+    },
+];

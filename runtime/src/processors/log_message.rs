@@ -1,0 +1,93 @@
+use std::sync::Arc;
+
+use super::logging::{Level, push_escaped};
+use crate::engine::{
+    About, Execution, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship, Session,
+    Setup,
+};
+use crate::expression::Template;
+
+const LEVEL: Property = Property::new(
+    "Log Level",
+    "`trace`, `debug`, `info`, `warn` or `error`; the last two also show among the console's events. An expression that \
+     gives none of them means `info`.",
+)
+.default("info")
+.attributes()
+.older(&["log-level"]);
+const PREFIX: Property =
+    Property::new("Log Prefix", "Goes directly before the message.").attributes().older(&["log-prefix"]);
+const MESSAGE: Property = Property::new("Log Message", "What to log.").attributes().older(&["log-message"]);
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "LogMessage",
+        help: "Writes a line to the runtime's log for each FlowFile, with control characters escaped.",
+        tags: &["log", "message", "debug"],
+        properties: &[LEVEL, PREFIX, MESSAGE],
+        relationships: &[("success", "Every FlowFile, unchanged.")],
+        ..About::DEFAULT
+    },
+    execution: Execution::Blocking,
+    prepare,
+};
+
+struct LogMessage {
+    level: Template,
+    parts: Vec<Template>,
+    success: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    Ok(Arc::new(LogMessage {
+        level: setup.checked_template(&LEVEL, Level::parse)?,
+        parts: setup
+            .optional_template(&PREFIX)?
+            .into_iter()
+            .chain(setup.optional_template(&MESSAGE)?)
+            .collect(),
+        success: setup.relationship("success"),
+    }))
+}
+
+impl Processor for LogMessage {
+    fn run(&self, session: &mut Session) -> Outcome {
+        for flowfile in session.take_batch()? {
+            let level = Level::parse(&self.level.evaluate(&*flowfile)?).unwrap_or(Level::Info);
+            if level.is_logged() {
+                let mut message = String::new();
+                for part in &self.parts {
+                    push_escaped(&mut message, &part.evaluate(&*flowfile)?);
+                }
+                level.log(session, &message);
+            }
+            session.transfer(flowfile, self.success);
+        }
+        Ok(Next::Ready)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Severity;
+    use crate::engine::testing::{Runner, Workshop};
+
+    #[test]
+    fn each_flowfile_chooses_its_level() {
+        let mut runner = Runner::new(
+            &TYPE,
+            &[("log-level", "${level}"), ("log-prefix", "got: "), ("log-message", "${text}")],
+        );
+        runner.enqueue(&[("level", "ERROR"), ("text", "a\nb")], "").enqueue(&[("level", "loud")], "").run();
+        let notices: Vec<_> = runner
+            .engine
+            .take_notices()
+            .into_iter()
+            .map(|notice| (notice.severity, notice.message))
+            .collect();
+        assert_eq!(notices, [(Severity::Error, "got: a\\nb".into())]);
+        assert_eq!((runner.output("success").len(), runner.fault()), (2, None));
+        assert!(Workshop::new().problems(&TYPE, &[("Log Level", "loud")]).contains("not one of"));
+    }
+}

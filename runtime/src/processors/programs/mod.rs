@@ -1,0 +1,97 @@
+//! What the processors that run programs share. No shell is ever involved.
+
+mod running;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+pub use self::running::Running;
+use super::files::{PathTemplate, cannot};
+use crate::engine::{Invalid, Property, Setup};
+use crate::expression::{EvalError, Subject, Template};
+
+pub const DIRECTORY: Property = Property::new(
+    "Working Directory",
+    "Where the program runs; it is created if it is missing. Unset, the flow file's folder.",
+);
+pub const DELIMITER: Property = Property::new("Argument Delimiter", "The character between two arguments.");
+
+pub struct Program {
+    /// A bare name is looked up in `PATH`.
+    name: Option<String>,
+    path: PathTemplate,
+    folder: PathBuf,
+    directory: Option<PathTemplate>,
+}
+
+impl Program {
+    pub fn prepare(setup: &mut Setup, command: &Property, directory: &Property) -> Result<Self, Invalid> {
+        setup.require_exec();
+        let has_directory =
+            setup.optional_template(directory)?.is_some_and(|template| template.constant() != Some(""));
+        Ok(Self {
+            name: setup
+                .template(command)?
+                .constant()
+                .filter(|name| !name.contains('/'))
+                .map(|name| name.trim().into()),
+            path: PathTemplate::prepare(setup, command)?,
+            folder: setup.folder().join("."),
+            directory: has_directory.then(|| PathTemplate::prepare(setup, directory)).transpose()?,
+        })
+    }
+
+    pub fn command(&self, subject: &dyn Subject) -> Result<Command, String> {
+        let mut command = match &self.name {
+            Some(name) => Command::new(name),
+            None => Command::new(self.path.evaluate(subject)?),
+        };
+        let directory = self
+            .directory
+            .as_ref()
+            .map_or(Ok(self.folder.clone()), |directory| directory.evaluate(subject))?;
+        std::fs::create_dir_all(&directory)
+            .map_err(|error| cannot("create the folder", &directory, error))?;
+        command.current_dir(directory);
+        Ok(command)
+    }
+}
+
+/// Arguments in one text. Only delimiters and quotes that the flow itself holds count as such, so
+/// that an expression's value cannot add an argument.
+pub struct ArgumentList {
+    template: Option<Template>,
+    delimiter: char,
+}
+
+impl ArgumentList {
+    pub fn prepare(setup: &mut Setup, arguments: &Property, delimiter: &Property) -> Result<Self, Invalid> {
+        let delimiter =
+            setup.parse(delimiter, |text| text.parse().map_err(|_| "it must be one character"))?;
+        let is_blank = |template: &Template| template.constant().is_some_and(|text| text.trim().is_empty());
+        Ok(Self {
+            template: setup.optional_template(arguments)?.filter(|template| !is_blank(template)),
+            delimiter,
+        })
+    }
+
+    /// The arguments, and the text that they came from.
+    pub fn evaluate(&self, subject: &dyn Subject) -> Result<(Vec<String>, String), EvalError> {
+        let Some(template) = &self.template else { return Ok(Default::default()) };
+        let (mut arguments, mut current, mut whole, mut is_quoted) =
+            (Vec::new(), String::new(), String::new(), false);
+        template.evaluate_parts(subject, |part, is_fixed| {
+            whole += part;
+            for character in part.chars() {
+                let separates = character == self.delimiter || matches!(character, '\t' | '\r' | '\n');
+                match character {
+                    _ if is_fixed && separates && !is_quoted => arguments.push(std::mem::take(&mut current)),
+                    '"' if is_fixed => is_quoted = !is_quoted,
+                    _ => current.push(character),
+                }
+            }
+        })?;
+        arguments.push(current);
+        Ok((arguments, whole))
+    }
+}

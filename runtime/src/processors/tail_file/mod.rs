@@ -1,0 +1,307 @@
+mod cursor;
+mod follow;
+mod rotation;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sluicegate_protocol::InputRule;
+
+use self::cursor::{Cursor, Log};
+use self::follow::{Follower, Start, Step};
+use super::files::selection::Selection;
+use super::files::{Import, cannot, import, report_faults, state_key};
+use crate::engine::{
+    About, Execution, Failure, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup,
+};
+use crate::expression::JavaRegex;
+
+const PAUSE: Duration = Duration::from_millis(500);
+/// How many FlowFiles and moves one file gets in a run.
+const STEPS: usize = 8;
+/// In the state once the first files have been given their start.
+const STARTED: &str = "#started";
+const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
+
+const MODE: Property =
+    Property::new("Tailing Mode", "Whether Files to Tail is a path or a regular expression.")
+        .one_of(&["Single file", "Multiple files"])
+        .default("Single file")
+        .older(&["tail-mode"]);
+const FILES: Property = Property::new(
+    "Files to Tail",
+    "The file's path; or, for several, a regular expression that their whole path from Base Directory must match.",
+)
+.required()
+.environment()
+.older(&["File to Tail", "File(s) to Tail"]);
+const BASE: Property = Property::new("Base Directory", "Where to look for several files.")
+    .environment()
+    .older(&["tail-base-directory"]);
+const PATTERN: Property = Property::new(
+    "Rolling Filename Pattern",
+    "The names that rotated files get in the same folder, with `*`, `?`, and `${filename}` for the name without its \
+     extension. Unset, the name followed by a number or date, as in `app.log.1`.",
+);
+const LINGER: Property = Property::new(
+    "Post-Rollover Tail Period",
+    "Stays with a rotated file until it has been quiet for this long.",
+)
+.default("0 sec");
+const START: Property = Property::new(
+    "Initial Start Position",
+    "Where the very first run begins: with the oldest rotated file, at the file's start, or at its end. A file that \
+     appears later is read from its start.",
+)
+.one_of(&["Beginning of Time", "Beginning of File", "Current Time"])
+.default("Beginning of File");
+const RECURSE: Property =
+    Property::new("Recursive Lookup", "Also looks in the folders below Base Directory.")
+        .flag(false)
+        .older(&["tailfile-recursive-lookup"]);
+const LOOKUP: Property = Property::new("Lookup Frequency", "The pause between looks for further files.")
+    .default("10 minutes")
+    .older(&["tailfile-lookup-frequency"]);
+const MAX_AGE: Property =
+    Property::new("Maximum Age", "Of several files, one that has been quiet for longer is not taken up.")
+        .default("24 hours")
+        .older(&["tailfile-maximum-age"]);
+const NUL: Property = Property::new(
+    "Reread on NUL Encountered",
+    "Waits at any zero byte for the text to be filled in, as network file systems need. Zeros at the very end are always waited for.",
+)
+.flag(false)
+.older(&["reread-on-nul"]);
+const LINE_START: Property =
+    Property::new("Line Start Pattern", "Not supported: a FlowFile may end after any line.");
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "TailFile",
+        help: "Follows a growing file through rotation and truncation, and makes FlowFiles of its new whole lines, about \
+               1 MB at most. Its place commits with the data, so a crash neither repeats nor skips a line. When lines \
+               may have been rotated out of reach, it warns.",
+        tags: &["source", "files", "log", "tail"],
+        properties: &[
+            MODE,
+            FILES,
+            PATTERN,
+            LINGER,
+            BASE,
+            START,
+            RECURSE,
+            LOOKUP,
+            MAX_AGE,
+            NUL,
+            LINE_START,
+            Property::new("State Location", NO_EFFECT).older(&["File Location"]),
+            Property::new("Max Buffer Size", NO_EFFECT),
+            Property::new("Preallocated Buffer Size", NO_EFFECT).older(&["pre-allocated-buffer-size"]),
+        ],
+        relationships: &[("success", "The new lines.")],
+        writes_attributes: &[
+            ("filename", "The file's name with the bytes read, as in `app.0-512.log`."),
+            ("mime.type", "`text/plain`."),
+            ("tailfile.original.path", "The path that is followed."),
+        ],
+        input: InputRule::Forbidden,
+        single_task: true,
+        ..About::DEFAULT
+    },
+    execution: Execution::Blocking,
+    prepare,
+};
+
+enum Targets {
+    One(PathBuf),
+    Many(Lookup),
+}
+
+struct Lookup {
+    selection: Selection,
+    paths: JavaRegex,
+    every: Duration,
+    max_age: Duration,
+    /// When, and what was found.
+    latest: Mutex<Option<(u64, Vec<PathBuf>)>>,
+}
+
+struct TailFile {
+    targets: Targets,
+    follower: Follower,
+    start: Start,
+    success: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    setup.unsupported(&[LINE_START]);
+    let targets = if setup.text(&MODE)? == "Single file" {
+        let path = setup.path(&FILES)?;
+        Targets::One(std::path::absolute(&path).unwrap_or(path))
+    } else {
+        Targets::Many(Lookup {
+            selection: Selection::everything(setup.path(&BASE)?, setup.flag(&RECURSE)?),
+            paths: setup.parse(&FILES, JavaRegex::compile)?,
+            every: setup.duration(&LOOKUP)?,
+            max_age: setup.duration(&MAX_AGE)?,
+            latest: Mutex::default(),
+        })
+    };
+    let pattern = setup.optional_text(&PATTERN)?.filter(|pattern| !pattern.is_empty());
+    if pattern.as_ref().is_some_and(|pattern| pattern.contains('/')) {
+        setup.problem(PATTERN.name, "it is a file name, without a folder");
+    }
+    Ok(Arc::new(TailFile {
+        targets,
+        follower: Follower { pattern, linger: setup.duration(&LINGER)?, stops_at_nul: setup.flag(&NUL)? },
+        start: match setup.text(&START)?.as_str() {
+            "Beginning of Time" => Start::OldestRolled,
+            "Current Time" => Start::End,
+            _ => Start::Beginning,
+        },
+        success: setup.relationship("success"),
+    }))
+}
+
+impl Lookup {
+    fn paths(&self, session: &mut Session, faults: &mut Vec<String>) -> Result<Vec<PathBuf>, Failure> {
+        let now = session.now();
+        let since = |then: u64| Duration::from_millis(now.saturating_sub(then));
+        if let Some((_, paths)) = self.latest.lock().as_ref().filter(|(at, _)| since(*at) < self.every) {
+            return Ok(paths.clone());
+        }
+        let (listing, mut known, mut paths) = (self.selection.list(now), session.all_state(), Vec::new());
+        known.remove(STARTED);
+        for file in listing.files {
+            let name = Path::new(&*file.folder).join(file.path.file_name().unwrap_or_default());
+            let is_known = known.remove(&state_key(&file.path)).is_some();
+            if self.paths.matches(&name.to_string_lossy())?
+                && (is_known || since(file.stamp.modified()) <= self.max_age)
+            {
+                paths.push(file.path);
+            }
+        }
+        if listing.faults.is_empty() {
+            // A file may be missing only for the moment of its rotation, so it is not forgotten at once.
+            let mut latest = self.latest.lock();
+            let earlier = latest.take().map(|(_, paths)| paths).unwrap_or_default();
+            for (key, cursor) in known {
+                let reached = postcard::from_bytes::<Cursor>(&cursor)
+                    .ok()
+                    .and_then(|cursor| cursor.reached.elapsed().ok());
+                if reached.is_none_or(|quiet| quiet > self.max_age) {
+                    session.set_state(&key, None);
+                } else {
+                    paths.extend(earlier.iter().find(|path| state_key(path) == key).cloned());
+                }
+            }
+            *latest = Some((now, paths.clone()));
+        }
+        faults.extend(listing.faults);
+        Ok(paths)
+    }
+}
+
+impl TailFile {
+    /// Whether there may be more to do at once. The inner error is the file's.
+    fn step(&self, session: &mut Session, path: &Path, start: Start) -> Result<io::Result<bool>, Failure> {
+        let key = state_key(path);
+        let cursor = session.state(&key).and_then(|state| postcard::from_bytes::<Cursor>(&state).ok());
+        let step = match &cursor {
+            Some(cursor) => self.follower.next(path, cursor),
+            None => self.follower.begin(path, start),
+        };
+        let reached = match (step, cursor) {
+            (Err(error), _) => return Ok(Err(error)),
+            (Ok(Step::LookAgain), _) => None,
+            (Ok(Step::Move(to, gap)), _) => {
+                gap.into_iter().for_each(|gap| session.warn(gap));
+                Some(to)
+            }
+            (Ok(Step::Read { log, end }), Some(cursor)) => {
+                match self.emit(session, path, &log, &cursor, end)? {
+                    Ok(reached) => reached,
+                    Err(error) => return Ok(Err(error)),
+                }
+            }
+            (Ok(_), _) => return Ok(Ok(false)),
+        };
+        if let Some(reached) = reached {
+            session.set_state(&key, Some(postcard::to_allocvec(&reached)?));
+        }
+        Ok(Ok(true))
+    }
+
+    /// The new place, unless the file was truncated while it was being read.
+    fn emit(
+        &self,
+        session: &mut Session,
+        path: &Path,
+        log: &Log,
+        from: &Cursor,
+        end: u64,
+    ) -> Result<io::Result<Option<Cursor>>, Failure> {
+        let (mut file, length) = (&log.file, end - from.offset);
+        let reached = match file.seek(SeekFrom::Start(from.offset)).and_then(|_| log.cursor_at(end)) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(Ok(None)),
+            Err(error) => return Ok(Err(error)),
+            Ok(reached) => reached,
+        };
+        let content = match import(session, &mut file.take(length), length)? {
+            Import::Whole(content) => content,
+            Import::Unreadable(error) => return Ok(Err(error)),
+            Import::Abandoned => return Ok(Ok(None)),
+        };
+        if content.len() < length || ![from, &reached].iter().all(|cursor| log.has(cursor).unwrap_or(false)) {
+            return Ok(Ok(None));
+        }
+        let extension =
+            path.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+        let mut flowfile = session.receive(&log.path.to_string_lossy());
+        flowfile.set(
+            "filename",
+            format!("{}.{}-{end}{extension}", path.file_stem().unwrap_or_default().display(), from.offset),
+        );
+        flowfile.set("mime.type", "text/plain");
+        flowfile.set("tailfile.original.path", path.to_string_lossy());
+        flowfile.set_content(content);
+        session.transfer(flowfile, self.success);
+        Ok(Ok(Some(reached)))
+    }
+}
+
+impl Processor for TailFile {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let mut faults = Vec::new();
+        let paths = match &self.targets {
+            Targets::One(path) => vec![path.clone()],
+            Targets::Many(lookup) => lookup.paths(session, &mut faults)?,
+        };
+        let has_started = session.state(STARTED).is_some();
+        let start = if has_started && self.start == Start::End { Start::Beginning } else { self.start };
+        let mut has_more = false;
+        for path in paths {
+            for steps in 1..=STEPS {
+                match self.step(session, &path, start)? {
+                    Ok(true) => has_more |= steps == STEPS,
+                    Ok(false) => break,
+                    Err(error) => {
+                        faults.push(cannot("read", &path, error));
+                        break;
+                    }
+                }
+            }
+        }
+        if !has_started && faults.is_empty() {
+            session.set_state(STARTED, Some(vec![1]));
+        }
+        report_faults(session, &faults);
+        Ok(if has_more { Next::Ready } else { Next::Poll(PAUSE) })
+    }
+}

@@ -1,0 +1,173 @@
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::*;
+use crate::engine::testing::Runner;
+use crate::processors::outside::{SECOND, append, append_earlier, set_mode};
+
+fn tail(properties: &[(&str, &str)]) -> (Runner, PathBuf) {
+    let runner = Runner::new(&TYPE, &[&[("File to Tail", "logs/app.log")], properties].concat());
+    let path = runner.folder().join("logs/app.log");
+    (runner, path)
+}
+
+fn lines(numbers: Range<u32>) -> String {
+    numbers.map(|number| format!("{number}\n")).collect()
+}
+
+fn text(runner: &mut Runner) -> String {
+    runner.advance(SECOND).texts("success").concat()
+}
+
+fn warnings(runner: &Runner) -> String {
+    runner.engine.take_notices().into_iter().map(|notice| notice.message).collect()
+}
+
+/// Shifts `app.log.1` to `app.log.2` and so on, keeping so many.
+fn rotate(path: &Path, kept: u32) {
+    let numbered = |number| PathBuf::from(format!("{}.{number}", path.display()));
+    (1..kept).rev().for_each(|number| drop(fs::rename(numbered(number), numbered(number + 1))));
+    fs::rename(path, numbered(1)).unwrap();
+}
+
+#[test]
+fn only_whole_lines_are_taken_and_a_crash_repeats_none() {
+    let (mut runner, path) = tail(&[]);
+    assert_eq!((text(&mut runner), runner.fault()), ("".into(), None));
+    append(&path, "one\r\ntw");
+    assert_eq!(text(&mut runner), "one\r\n");
+    append(&path, "o\n");
+    runner.engine.advance(SECOND);
+    runner.engine.step();
+    runner.crash();
+    assert_eq!(text(&mut runner), "one\r\ntwo\n");
+    assert_eq!(&runner.output("success")[1]["filename"], "app.5-9.log");
+}
+
+#[test]
+fn zeros_are_waited_for_until_the_text_is_filled_in() {
+    for (rereads, beyond) in [("false", ""), ("true", "last\n")] {
+        let (mut runner, path) = tail(&[(NUL.name, rereads)]);
+        append(&path, format!("one\n\0\0\0\0{beyond}"));
+        assert_eq!(text(&mut runner), "one\n");
+        File::options().write(true).open(&path).unwrap().write_all_at(b"two\n", 4).unwrap();
+        assert_eq!(text(&mut runner), format!("one\ntwo\n{beyond}"));
+    }
+}
+
+#[test]
+fn starting_at_the_end_happens_only_once() {
+    let (mut runner, path) = tail(&[(START.name, "Current Time")]);
+    append(&path, lines(0..10));
+    assert_eq!(text(&mut runner), "");
+    runner.engine.set_running(Runner::SUBJECT, false);
+    append(&path, lines(10..15));
+    runner.crash();
+    assert_eq!(text(&mut runner), lines(10..15));
+}
+
+#[test]
+fn a_line_of_ten_megabytes_stays_whole() {
+    let (mut runner, path) = tail(&[]);
+    let long = "x".repeat(10 << 20);
+    append(&path, &long);
+    assert_eq!(text(&mut runner), "");
+    append(&path, "\nshort\n");
+    assert!(text(&mut runner) == long + "\nshort\n");
+}
+
+#[test]
+fn truncation_is_noticed_though_the_file_has_grown_past_the_place() {
+    let (mut runner, path) = tail(&[]);
+    append(&path, lines(0..10));
+    runner.run();
+    fs::write(&path, lines(10..110)).unwrap();
+    assert_eq!(text(&mut runner), lines(0..110));
+    assert!(warnings(&runner).contains("truncated"));
+}
+
+#[test]
+fn a_million_lines_survive_three_rotations_under_back_pressure() {
+    let (mut runner, path) = tail(&[]);
+    runner.rewire(|blueprint| blueprint.queues[0].max_count = 1);
+    append(&path, lines(0..10));
+    runner.run();
+    for part in [10..250_000, 250_000..500_000, 500_000..750_000] {
+        append(&path, lines(part));
+        rotate(&path, 5);
+        assert_eq!(runner.advance(SECOND).engine.queue("success").count, 1);
+    }
+    append(&path, lines(750_000..1_000_000));
+    runner.rewire(|blueprint| blueprint.queues[0].max_count = 0);
+    assert!(text(&mut runner) == lines(0..1_000_000));
+    assert_eq!(warnings(&runner), "");
+}
+
+#[test]
+fn lines_rotated_out_of_reach_are_reported() {
+    let (mut runner, path) = tail(&[]);
+    append(&path, "read\n");
+    runner.run();
+    for line in ["lost\n", "kept\n"] {
+        append(&path, line).set_modified(std::time::SystemTime::now() + SECOND).unwrap();
+        rotate(&path, 1);
+    }
+    append(&path, "new\n");
+    assert_eq!(text(&mut runner), "read\nkept\nnew\n");
+    assert!(warnings(&runner).contains("after byte 5 is missed"));
+}
+
+#[test]
+fn a_copied_or_renamed_file_is_read_to_its_end() {
+    let (mut runner, path) = tail(&[(PATTERN.name, "${filename}-*.log")]);
+    append(&path, "one\n");
+    runner.run();
+    append(&path, "two\n");
+    fs::copy(&path, path.with_file_name("app-monday.log")).unwrap();
+    append_earlier(&path.with_file_name("app-monday.log"), "");
+    fs::write(&path, "three\n").unwrap();
+    assert_eq!(text(&mut runner), "one\ntwo\nthree\n");
+
+    // The writer goes on with the renamed file for a moment.
+    fs::rename(&path, path.with_file_name("other")).unwrap();
+    append(&path, "");
+    runner.advance(SECOND);
+    append(&path.with_file_name("other"), "late, unfinished ");
+    append(&path, "four\n");
+    assert_eq!(
+        (text(&mut runner), warnings(&runner)),
+        ("one\ntwo\nthree\nlate, unfinished four\n".into(), "".into())
+    );
+}
+
+#[test]
+fn the_beginning_of_time_is_the_oldest_rotated_file() {
+    let (mut runner, path) = tail(&[(START.name, "Beginning of Time")]);
+    for name in ["app.log.2", "app.log.1", "app.log", "unrelated.log"] {
+        append_earlier(&path.with_file_name(name), format!("{name}\n"));
+    }
+    assert_eq!(text(&mut runner), "app.log.2\napp.log.1\napp.log\n");
+}
+
+#[test]
+fn several_files_are_followed_and_an_unreadable_one_blocks_none() {
+    let properties = [
+        (MODE.name, "Multiple files"),
+        (FILES.name, ".*\\.log"),
+        (BASE.name, "logs"),
+        (RECURSE.name, "true"),
+        (LOOKUP.name, "1 sec"),
+    ];
+    let mut runner = Runner::new(&TYPE, &properties);
+    let folder = runner.folder().join("logs");
+    for name in ["a.log", "b.log", "c.txt"] {
+        append(&folder.join(name), format!("{name}\n"));
+    }
+    set_mode(&folder.join("a.log"), 0);
+    assert_eq!(text(&mut runner), "b.log\n");
+    assert!(runner.fault().unwrap().contains("a.log: Permission denied"));
+    set_mode(&folder.join("a.log"), 0o600);
+    append(&folder.join("sub/d.log"), "d.log\n");
+    assert_eq!((text(&mut runner), runner.fault()), ("b.log\na.log\nd.log\n".into(), None));
+}
