@@ -11,5 +11,6 @@ mod faults;
 mod harness;
 mod incidents;
 mod lifecycle;
+mod mouse;
 mod queues;
 mod sessions;

@@ -56,6 +56,8 @@ enum Grip {
 
 impl Canvas {
     pub fn mouse(&mut self, mouse: Mouse, focus: &mut Focus, may_edit: bool) -> Option<Intent> {
+        // An empty group has never been centred, and its first box belongs under the pointer.
+        self.needs_centring &= !self.graph.nodes.is_empty();
         let cell = self.cell_at(mouse.at);
         match mouse.gesture {
             Gesture::Drag => self.drag_to(cell, focus),
