@@ -158,3 +158,39 @@ fn a_viewer_lists_flowfiles_but_neither_reads_nor_changes_them() {
     assert_eq!(send(served.post("/api/v1/command", export.to_string())).0, 400);
     assert_eq!((sandbox.queued("waiting"), sandbox.path("out").exists()), (5, false));
 }
+
+#[test]
+fn a_split_that_overshoots_a_limit_is_shown() {
+    let stopped = BACKLOG.replace("\"UpdateAttribute\"", "\"UpdateAttribute\"\nstate = \"stopped\"");
+    let sandbox = Sandbox::with_flow(&stopped);
+    sandbox.write("in/rows.tsv", "row\n".repeat(30_000));
+    let _served = sandbox.serve();
+    sandbox.await_queued("rows", 30_000);
+    assert_mentions(&sandbox.ok(&["status"]), &["300%"]);
+    let mut terminal = Terminal::open(&sandbox, &["attach"]);
+    terminal.see("live");
+    terminal.press("2");
+    terminal.see_line(&["30,000", "300%"]);
+}
+
+#[test]
+fn of_three_shards_the_one_that_holds_up_the_rest_is_named() {
+    let shard = |(id, state): (&str, &str)| {
+        format!(
+            "processors.{id} = {{ type = 'UpdateAttribute', state = '{state}', auto-terminate = ['success'] }}\n\
+             connections.to-{id} = {{ from = 'make', relationships = ['success'], to = '{id}', max-count = 50 }}\n"
+        )
+    };
+    let shards = [("east", "running"), ("north", "stopped"), ("west", "running")].map(shard).concat();
+    let source = "version = 1\nprocessors.make = { type = 'GenerateFlowFile', schedule = '0 sec' }\n";
+    let sandbox = Sandbox::with_flow(&[source, &shards].concat());
+    let _served = sandbox.serve();
+    let mut terminal = Terminal::open(&sandbox, &["attach"]);
+    terminal.see_line(&["!", "north is stopped"]);
+    until("one cause, and only its queue", || {
+        let why = sandbox.json(&["why"]);
+        why.as_array().unwrap().len() == 1 && why[0]["affected"].to_string().contains("\"make\"")
+    });
+    let why = sandbox.ok(&["why"]);
+    assert!(why.contains("to-north") && !why.contains("to-east") && !why.contains("to-west"), "{why}");
+}

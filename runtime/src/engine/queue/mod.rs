@@ -100,6 +100,7 @@ impl Queue {
         self.chunks.get(&first)
     }
 
+    #[cfg(test)]
     pub fn chunks_from(&self, first: u64) -> impl Iterator<Item = (u64, &Chunk)> {
         self.chunks.range(first..).map(|(first, chunk)| (*first, chunk))
     }

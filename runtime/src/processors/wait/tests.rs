@@ -250,14 +250,14 @@ fn a_shut_key_keeps_its_place_and_blocks_no_other() {
 #[test]
 fn one_key_among_thousands_is_released_by_a_single_task() {
     let mut rig = Rig::new("1", "1");
-    let keys: Vec<String> = (0..5_000).map(|key| key.to_string()).collect();
+    let keys: Vec<String> = (0..100_000).map(|key| key.to_string()).collect();
     let attributes: Vec<_> = keys.iter().map(|key| [("key", key.as_str())]).collect();
     rig.runner.engine.feed("feeder", attributes.iter().map(|pair| (&pair[..], pair[0].1.as_bytes())));
     rig.runner.run();
     assert!(!rig.runner.engine.step(), "nothing runs while all wait");
-    wait::signal(&rig.runner.engine, "4999", None, 1).unwrap();
+    wait::signal(&rig.runner.engine, "99999", None, 1).unwrap();
     rig.runner.engine.step();
-    assert_eq!(rig.passed(), ["4999"]);
+    assert_eq!(rig.passed(), ["99999"]);
 }
 
 #[test]
