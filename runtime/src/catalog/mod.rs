@@ -1,5 +1,6 @@
 //! The registry of types, and the validation of a flow against it.
 
+mod cache_server;
 mod cluster;
 mod findings;
 mod parameters;
@@ -36,6 +37,9 @@ pub const PROCESSORS: &[ProcessorType] = &[
     processors::listen_syslog::TYPE,
     processors::log_attribute::TYPE,
     processors::log_message::TYPE,
+    processors::map_cache::detect_duplicate::TYPE,
+    processors::map_cache::fetch::TYPE,
+    processors::map_cache::put::TYPE,
     processors::notify::TYPE,
     processors::put_file::TYPE,
     processors::route_on_attribute::TYPE,
@@ -47,6 +51,10 @@ pub const PROCESSORS: &[ProcessorType] = &[
 
 #[rustfmt::skip]
 pub const SERVICES: &[ServiceType] = &[
+    processors::map_cache::server::TYPE,
+    services::cache::map_cache::CLIENT,
+    services::cache::redis::CLIENT,
+    services::cache::redis::POOL,
     services::records::CSV_READER,
     services::records::CSV_WRITER,
     services::records::JSON_READER,

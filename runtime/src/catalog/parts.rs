@@ -10,7 +10,7 @@ use super::findings::Findings;
 use super::parameters::{self, Value};
 use super::sensitive::{Mask, is_sensitive};
 use super::validate::Context;
-use super::{PROCESSORS, SERVICES, processor as processor_type, service as service_type};
+use super::{PROCESSORS, SERVICES, cache_server, processor as processor_type, service as service_type};
 use crate::engine::{About, Invalid, Prepared, Processor, Service, Setup, Surroundings};
 use crate::expression::{parameter_references, substitute_parameters};
 use crate::flow::did_you_mean;
@@ -69,9 +69,11 @@ pub fn prepare(flow: &Flow, context: &Context, previous: &Parts, findings: &mut 
     while !pending.is_empty() {
         let is_free = |order: &Order<Service>| {
             shop.services_named(order).all(|used| pending.iter().all(|other| other.id != used))
+                && !pending.iter().any(|other| cache_server::follows(order.about, other.about))
         };
         let order = pending.remove(pending.iter().position(is_free).unwrap_or(0));
         let part = shop.make(&order, previous.services.get(order.id), findings);
+        let part = cache_server::short_circuit(part, &shop.parts);
         shop.parts.services.insert(order.id.to_owned(), part);
     }
     for processor in &flow.processors {

@@ -55,6 +55,7 @@ pub fn check(file: &FlowText, context: &Context, previous: &Parts) -> Checked {
     for id in flow.funnels.iter().map(|item| &item.id).chain(flow.ports.iter().map(|item| &item.id)) {
         add(id, passage(wiring.outputs(id)));
     }
+    nodes.extend(super::cache_server::nodes(flow, &parts, context.batch, &mut findings));
     super::cluster::lease_primaries(flow, &parts, &mut nodes, &mut findings);
     let queue = |connection: &Connection| {
         let queue = settings::of_connection(connection, flow.defaults, &mut findings);

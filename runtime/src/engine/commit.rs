@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::cache::OwnCache;
 use super::clock::{Now, millis};
 use super::desk::{Desk, Settlement};
 use super::flowfile::Origin;
@@ -34,7 +35,13 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
         return Err(Failure::superseded());
     }
     let desk = Desk::new(&mut state.ledger, &wiring.inputs, now);
-    let mut settlement = Settlement { desk, outbox: &mut changes.outbox, wiring, ids: &core.store.ids };
+    let mut settlement = Settlement {
+        desk,
+        outbox: &mut changes.outbox,
+        wiring,
+        ids: &core.store.ids,
+        cached: &mut changes.cached,
+    };
     if let Err(failure) =
         task::catching(|| step(&mut settlement)).and_then(|()| check(changes, &state.ledger))
     {
@@ -123,6 +130,8 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     for (key, value) in std::mem::take(&mut changes.state) {
         state.ledger.put(Row::state(&wiring.space, &key, value));
     }
+    let mut cache = OwnCache { ledger: &mut state.ledger, ids: &store.ids, now };
+    changes.cached.iter().for_each(|(key, value)| cache.put(key, value));
     if !changes.after_cut.is_empty() {
         let cut = state.ledger.journal.next_cut;
         state.after_cut.extend(changes.after_cut.drain(..).map(|job| (cut, job)));

@@ -1,5 +1,6 @@
 //! What a processor can see and do while it holds the engine's lock.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,6 +32,11 @@ impl<'a> Desk<'a> {
 
     pub fn board(&self) -> &Board {
         &self.ledger.board
+    }
+
+    /// A value in the runtime's own cache.
+    pub fn cached(&mut self, key: &str) -> Option<Vec<u8>> {
+        self.ledger.cached(key)
     }
 
     fn queues(&self) -> impl Iterator<Item = &Queue> + Clone {
@@ -139,11 +145,21 @@ pub struct Settlement<'a> {
     pub(super) outbox: &'a mut Outbox,
     pub(super) wiring: &'a Wiring,
     pub(super) ids: &'a IdSource,
+    pub(super) cached: &'a mut BTreeMap<String, Vec<u8>>,
 }
 
 impl Settlement<'_> {
     pub fn board_mut(&mut self) -> &mut Board {
         &mut self.desk.ledger.board
+    }
+
+    /// A value in the runtime's own cache, this commit's included.
+    pub fn cached(&mut self, key: &str) -> Option<Vec<u8>> {
+        self.cached.get(key).cloned().or_else(|| self.desk.cached(key))
+    }
+
+    pub fn cache(&mut self, key: String, value: Vec<u8>) {
+        self.cached.insert(key, value);
     }
 
     pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {

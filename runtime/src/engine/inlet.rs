@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::node::{Idle, Node, Wiring};
 use super::report::Severity;
 use super::session::Allowance;
-use super::{Core, Failure, Next, Outcome, Session, Ticket};
+use super::{Core, Failure, Next, Outcome, OwnCache, Session, Ticket};
 
 /// How long a stopped listener may take to finish what it has accepted.
 const GRACE: Duration = Duration::from_secs(5);
@@ -134,6 +134,18 @@ impl Inlet {
     /// The second half of `commit`, for a session that has committed by itself.
     pub async fn durable(&self, ticket: Ticket) -> Result<(), Failure> {
         self.core.await_cut(ticket).await
+    }
+
+    /// Acts on the runtime's own cache, under the engine's lock. Tell nobody of the result before
+    /// the ticket is durable. `None`, and nothing done, once the listener is stopping.
+    pub fn with_cache(&self, act: impl FnOnce(&mut OwnCache)) -> Option<Ticket> {
+        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
+        if *self.halt.borrow() {
+            return None;
+        }
+        act(&mut OwnCache { ledger: &mut state.ledger, ids: &self.core.store.ids, now });
+        state.changed([], now);
+        Some(Ticket(state.ledger.cache.changed_in))
     }
 
     pub async fn stopped(&self) {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use foldhash::HashMap;
 
+use super::cache::{self, Cached};
 use super::journal::Journal;
 use super::queue::Queue;
 use crate::gates::Board;
@@ -20,6 +21,7 @@ pub struct Ledger {
     pub queues: Vec<Queue>,
     by_id: HashMap<CompactString, usize>,
     pub board: Board,
+    pub cache: Cached,
     pub values: Values,
     pub journal: Journal,
     /// Differs each time that the ledger is read from disk, after which places may be used again.
@@ -48,6 +50,10 @@ impl Ledger {
             let read = match space.as_str() {
                 SIGNALS => serde_json::from_slice(&value).map(|entry| ledger.board.restore(&key, entry)),
                 OVERRIDES => serde_json::from_slice(&value).map(|all| ledger.board.set_overrides(&key, all)),
+                cache::SPACE => {
+                    ledger.cache.restore(&key, &value);
+                    Ok(())
+                }
                 _ => {
                     ledger.values.set(&space, &key, Some(value));
                     Ok(())

@@ -5,6 +5,7 @@
 //! Reading bodies, running processors and writing cuts happen outside it.
 
 mod blueprint;
+mod cache;
 mod clock;
 mod commit;
 mod committer;
@@ -46,6 +47,7 @@ use sluicegate_protocol::Timestamp;
 use tokio::sync::watch;
 
 pub use blueprint::{Blueprint, NodePlan, QueuePlan, RetryPlan, Route, Schedule, Settings, Work};
+pub use cache::{CacheLimits, Eviction, OwnCache, RESERVED_PREFIX};
 pub use committer::Ticket;
 pub use descriptor::{About, Execution, ProcessorType, Property, Service, ServiceType};
 pub use desk::{Desk, Settlement};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sluicegate_protocol::{KeyExplanation, WeightedRoutes};
 
-use super::{Execution, Session, Waker};
+use super::{CacheLimits, Execution, Session, Waker};
 
 /// A prepared processor. Tasks share it, so anything it changes sits behind a lock.
 pub trait Processor: Any + Send + Sync {
@@ -32,6 +32,11 @@ pub trait Processor: Any + Send + Sync {
 
     /// The share of keys that `successor` would send elsewhere.
     fn keys_moved(&self, _successor: &dyn Processor) -> Option<f64> {
+        None
+    }
+
+    /// Present when it decides how much the runtime's own cache holds.
+    fn cache_limits(&self) -> Option<CacheLimits> {
         None
     }
 

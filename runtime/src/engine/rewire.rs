@@ -39,6 +39,8 @@ impl State {
             (node.wiring, node.running, node.once) = (None, false, false);
             node.halt_tasks();
         }
+        let limits = blueprint.nodes.iter().find_map(|plan| plan.work.as_ref()?.processor.cache_limits());
+        self.ledger.cache.limits = limits.unwrap_or_default();
         self.blueprint = blueprint;
         self.changed_everywhere(now);
     }

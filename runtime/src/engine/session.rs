@@ -22,7 +22,8 @@ use super::take::{Source, Want};
 use super::{Core, Failure, Relationship, Ticket};
 use crate::store::lineage::Kind;
 use crate::store::{
-    Attributes, Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, StoreError,
+    Attributes, Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, Row,
+    StoreError,
 };
 
 /// How many FlowFiles an unthrottled run takes at most.
@@ -47,6 +48,8 @@ impl Allowance {
 pub(super) struct Changes {
     pub outbox: Outbox,
     pub state: BTreeMap<String, Option<Vec<u8>>>,
+    /// New values for the runtime's own cache.
+    pub cached: BTreeMap<String, Vec<u8>>,
     pub files: Arc<Mutex<Vec<FileId>>>,
     pub after_cut: Vec<Job>,
     pub taken: usize,
@@ -314,6 +317,20 @@ impl Session {
     /// Commits with the FlowFiles. `None` deletes. All state is held in memory, so keep it bounded.
     pub fn set_state(&mut self, key: &str, value: Option<Vec<u8>>) {
         self.changes.state.insert(key.into(), value);
+    }
+
+    /// Makes a value durable now, whatever becomes of the session: a note of what it is about to do
+    /// outside the runtime. Only for the blocking pool.
+    pub fn set_state_ahead(&mut self, key: &str, value: Option<Vec<u8>>) -> Result<(), Failure> {
+        let mut state = self.core.state.lock();
+        if !state.tasks.contains_key(&self.task) {
+            return Err(Failure::superseded());
+        }
+        state.ledger.put(Row::state(&self.wiring.space, key, value));
+        state.changed([], self.core.clock.now());
+        let ticket = Ticket(state.ledger.journal.next_cut);
+        drop(state);
+        self.core.block_until_cut(ticket)
     }
 
     /// Runs on the blocking pool once this commit is durable: the place to acknowledge a source.

@@ -127,6 +127,7 @@ impl State {
         let keys = self.ledger.board.accept();
         let mut woken = Vec::new();
         if !keys.is_empty() {
+            self.ledger.cache.changed_in = self.ledger.journal.next_cut;
             self.gate_changes += 1;
             self.plan_chores(self.ledger.board.next_deadline());
             for queue in self.ledger.queues.iter_mut().filter(|queue| queue.parked() > 0) {

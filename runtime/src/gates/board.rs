@@ -64,6 +64,8 @@ pub struct Board {
     expiries: BTreeSet<(u64, CompactString)>,
     overrides: BTreeMap<Id, Override>,
     unsaved: HashSet<CompactString>,
+    /// Of the entries that have not changed since somebody asked for one.
+    revisions: HashMap<CompactString, u64>,
     /// Changes not yet accepted, each with the entry as it was.
     changed: Vec<(CompactString, Entry)>,
 }
@@ -116,6 +118,20 @@ impl Board {
         costs
     }
 
+    /// Takes a key's signals as somebody else has worked them out. Its time to live starts again.
+    pub fn replace(&mut self, key: &str, new: Entry, now: u64) {
+        self.update(key, |entry| {
+            let last_signal = if new.count(None) > entry.count(None) { now } else { entry.last_signal };
+            let expires = entry.time_to_live.map(|span| now.saturating_add(span));
+            *entry = Entry { last_signal, time_to_live: entry.time_to_live, expires, ..new };
+        });
+    }
+
+    /// A number that stays the same until the entry changes. `fresh` gives one never used before.
+    pub fn revision(&mut self, key: &str, fresh: impl FnOnce() -> u64) -> Option<u64> {
+        self.has(key).then(|| *self.revisions.entry(key.into()).or_insert_with(fresh))
+    }
+
     pub fn reset(&mut self, key: &str) {
         self.update(key, |entry| *entry = Entry::default());
     }
@@ -128,6 +144,7 @@ impl Board {
     }
 
     fn update(&mut self, key: &str, change: impl FnOnce(&mut Entry)) {
+        self.revisions.remove(key);
         let entry = match self.entries.get_mut(key) {
             Some(entry) => entry,
             None => self.entries.entry(key.into()).or_default(),

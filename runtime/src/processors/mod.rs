@@ -17,6 +17,7 @@ mod listening;
 pub mod log_attribute;
 pub mod log_message;
 mod logging;
+pub mod map_cache;
 pub mod notify;
 #[cfg(test)]
 mod outside;

@@ -43,6 +43,11 @@ impl Charset {
         self.encoding.new_decoder()
     }
 
+    /// `None` if the bytes are not text in this set.
+    pub(crate) fn decode(self, bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
+        self.encoding.decode_without_bom_handling_and_without_replacement(bytes)
+    }
+
     /// For showing only: invalid bytes become replacement characters.
     pub(crate) fn decode_lossy(self, bytes: &[u8]) -> std::borrow::Cow<'_, str> {
         self.encoding.decode(bytes).0

@@ -1,5 +1,9 @@
 //! Maps that several runtimes, or a runtime and NiFi, share.
 
+pub mod map_cache;
+pub mod redis;
+mod socket;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::engine::Failure;
+pub use crate::engine::RESERVED_PREFIX;
 
 /// The kind that cache services provide. They prepare a `Cache`.
 pub const KIND: &str = "map cache";
@@ -48,6 +53,11 @@ pub trait RemoteCache: Send + Sync {
 
     /// Says whether swaps by any runtime will be announced. Must not block.
     fn subscribe(&self, listener: ChangeListener) -> bool;
+
+    /// The host and port, if it is a MapCacheServer, which may be the flow's own.
+    fn map_cache_server(&self) -> Option<(&str, u16)> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,8 +85,8 @@ pub struct Receipt {
     pub memos: Vec<Value>,
 }
 
-/// Where Sluicegate keeps its own entries, beside the users'.
-pub const RESERVED_PREFIX: &str = "sluicegate:";
+/// The most bytes in one value.
+pub const VALUE_LIMIT: usize = 16 << 20;
 
 const UPDATE_ATTEMPTS: usize = 100;
 

@@ -1,0 +1,175 @@
+//! MapCacheServer: offers the runtime's store in NiFi's map cache protocol. It is a service in the
+//! flow, and runs as a listener that validation adds for it.
+
+mod conversation;
+#[cfg(test)]
+mod tests;
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use crate::engine::{
+    About, CacheLimits, Eviction, Failure, Inlet, Invalid, Outcome, Processor, Property, Service,
+    ServiceType, Session, Setup,
+};
+use crate::processors::listening::{self, accept, bind};
+use crate::services::cache::VALUE_LIMIT;
+use crate::services::cache::map_cache::wire;
+use crate::services::ssl_context::{ClientAuth, SSL_CONTEXT, SslContext};
+use conversation::{converse, in_time};
+
+/// Further clients wait to be accepted, so that the store cannot run out of file descriptors.
+const MOST_CONNECTIONS: usize = 256;
+
+const PORT: Property = Property::new("Port", "The port to listen on.").default(wire::USUAL_PORT);
+const ENTRIES: Property = Property::new(
+    "Maximum Cache Entries",
+    "How many values are kept. Signals do not count, and are never evicted.",
+)
+.default("10000");
+const BYTES: Property = Property::new(
+    "Maximum Cache Size",
+    "How much those values and their keys may take. They are held in memory.",
+)
+.default("64 MB");
+const STRATEGIES: [&str; 3] = ["Least Frequently Used", "Least Recently Used", "First In, First Out"];
+const EVICTION: Property = Property::new("Eviction Strategy", "Which value goes when room is needed.")
+    .one_of(&STRATEGIES)
+    .default(STRATEGIES[0]);
+const READ_SIZE: Property = Property::new(
+    "Maximum Read Size",
+    "A client that sends a larger key or value is cut off. At most 16 MB.",
+)
+.default("1 MB")
+.older(&["maximum-read-size"]);
+const DIRECTORY: Property = Property::new(
+    "Persistence Directory",
+    "Accepted for NiFi's flows. Everything is kept in the data folder.",
+);
+const TLS: Property = Property::new(
+    "SSL Context Service",
+    "Serves TLS. Unset, whoever reaches the port may read and change anything.",
+)
+.service(SSL_CONTEXT);
+const CLIENTS: Property =
+    Property::new("Client Authentication", "Whether, under TLS, a client must show a trusted certificate.")
+        .one_of(&["REQUIRED", "NONE"])
+        .default("REQUIRED");
+
+pub const TYPE: ServiceType = ServiceType {
+    about: About {
+        name: "MapCacheServer",
+        help: "Lets NiFi, or other runtimes, use this runtime's store through a MapCacheClientService. Their signals \
+               are this runtime's own: they open its gates and show on the Gates screen. It answers only with what \
+               is safely stored.",
+        tags: &["cache", "nifi", "gate", "distributed", "listen"],
+        properties: &[PORT, listening::ADDRESS, ENTRIES, BYTES, EVICTION, READ_SIZE, TLS, CLIENTS, DIRECTORY],
+        ..About::DEFAULT
+    },
+    prepare,
+};
+
+pub struct Server {
+    address: SocketAddr,
+    limits: CacheLimits,
+    read_size: usize,
+    tls: Option<(SslContext, ClientAuth)>,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Service, Invalid> {
+    let (address, entries) = (listening::address(setup, &PORT), setup.number(&ENTRIES, 1..=u64::MAX));
+    let (bytes, read_size, tls) = (setup.size(&BYTES), setup.size(&READ_SIZE), setup.optional_service(&TLS));
+    let clients = if setup.text(&CLIENTS)? == "NONE" { ClientAuth::None } else { ClientAuth::Required };
+    let tls: Option<SslContext> = tls?;
+    if let Some(Err(cause)) = tls.as_ref().map(|context| context.check_server(clients)) {
+        setup.problem(TLS.name, cause);
+    }
+    if !(1..=bytes?.min(VALUE_LIMIT as u64)).contains(&read_size?) {
+        setup.problem(READ_SIZE.name, "it must be above 0, and within both 16 MB and the Maximum Cache Size");
+    }
+    let eviction = match setup.text(&EVICTION)? {
+        name if name == STRATEGIES[0] => Eviction::LeastFrequent,
+        name if name == STRATEGIES[1] => Eviction::LeastRecent,
+        _ => Eviction::Oldest,
+    };
+    Ok(Arc::new(Server {
+        address: address?,
+        limits: CacheLimits { entries: entries? as usize, bytes: bytes? as usize, eviction },
+        read_size: read_size? as usize,
+        tls: tls.map(|context| (context, clients)),
+    }))
+}
+
+impl Server {
+    /// Whether a client on this machine would reach it so, as far as that shows without a look-up.
+    pub fn answers_to(&self, host: &str, port: u16) -> bool {
+        let own = self.address.ip();
+        let is_host = |name: &str| host.eq_ignore_ascii_case(name);
+        port == self.address.port()
+            && match host.parse::<IpAddr>() {
+                Ok(ip) => ip == own || ip.is_loopback() && own.is_unspecified(),
+                Err(_) if is_host("localhost") => {
+                    own.is_unspecified() || own == Ipv4Addr::LOCALHOST || own.is_ipv6() && own.is_loopback()
+                }
+                Err(_) => {
+                    own.is_unspecified() && is_host(&rustix::system::uname().nodename().to_string_lossy())
+                }
+            }
+    }
+
+    async fn listen(&self, inlet: Inlet) -> Result<(), Failure> {
+        let config = self.tls.as_ref().map(|(context, clients)| context.server_config(*clients));
+        let tls = config.transpose().map_err(Failure::new)?.map(|config| TlsAcceptor::from(Arc::new(config)));
+        let (listener, mut connections) = (bind(self.address).await?, JoinSet::new());
+        inlet.listening();
+        loop {
+            tokio::select! {
+                (stream, peer) = accept(&listener, &inlet), if connections.len() < MOST_CONNECTIONS => {
+                    connections.spawn(serve(stream, peer, tls.clone(), inlet.clone(), self.read_size));
+                }
+                Some(_) = connections.join_next() => {}
+                () = inlet.stopped() => break,
+            }
+        }
+        drop(listener);
+        while connections.join_next().await.is_some() {}
+        Ok(())
+    }
+}
+
+async fn serve(
+    stream: TcpStream,
+    peer: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    inlet: Inlet,
+    read_size: usize,
+) {
+    let outcome = async {
+        stream.set_nodelay(true)?;
+        match tls {
+            Some(tls) => converse(in_time(tls.accept(stream)).await?, &inlet, read_size).await,
+            None => converse(stream, &inlet, read_size).await,
+        }
+    };
+    // Clients and health checks hang up as they please.
+    use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    if let Err(error) = outcome.await
+        && !matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+    {
+        inlet.warn(format!("cut off the client at {}: {error}", peer.ip()));
+    }
+}
+
+impl Processor for Server {
+    fn run(&self, session: &mut Session) -> Outcome {
+        session.serve(|inlet| self.listen(inlet))
+    }
+
+    fn cache_limits(&self) -> Option<CacheLimits> {
+        Some(self.limits)
+    }
+}
