@@ -42,7 +42,7 @@ pub const TYPE: ProcessorType = ProcessorType {
 };
 
 enum Deletion {
-    Fixed(JavaRegex),
+    Fixed(Box<JavaRegex>),
     PerFlowFile(Template),
 }
 
@@ -62,7 +62,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     }
     let deletion = match setup.optional_template(&DELETE)? {
         Some(template) if template.constant().is_none() => Some(Deletion::PerFlowFile(template)),
-        _ => setup.regex(&DELETE)?.map(Deletion::Fixed),
+        _ => setup.regex(&DELETE)?.map(Box::new).map(Deletion::Fixed),
     };
     let updates = updates?.into_iter().map(|(name, value)| (name.into(), value)).collect();
     Ok(Arc::new(UpdateAttribute { updates, deletion, success: setup.relationship("success") }))
@@ -71,7 +71,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 impl Deletion {
     fn find(&self, flowfile: &FlowFile, doomed: &mut Vec<CompactString>) -> Result<(), EvalError> {
         let regex = match self {
-            Self::Fixed(regex) => regex,
+            Self::Fixed(regex) => &**regex,
             Self::PerFlowFile(template) => &JavaRegex::compile(&template.evaluate(&**flowfile)?)?,
         };
         for (name, _) in flowfile.attributes.iter() {

@@ -120,7 +120,7 @@ pub const TYPE: ProcessorType = ProcessorType {
 
 enum Targets {
     One(PathBuf),
-    Many(Lookup),
+    Many(Box<Lookup>),
 }
 
 struct Lookup {
@@ -145,13 +145,13 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         let path = setup.path(&FILES)?;
         Targets::One(std::path::absolute(&path).unwrap_or(path))
     } else {
-        Targets::Many(Lookup {
+        Targets::Many(Box::new(Lookup {
             selection: Selection::everything(setup.path(&BASE)?, setup.flag(&RECURSE)?),
             paths: setup.parse(&FILES, JavaRegex::compile)?,
             every: setup.duration(&LOOKUP)?,
             max_age: setup.duration(&MAX_AGE)?,
             latest: Mutex::default(),
-        })
+        }))
     };
     let pattern = setup.optional_text(&PATTERN)?.filter(|pattern| !pattern.is_empty());
     if pattern.as_ref().is_some_and(|pattern| pattern.contains('/')) {
