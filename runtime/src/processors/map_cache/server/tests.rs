@@ -91,7 +91,7 @@ impl Peer {
             == [1]
     }
 
-    fn is_cut_off_by(mut self, bytes: &[u8]) -> bool {
+    fn gets_cut_off_by(mut self, bytes: &[u8]) -> bool {
         self.ask(bytes, 0);
         self.0.read_to_end(&mut Vec::new()).is_ok()
     }
@@ -125,7 +125,7 @@ fn every_operation_is_answered_and_what_was_answered_survives_a_crash() {
     peer.expect(&call("removeAndGet", &[key]), &framed(&[b"three"]));
     peer.expect(&[call("remove", &[b"other"]), call("remove", &[b"other"])].concat(), &[1, 0]);
     peer.expect(&call("get", &[key]), &framed(&[b""]));
-    assert!(peer.is_cut_off_by(&call("close", &[])));
+    assert!(peer.gets_cut_off_by(&call("close", &[])));
 }
 
 #[test]
@@ -168,9 +168,9 @@ fn versions_are_negotiated_and_lengths_are_bounded() {
     let mut peer = site.dial();
     peer.expect(b"NiFi\0\0\0\x09", &[21, 0, 0, 0, 3]);
     peer.expect(&[0, 0, 0, 2], &[20]);
-    assert!(site.dial().is_cut_off_by(b"GET "));
+    assert!(site.dial().gets_cut_off_by(b"GET "));
     for request in [&b"\0\x03get\0\0\0\x65"[..], b"\0\x03get\xff\xff\xff\xff", b"\xff\xff", b"\0\x01?"] {
-        assert!(site.connect().is_cut_off_by(request));
+        assert!(site.connect().gets_cut_off_by(request));
     }
     peer.expect(&call("put", &[b"K", &[7; 100]]), &[1]);
 }
