@@ -70,6 +70,18 @@ impl<'a> Desk<'a> {
         self.queues().map(|queue| queue.count - queue.parked()).sum()
     }
 
+    /// Whether an input has a FlowFile that is not taken, parked or penalised.
+    pub fn has_available(&self) -> bool {
+        self.queues().any(|queue| queue.has_available(u64::MAX))
+    }
+
+    /// An input that parked FlowFiles alone have filled, so that nothing more can arrive through
+    /// it: its ID, and its oldest key.
+    pub fn clogged_input(&self) -> Option<(CompactString, CompactString)> {
+        let queue = self.queues().find(|queue| queue.is_full() && queue.count == queue.parked())?;
+        Some((queue.id.as_str().into(), queue.keys_by_age().next()?.1.into()))
+    }
+
     /// Each key once, with the uptime from which the wait of its first FlowFile in some input counts.
     pub fn keys(&self) -> impl Iterator<Item = (u64, &str)> {
         self.queues().enumerate().flat_map(move |(position, queue)| {
@@ -106,6 +118,11 @@ impl<'a> Desk<'a> {
     /// There is nothing to do for the key until it changes again.
     pub fn rest(&mut self, key: &str) {
         self.inputs.iter().for_each(|input| self.ledger.queues[*input].rest(key));
+    }
+
+    /// For a processor that has looked at all its keys.
+    pub fn rest_all(&mut self) {
+        self.woken_keys(usize::MAX).iter().for_each(|key| self.rest(key));
     }
 
     /// Keys whose first FlowFile has been parked for `patience`, not counting time on hold.

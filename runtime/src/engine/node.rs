@@ -50,6 +50,19 @@ impl Wiring {
         self.outputs.iter().copied().filter(|output| !self.inputs.contains(output))
     }
 
+    /// How many more fit behind a relationship; 0 only if one of its connections is full.
+    pub fn route_room(&self, route: &WiredRoute, ledger: &Ledger) -> u64 {
+        let onward = route.outputs.iter().map(|output| self.outputs[*output]);
+        let queues = onward.filter(|queue| !self.inputs.contains(queue)).map(|queue| &ledger.queues[queue]);
+        queues.map(|queue| if queue.is_full() { 0 } else { queue.room().max(1) }).min().unwrap_or(u64::MAX)
+    }
+
+    /// The room behind all relationships together, if the processor goes round those that are full.
+    pub fn pooled_room(&self, ledger: &Ledger) -> Option<u64> {
+        let rooms = self.routes.iter().map(|route| self.route_room(route, ledger));
+        self.processor.avoids_full_outputs().then(|| rooms.fold(0, u64::saturating_add))
+    }
+
     /// The inputs to take from: only the self-loops while one of them is full.
     pub fn open_inputs(&self, ledger: &Ledger) -> impl Iterator<Item = usize> + Clone + use<'_> {
         let loops_only =
@@ -167,7 +180,9 @@ impl Node {
 
     /// What keeps a source from adding data, if anything.
     pub fn intake_block(wiring: &Wiring, ledger: &Ledger, pressure: Pressure) -> Option<Idle> {
-        if let Some(full) = wiring.onward().find(|output| ledger.queues[*output].is_full()) {
+        if let Some(full) = wiring.onward().find(|output| ledger.queues[*output].is_full())
+            && wiring.pooled_room(ledger).is_none_or(|room| room == 0)
+        {
             return Some(Idle::OutputFull(full));
         }
         // Others may go further than sources, so that what is under way can drain.

@@ -40,6 +40,11 @@ pub trait Processor: Any + Send + Sync {
         None
     }
 
+    /// It sends only where there is room, so it runs as long as any relationship has some.
+    fn avoids_full_outputs(&self) -> bool {
+        false
+    }
+
     /// How long it may keep a FlowFile waiting in its input queue on purpose.
     fn longest_wait(&self) -> Option<Duration> {
         None
@@ -74,6 +79,8 @@ pub enum Next {
     Deadline(Duration),
     /// A source has nothing more that is new, and looks again after this long. Ends its batch mode.
     Poll(Duration),
+    /// When there is input, but not before this long. Batch mode waits for it.
+    Pause(Duration),
     /// Not before the yield duration has passed.
     Yield,
 }

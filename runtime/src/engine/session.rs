@@ -107,6 +107,14 @@ impl Session {
         if self.allowance.throttled { per_trigger } else { (batches * BATCH).min(self.allowance.room) }
     }
 
+    /// How many more FlowFiles each of these relationships takes before it pushes back.
+    pub fn rooms(&self, relationships: &[Relationship]) -> Vec<u64> {
+        let state = self.core.state.lock();
+        let route = |relationship: &Relationship| self.wiring.routes.get(relationship.0);
+        let room = |route| self.wiring.route_room(route, &state.ledger);
+        relationships.iter().map(|relationship| route(relationship).map_or(0, room)).collect()
+    }
+
     /// Whether the runtime ends once nothing can move.
     pub fn is_batch_mode(&self) -> bool {
         self.core.state.lock().batch_mode
@@ -202,6 +210,17 @@ impl Session {
     /// Creates an empty member of the family.
     pub fn child(&mut self, family: &Family) -> FlowFile {
         self.issue(family.model.clone(), Kind::Split, &family.fragment, Some(family.parent))
+    }
+
+    /// Creates the empty FlowFile that `parts` go into. Its expiration counts from now.
+    pub fn merge(&mut self, parts: &[FlowFile], attributes: Attributes) -> FlowFile {
+        let lineage_start = parts.iter().map(|part| part.lineage_start).min().unwrap_or_default();
+        let data = FlowFileData { attributes, lineage_start, ..FlowFileData::default() };
+        let merged = self.issue(data, Kind::Created, "", None);
+        for part in parts {
+            self.changes.outbox.record(Kind::Merged, "", Some(merged.identity.number), part.identity.number);
+        }
+        merged
     }
 
     /// Creates a copy with its own uuid. The content is shared.

@@ -95,6 +95,7 @@ fn admit(state: &mut State, index: usize, now: Now) -> Option<(Arc<Wiring>, Allo
     node.readiness(&mut state.ledger, state.pressure, now).ok()?;
     let wiring = node.wiring.clone()?;
     let room = wiring.onward().map(|output| state.ledger.queues[output].room()).min().unwrap_or(u64::MAX);
+    let room = wiring.pooled_room(&state.ledger).unwrap_or(room);
     let allowance = Allowance {
         throttled: std::mem::take(&mut node.once) || wiring.settings.schedule.throttles(),
         room: usize::try_from(room).unwrap_or(usize::MAX).max(1),
@@ -157,6 +158,11 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
                 Next::Ready => (least > 0).then(|| (after(Duration::ZERO), true)),
                 Next::After(pause) => Some((after(pause), true)),
                 Next::Deadline(pause) | Next::Poll(pause) => Some((after(pause), false)),
+                Next::Pause(pause) => {
+                    node.yield_until = after(pause);
+                    node.retry_until = node.retry_until.max(node.yield_until);
+                    None
+                }
                 Next::Yield => {
                     node.yield_until = yield_end;
                     Some((yield_end, false))

@@ -22,7 +22,7 @@ mod value;
 
 pub use self::date::{DatePattern, Moment, Zone};
 pub use self::functions::{FunctionHelp, functions};
-pub use self::json_path::{JsonPath, json_to_text, parse_json};
+pub use self::json_path::{JsonPath, json_to_text, parse_json, parse_only_json, to_json};
 pub use self::parameters::{parameter_references, substitute_parameters};
 pub use self::regex::JavaRegex;
 pub use self::subject::{NoSubject, Subject};

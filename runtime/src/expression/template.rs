@@ -75,6 +75,23 @@ impl Template {
         Ok(())
     }
 
+    /// The value in parts, each with whether an expression gave it. That lets data stay literal
+    /// inside a regex or a replacement.
+    pub fn parts<'a>(
+        &'a self,
+        subject: &'a dyn Subject,
+    ) -> impl Iterator<Item = Result<(Cow<'a, str>, bool), EvalError>> {
+        let nodes = match &*self.root {
+            Node::Concatenation(parts) => parts.as_slice(),
+            node => std::slice::from_ref(node),
+        };
+        let budget = Budget::default();
+        nodes.iter().map(move |node| {
+            let context = Context { subject, environment: self.environment, budget: &budget, depth: 0 };
+            Ok((context.evaluate(node)?.into_text().unwrap_or_default(), node.constant_text().is_none()))
+        })
+    }
+
     /// Whether the value is `true`, in any letter case.
     pub fn is_true(&self, subject: &dyn Subject) -> Result<bool, EvalError> {
         Ok(self.value(subject)?.to_boolean() == Some(true))

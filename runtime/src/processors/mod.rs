@@ -1,15 +1,22 @@
 //! One file, or folder, for each processor type.
 
+pub mod attributes_to_json;
+mod binning;
 pub mod compress_content;
+pub mod control_rate;
+pub mod distribute_load;
 pub mod distribute_record;
+pub mod evaluate_json_path;
 mod exchange;
 pub mod execute_process;
 pub mod execute_stream_command;
+pub mod extract_text;
 pub mod fetch_file;
 mod files;
 pub mod generate_flowfile;
 pub mod get_file;
 pub mod invoke_http;
+mod json_content;
 pub mod list_file;
 pub mod listen_http;
 pub mod listen_syslog;
@@ -18,14 +25,22 @@ pub mod log_attribute;
 pub mod log_message;
 mod logging;
 pub mod map_cache;
+mod matching;
+pub mod merge_content;
+pub mod merge_record;
 pub mod notify;
 #[cfg(test)]
 mod outside;
 pub mod pass_through;
 mod programs;
 pub mod put_file;
+pub mod replace_text;
+pub mod retry_flowfile;
 pub mod route_on_attribute;
+pub mod route_on_content;
+pub mod split_json;
 pub mod split_text;
 pub mod tail_file;
+mod trouble;
 pub mod update_attribute;
 pub mod wait;

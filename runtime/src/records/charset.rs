@@ -5,11 +5,13 @@ pub(crate) struct Charset {
     encoding: &'static Encoding,
     /// The library treats ASCII and Latin-1 as windows-1252, which has more characters than either.
     highest: char,
+    /// It is a processor's own property, not that of a reader or writer.
+    is_own: bool,
 }
 
 impl Default for Charset {
     fn default() -> Self {
-        Self { encoding: UTF_8, highest: char::MAX }
+        Self { encoding: UTF_8, highest: char::MAX, is_own: false }
     }
 }
 
@@ -23,7 +25,7 @@ impl Charset {
             true => '\u{ff}',
             false => char::MAX,
         };
-        Ok(Self { encoding, highest })
+        Ok(Self { encoding, highest, is_own: false })
     }
 
     pub(crate) fn for_writing(label: &str) -> Result<Self, String> {
@@ -32,6 +34,15 @@ impl Charset {
             return Err(format!("{label} can be read but not written; use UTF-8"));
         }
         Ok(charset)
+    }
+
+    pub(crate) fn own(self) -> Self {
+        Self { is_own: true, ..self }
+    }
+
+    /// Goes before the property's name in a message.
+    pub(super) fn whose(self, service: &'static str) -> &'static str {
+        if self.is_own { "" } else { service }
     }
 
     pub(super) fn is_utf8(self) -> bool {
@@ -54,7 +65,8 @@ impl Charset {
     }
 
     pub(crate) fn encode(self, text: &str, out: &mut Vec<u8>) -> Result<(), String> {
-        let lacks = |c: char| format!("the writer's Character Set has no {c:?}; set it to UTF-8");
+        let whose = self.whose("the writer's ");
+        let lacks = |c: char| format!("{whose}Character Set has no {c:?}; set it to UTF-8");
         if let Some(c) = text.chars().find(|&c| c > self.highest) {
             return Err(lacks(c));
         }

@@ -1,5 +1,7 @@
 //! Matching field names: exactly if possible, else regardless of case and outer spaces.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use foldhash::HashMap;
 
@@ -81,6 +83,23 @@ impl Names {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
         self.list.iter().map(String::as_str)
+    }
+
+    /// The same for the same names, whatever their order, case and outer spaces.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let hash = |name| xxhash_rust::xxh3::xxh3_64(folded(name).collect::<CompactString>().as_bytes());
+        self.iter().map(hash).fold(0, u64::wrapping_add)
+    }
+
+    /// The first's names, then those that only the second has.
+    pub(crate) fn union(first: &Arc<Self>, second: &Self) -> Arc<Self> {
+        let is_new = |name: &&str| !first.loose.contains_key(&folded(name).collect::<CompactString>());
+        if !second.iter().any(|name| is_new(&name)) {
+            return first.clone();
+        }
+        let mut all = Self::default();
+        first.iter().chain(second.iter().filter(is_new)).for_each(|name| _ = all.insert(name));
+        Arc::new(all)
     }
 
     fn exactly(&self, name: &str, likely: usize) -> Option<usize> {

@@ -20,6 +20,11 @@ pub fn parse_json(text: &str) -> Result<Value, EvalError> {
     }
 }
 
+/// Like [`parse_json`], but nothing may follow the value.
+pub fn parse_only_json(text: &str) -> Result<Value, serde_json::Error> {
+    serde_json::from_str(&protect_big_integers(text))
+}
+
 fn protect_big_integers(text: &str) -> Cow<'_, str> {
     static TOKEN: LazyLock<regex::Regex> = LazyLock::new(|| {
         regex::Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("a valid regex")
@@ -51,7 +56,7 @@ pub fn json_to_text(value: &Value) -> String {
     }
 }
 
-pub(super) fn to_json(value: &Value) -> String {
+pub fn to_json(value: &Value) -> String {
     let mut json = String::new();
     write_value(value, &mut json);
     json

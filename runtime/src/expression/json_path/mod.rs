@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use self::aggregate::Aggregate;
 pub(super) use self::document::write_escape;
-pub use self::document::{json_to_text, parse_json};
+pub use self::document::{json_to_text, parse_json, parse_only_json, to_json};
 use self::filter::Filter;
 pub(super) use self::update::{Change, Outcome};
 use self::walk::Search;

@@ -1,0 +1,127 @@
+//! The properties that the merging processors share, and what they mean.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sluicegate_protocol::units::{parse_duration, parse_size};
+
+use crate::engine::{FlowFile, Invalid, Property, Setup, parse_number};
+use crate::store::Attributes;
+
+const PACK: &str = "Bin-Packing Algorithm";
+const DEFRAGMENT: &str = "Defragment";
+const COMMON: &str = "Keep Only Common Attributes";
+const UNIQUE: &str = "Keep All Unique Attributes";
+
+pub const STRATEGY: Property = Property::new(
+    "Merge Strategy",
+    "Bin packing fills bins up to the limits below. Defragment ignores those, and puts together what a split made: \
+     `fragment.count` FlowFiles with one `fragment.identifier`, in the order of `fragment.index`.",
+)
+.one_of(&[PACK, DEFRAGMENT])
+.default(PACK);
+pub const ATTRIBUTES: Property = Property::new(
+    "Attribute Strategy",
+    "The merged FlowFile gets the attributes that all its parts have alike, or all on which no two parts disagree.",
+)
+.one_of(&[COMMON, UNIQUE])
+.default(COMMON);
+pub const AGE: Property = Property::new(
+    "Max Bin Age",
+    "How long a bin waits to reach its minimum. Then it is merged as it is; incomplete fragments go to `failure`.",
+);
+pub const BINS: Property = Property::new(
+    "Maximum Number of Bins",
+    "How many bins may wait at once. Beyond that the oldest is treated as if it had reached its age.",
+);
+
+/// How one processor names them.
+pub struct Properties {
+    pub entries: [Property; 2],
+    pub sizes: [Property; 2],
+    pub bins: Property,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    /// FlowFiles or records.
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Strategy {
+    Pack { least: Load, most: Load },
+    Defragment,
+}
+
+pub struct Rules {
+    pub(super) strategy: Strategy,
+    pub(super) age: Option<Duration>,
+    pub(super) bins: usize,
+    keeps_unique: bool,
+}
+
+impl Rules {
+    pub fn read(setup: &mut Setup, properties: &Properties) -> Result<Self, Invalid> {
+        let age = setup.optional(&AGE, parse_duration);
+        let bins = setup.number(&properties.bins, 1..=u64::MAX);
+        let strategy = if setup.text(&STRATEGY)? == DEFRAGMENT {
+            Strategy::Defragment
+        } else {
+            let entries = bounds(setup, &properties.entries, |text| parse_number(text, 1..=u64::MAX));
+            let (bytes, entries) = (bounds(setup, &properties.sizes, parse_size)?, entries?);
+            let [least, most] = [0, 1].map(|end| Load { entries: entries[end], bytes: bytes[end] });
+            Strategy::Pack { least, most }
+        };
+        let bins = usize::try_from(bins?).unwrap_or(usize::MAX);
+        Ok(Self { strategy, age: age?, bins, keeps_unique: setup.text(&ATTRIBUTES)? == UNIQUE })
+    }
+
+    pub fn packs(&self) -> bool {
+        matches!(self.strategy, Strategy::Pack { .. })
+    }
+
+    pub(super) fn longest_wait(&self) -> Option<Duration> {
+        match self.strategy {
+            Strategy::Pack { least: Load { entries: 0 | 1, bytes: 0 }, .. } => None,
+            _ => Some(self.age.unwrap_or(Duration::MAX)),
+        }
+    }
+
+    pub(super) fn kept_attributes(&self, parts: &[FlowFile]) -> Attributes {
+        let mut kept = Attributes::default();
+        if self.keeps_unique {
+            let mut values = BTreeMap::new();
+            for (name, value) in parts.iter().flat_map(|part| part.pairs()) {
+                let known = values.entry(name).or_insert_with(|| Some(value.clone()));
+                known.take_if(|known| *known != value);
+            }
+            values.into_iter().filter_map(|(name, value)| Some((name, value?))).for_each(|(name, value)| {
+                kept.set(name, value);
+            });
+        } else if let Some((first, others)) = parts.split_first() {
+            for (name, value) in first.pairs() {
+                if others.iter().all(|other| other.get(name).as_ref() == Some(&value)) {
+                    kept.set(name, value);
+                }
+            }
+        }
+        kept.remove("uuid");
+        kept
+    }
+}
+
+fn bounds(
+    setup: &mut Setup,
+    [least, most]: &[Property; 2],
+    parse: fn(&str) -> Result<u64, String>,
+) -> Result<[u64; 2], Invalid> {
+    let (low, high) = (setup.optional(least, parse), setup.optional(most, parse));
+    match [low?.unwrap_or(0), high?.unwrap_or(u64::MAX)] {
+        [low, high] if low > high => {
+            Err(setup.problem(least.name, format!("it is more than {}, so no bin could reach it", most.name)))
+        }
+        bounds => Ok(bounds),
+    }
+}

@@ -1,0 +1,233 @@
+//! Without groups, held FlowFiles are just left queued, so the queue's prioritizers still apply.
+//! With groups they are parked, so that one group does not hold up another.
+
+mod window;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use sluicegate_protocol::units::parse_size;
+
+use self::window::Window;
+use crate::engine::{
+    About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup, parse_number,
+};
+use crate::store::Label;
+
+const DATA: &str = "data rate";
+const COUNT: &str = "flowfile count";
+const VALUE: &str = "attribute value";
+const HOLD: &str = "Hold FlowFile";
+const PER_TRIGGER: usize = 1000;
+
+const CRITERIA: Property = Property::new(
+    "Rate Control Criteria",
+    "What is limited: bytes, FlowFiles, the sum of an attribute, or both bytes and FlowFiles.",
+)
+.one_of(&[DATA, COUNT, VALUE, "data rate or flowfile count"])
+.default(DATA);
+const PERIOD: Property =
+    Property::new("Time Duration", "The sliding period that the maximum applies to.").default("1 min");
+const RATE: Property = Property::new(
+    "Maximum Rate",
+    "How much may pass in a period: a size such as 10 MB for a data rate, else a number.",
+);
+const DATA_RATE: Property =
+    Property::new("Maximum Data Rate", "The size for each period, when both are limited.");
+const COUNT_RATE: Property =
+    Property::new("Maximum FlowFile Rate", "The number for each period, when both are limited.");
+const EXCEEDED: Property = Property::new(
+    "Rate Exceeded Strategy",
+    "Whether a FlowFile over the limit waits in its queue, or goes to the relationship `rate exceeded`.",
+)
+.one_of(&[HOLD, "Route to 'rate exceeded'"])
+.default(HOLD);
+const ATTRIBUTE: Property = Property::new(
+    "Rate Controlled Attribute",
+    "The attribute whose values are summed, such as `record.count`.",
+);
+const GROUPING: Property =
+    Property::new("Grouping Attribute", "Each value of this attribute has a limit of its own.");
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "ControlRate",
+        help: "Limits how fast FlowFiles pass. One that goes over the limit still passes, and the next wait that much \
+               longer. The count starts again after an edit or a restart of the runtime.",
+        tags: &["rate", "throttle", "limit"],
+        properties: &[CRITERIA, PERIOD, RATE, DATA_RATE, COUNT_RATE, EXCEEDED, ATTRIBUTE, GROUPING],
+        relationships: &[
+            ("success", "FlowFiles within the limit."),
+            ("failure", "The Rate Controlled Attribute is missing, or not a whole number above 0."),
+        ],
+        writes_attributes: &[("error.message", "On failure, the cause.")],
+        single_task: true,
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+enum Measure {
+    Bytes,
+    FlowFiles,
+    Attribute(String),
+}
+
+#[derive(Default)]
+struct Groups {
+    /// A window for each limit.
+    windows: HashMap<CompactString, [Window; 2]>,
+    tidied: u64,
+}
+
+struct ControlRate {
+    limits: Vec<(Measure, u64)>,
+    period: u64,
+    grouping: Option<String>,
+    groups: Mutex<Groups>,
+    success: Relationship,
+    failure: Relationship,
+    exceeded: Option<Relationship>,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let exceeded = (setup.text(&EXCEEDED)? != HOLD).then(|| setup.relationship("rate exceeded"));
+    let size = |text: &str| match parse_size(text)? {
+        0 => Err("it must be more than 0".to_owned()),
+        size => Ok(size),
+    };
+    let limits = match setup.text(&CRITERIA)?.as_str() {
+        DATA => vec![(Measure::Bytes, setup.parse(&RATE, size)?)],
+        COUNT => vec![(Measure::FlowFiles, setup.number(&RATE, 1..=u64::MAX)?)],
+        VALUE => vec![(Measure::Attribute(setup.text(&ATTRIBUTE)?), setup.number(&RATE, 1..=u64::MAX)?)],
+        _ => vec![
+            (Measure::Bytes, setup.parse(&DATA_RATE, size)?),
+            (Measure::FlowFiles, setup.number(&COUNT_RATE, 1..=u64::MAX)?),
+        ],
+    };
+    let period = u64::try_from(setup.duration(&PERIOD)?.as_millis()).unwrap_or(u64::MAX);
+    if period == 0 {
+        setup.problem(PERIOD.name, "it must be at least 1 ms");
+    }
+    Ok(Arc::new(ControlRate {
+        limits,
+        period,
+        grouping: setup.optional_text(&GROUPING)?.filter(|name| !name.is_empty()),
+        groups: Mutex::default(),
+        success: setup.relationship("success"),
+        failure: setup.relationship("failure"),
+        exceeded,
+    }))
+}
+
+impl Groups {
+    /// How long the group has to wait, if at all.
+    fn wait(&self, group: &str, now: u64) -> Option<Duration> {
+        let opens = self.windows.get(group)?.iter().map(|window| window.opens).max()?;
+        (opens > now).then(|| Duration::from_millis(opens - now))
+    }
+}
+
+impl ControlRate {
+    fn amounts(&self, flowfile: &FlowFile) -> Result<[u64; 2], String> {
+        let mut amounts = [0; 2];
+        for (amount, (measure, _)) in amounts.iter_mut().zip(&self.limits) {
+            *amount = match measure {
+                Measure::Bytes => flowfile.size(),
+                Measure::FlowFiles => 1,
+                Measure::Attribute(name) => {
+                    parse_number(&flowfile.get(name).unwrap_or_default(), 1..=u64::MAX)
+                        .map_err(|cause| format!("{name}: {cause}"))?
+                }
+            };
+        }
+        Ok(amounts)
+    }
+
+    /// Sends the FlowFile on, or else parks it.
+    fn judge(&self, session: &mut Session, groups: &mut Groups, flowfile: FlowFile, now: u64) {
+        let amounts = match self.amounts(&flowfile) {
+            Ok(amounts) => amounts,
+            Err(cause) => return session.reject(flowfile, self.failure, cause),
+        };
+        let group = self.grouping.as_ref().and_then(|name| flowfile.get(name));
+        let key = CompactString::from(group.unwrap_or_default());
+        match (groups.wait(&key, now), self.exceeded) {
+            (Some(_), Some(exceeded)) => session.transfer(flowfile, exceeded),
+            (Some(_), None) => session.park(flowfile, Arc::new(Label { key, ..Label::default() })),
+            (None, _) => {
+                let windows = groups.windows.entry(key).or_default();
+                for ((window, amount), (_, most)) in windows.iter_mut().zip(amounts).zip(&self.limits) {
+                    window.add(amount, *most, self.period, now);
+                }
+                session.transfer(flowfile, self.success);
+            }
+        }
+    }
+
+    fn run_as_one(&self, session: &mut Session, groups: &mut Groups, now: u64) -> Outcome {
+        for _ in 0..session.batch_size(PER_TRIGGER) {
+            if let Some(wait) = groups.wait("", now) {
+                return Ok(Next::Pause(wait));
+            }
+            let Some(flowfile) = session.take_one()? else { break };
+            self.judge(session, groups, flowfile, now);
+        }
+        Ok(Next::Ready)
+    }
+
+    fn run_by_group(&self, session: &mut Session, groups: &mut Groups, now: u64) -> Outcome {
+        let mut budget = session.batch_size(PER_TRIGGER);
+        let open: Vec<CompactString> = session.desk(|desk| {
+            desk.keys()
+                .filter(|(_, key)| groups.wait(key, now).is_none())
+                .take(budget)
+                .map(|(_, key)| key.into())
+                .collect()
+        });
+        for key in open {
+            while budget > 0
+                && groups.wait(&key, now).is_none()
+                && let Some(flowfile) = session.take_parked(&key, 1, None)?.pop()
+            {
+                budget -= 1;
+                self.judge(session, groups, flowfile, now);
+            }
+        }
+        // If any budget is left, no open group has a waiter that a newcomer could overtake.
+        for flowfile in session.take(budget)? {
+            self.judge(session, groups, flowfile, now);
+        }
+        session.commit()?;
+        let soonest = session.desk(|desk| {
+            desk.rest_all();
+            desk.keys().map(|(_, key)| groups.wait(key, now).unwrap_or_default()).min()
+        });
+        Ok(soonest.map_or(Next::Ready, Next::After))
+    }
+}
+
+impl Processor for ControlRate {
+    fn run(&self, session: &mut Session) -> Outcome {
+        let (mut groups, now) = (self.groups.lock(), session.desk(|desk| desk.uptime()));
+        if now.saturating_sub(groups.tidied) >= self.period {
+            groups.tidied = now;
+            groups
+                .windows
+                .retain(|_, windows| !windows.iter().all(|window| window.is_spent(self.period, now)));
+        }
+        if self.grouping.is_none() && self.exceeded.is_none() {
+            self.run_as_one(session, &mut groups, now)
+        } else {
+            self.run_by_group(session, &mut groups, now)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

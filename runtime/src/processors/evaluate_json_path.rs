@@ -1,0 +1,198 @@
+use std::sync::Arc;
+
+use super::json_content::{JsonContent, NULLS, STRING_LENGTH};
+use super::trouble::Trouble;
+use crate::engine::{
+    About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup,
+};
+use crate::expression::JsonPath;
+
+const CONTENT: &str = "flowfile-content";
+/// What the results for one FlowFile may add up to, well below the limit on all its attributes.
+const ATTRIBUTE_BYTES: usize = 8 << 20;
+
+const DESTINATION: Property = Property::new(
+    "Destination",
+    "Whether one path's result replaces the content, or each path sets an attribute.",
+)
+.one_of(&[CONTENT, "flowfile-attribute"])
+.default(CONTENT);
+const RETURN_TYPE: Property = Property::new(
+    "Return Type",
+    "With scalar, an array or object is a failure. auto-detect means scalar for attributes and json for content.",
+)
+.one_of(&["auto-detect", "json", "scalar"])
+.default("auto-detect");
+const NOT_FOUND: Property = Property::new(
+    "Path Not Found Behavior",
+    "When a path finds nothing, ignore sets its attribute to the empty text, warn also logs that, and skip sets none.",
+)
+.one_of(&["warn", "ignore", "skip"])
+.default("ignore");
+
+pub const TYPE: ProcessorType = ProcessorType {
+    about: About {
+        name: "EvaluateJsonPath",
+        help: "Picks values out of a JSON document of up to 64 MB, into attributes or as the new content.",
+        tags: &["json", "jsonpath", "extract", "attributes"],
+        properties: &[DESTINATION, RETURN_TYPE, NOT_FOUND, NULLS, STRING_LENGTH],
+        user_defined: Some(Property::new("Attribute name", "A JsonPath, such as `$.customer.id`.")),
+        relationships: &[
+            ("matched", "The FlowFile with its results."),
+            ("unmatched", "The path for the content found nothing."),
+            ("failure", "The content is not one JSON document, or a result is not of the Return Type."),
+        ],
+        writes_attributes: &[("error.message", "On failure, the cause.")],
+        ..About::DEFAULT
+    },
+    execution: Execution::Compute,
+    prepare,
+};
+
+struct EvaluateJsonPath {
+    json: JsonContent,
+    paths: Vec<(String, JsonPath)>,
+    to_content: bool,
+    only_scalars: bool,
+    not_found: String,
+    matched: Relationship,
+    unmatched: Relationship,
+    failure: Relationship,
+}
+
+fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
+    let mut paths = Vec::new();
+    for (name, text) in setup.user_defined_texts()? {
+        match JsonPath::compile(&text) {
+            Ok(path) => paths.push((name, path)),
+            Err(cause) => _ = setup.problem(&name, cause),
+        }
+    }
+    let to_content = setup.text(&DESTINATION)? == CONTENT;
+    if to_content && setup.user_defined_names().len() != 1 {
+        let advice = "add one, such as id = \"$.id\", or choose flowfile-attribute for several";
+        setup.problem(DESTINATION.name, format!("{CONTENT} needs exactly one JsonPath; {advice}"));
+    }
+    let return_type = setup.text(&RETURN_TYPE)?;
+    Ok(Arc::new(EvaluateJsonPath {
+        json: JsonContent::new(setup)?,
+        paths,
+        to_content,
+        only_scalars: return_type == "scalar" || return_type == "auto-detect" && !to_content,
+        not_found: setup.text(&NOT_FOUND)?,
+        matched: setup.relationship("matched"),
+        unmatched: setup.relationship("unmatched"),
+        failure: setup.relationship("failure"),
+    }))
+}
+
+impl EvaluateJsonPath {
+    /// Changes nothing unless every path succeeds.
+    fn evaluate(&self, session: &mut Session, flowfile: &mut FlowFile) -> Result<Relationship, Trouble> {
+        let document = self.json.read(session, flowfile)?;
+        let (mut results, mut bytes) = (Vec::with_capacity(self.paths.len()), 0);
+        for (name, path) in &self.paths {
+            let text = match path.read(&document).map_err(Trouble::with(name))? {
+                Some(found) if self.only_scalars && (found.is_array() || found.is_object()) => {
+                    return Err(Trouble::with(name)(
+                        "the result is an array or object; set Return Type to json",
+                    ));
+                }
+                Some(found) => self.json.text(&found),
+                None if self.to_content => return Ok(self.unmatched),
+                None if self.not_found == "skip" => continue,
+                None if self.not_found == "warn" => {
+                    session.warn(format_args!("{name}: the path finds nothing"));
+                    String::new()
+                }
+                None => String::new(),
+            };
+            bytes += text.len();
+            if bytes > ATTRIBUTE_BYTES && !self.to_content {
+                return Err(Trouble::with(name)(
+                    "the results are larger than 8 MB, the limit for attributes",
+                ));
+            }
+            results.push((name, text));
+        }
+        for (name, text) in results {
+            if self.to_content {
+                flowfile.set_content(session.content(text.as_bytes())?);
+            } else {
+                flowfile.set(name.as_str(), text);
+            }
+        }
+        Ok(self.matched)
+    }
+}
+
+impl Processor for EvaluateJsonPath {
+    fn run(&self, session: &mut Session) -> Outcome {
+        for mut flowfile in session.take_batch()? {
+            match self.evaluate(session, &mut flowfile) {
+                Ok(to) => session.transfer(flowfile, to),
+                Err(trouble) => session.reject(flowfile, self.failure, trouble.cause()?),
+            }
+        }
+        Ok(Next::Ready)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::testing::{Runner, Workshop};
+
+    const ORDER: &str = r#"{"id": 123456789012345678901234567890, "note": null, "items": [{"sku": "a\"b"}]}"#;
+    const ATTRIBUTES: (&str, &str) = ("Destination", "flowfile-attribute");
+
+    #[test]
+    fn scalars_become_attributes() {
+        let paths = [("id", "$.id"), ("note", "$.note"), ("sku", "$.items[0].sku"), ("gone", "$.gone")];
+        let mut runner = Runner::new(&TYPE, &[&[ATTRIBUTES][..], &paths].concat());
+        let seen = &runner.enqueue(&[], format!("\u{feff}{ORDER}\r\n")).run().output("matched")[0];
+        assert_eq!(paths.map(|(name, _)| &seen[name]), ["123456789012345678901234567890", "", "a\"b", ""]);
+
+        let options = [ATTRIBUTES, (NOT_FOUND.name, "skip"), (NULLS.name, "the string 'null'")];
+        let mut runner = Runner::new(&TYPE, &[&options[..], &paths].concat());
+        let seen = &runner.enqueue(&[], ORDER).run().output("matched")[0];
+        assert_eq!((&seen["note"], seen.attributes.get("gone")), ("null", None));
+    }
+
+    #[test]
+    fn a_result_can_replace_the_content() {
+        let mut runner = Runner::new(&TYPE, &[("items", "$.items")]);
+        runner.enqueue(&[], ORDER).enqueue(&[], "{}").run();
+        assert_eq!(runner.texts("matched"), [r#"[{"sku":"a\"b"}]"#]);
+        assert_eq!(runner.texts("unmatched"), ["{}"]);
+    }
+
+    #[test]
+    fn bad_documents_fail_unchanged_with_the_cause() {
+        let deep = "[".repeat(100_000);
+        let cases: [(&[u8], &str); 7] = [
+            (ORDER.as_bytes(), "items: the result is an array"),
+            (b"{\"id\": 1}\n{\"id\": 2}", "SplitText"),
+            (b"{\"id\":\n oops}", "line 2"),
+            (b"", "not a JSON document"),
+            (b"\"caf\xe9\"", "not valid UTF-8"),
+            (deep.as_bytes(), "recursion limit"),
+            (br#"["0123456789012345678901234567890123456789+"]"#, "Max String Length"),
+        ];
+        let properties = [ATTRIBUTES, (STRING_LENGTH.name, "40 B"), ("id", "$.id"), ("items", "$.items")];
+        let mut runner = Runner::new(&TYPE, &properties);
+        for (content, cause) in cases {
+            let seen = runner.enqueue(&[], content).run().output("failure").pop().unwrap();
+            assert!(seen["error.message"].contains(cause), "{}", &seen["error.message"]);
+            assert!(seen.content == content && !seen.attributes.contains_key("id"));
+        }
+    }
+
+    #[test]
+    fn paths_are_checked() {
+        let problems = |properties| Workshop::new().problems(&TYPE, properties);
+        assert!(problems(&[("a", "$.a"), ("b", "$.b")]).contains("exactly one"));
+        assert!(problems(&[("a", "$.a[")]).starts_with("a: the JsonPath"));
+    }
+}

@@ -1,0 +1,59 @@
+//! Tells bad data, which goes to `failure`, from a run that cannot go on and is tried again.
+
+use std::fmt::Display;
+use std::io;
+
+use crate::engine::Failure;
+use crate::expression::EvalError;
+use crate::records;
+
+pub enum Trouble {
+    Data(String),
+    Run(Failure),
+}
+
+impl Trouble {
+    pub fn data(cause: impl Display) -> Self {
+        Self::Data(cause.to_string())
+    }
+
+    /// For `map_err`: the data does not suit this property.
+    pub fn with<E: Display>(property: &str) -> impl Fn(E) -> Self {
+        move |cause| Self::Data(format!("{property}: {cause}"))
+    }
+
+    /// What is wrong with the data, if it is the data.
+    pub fn cause(self) -> Result<String, Failure> {
+        match self {
+            Self::Data(cause) => Ok(cause),
+            Self::Run(failure) => Err(failure),
+        }
+    }
+}
+
+impl From<Failure> for Trouble {
+    fn from(failure: Failure) -> Self {
+        Self::Run(failure)
+    }
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Run(error.into())
+    }
+}
+
+impl From<EvalError> for Trouble {
+    fn from(error: EvalError) -> Self {
+        Self::data(error)
+    }
+}
+
+impl From<records::Error> for Trouble {
+    fn from(error: records::Error) -> Self {
+        match error {
+            records::Error::Io(error) => error.into(),
+            records::Error::Data(cause) => Self::Data(cause),
+        }
+    }
+}
