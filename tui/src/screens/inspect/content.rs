@@ -18,6 +18,9 @@ use crate::widgets::{Details, Paint, text};
 
 const SIDESTEP: usize = 20;
 
+/// Or why there are none.
+type Lines = Result<Vec<String>, String>;
+
 pub struct Content {
     item: Queued,
     /// Until it has been asked.
@@ -26,7 +29,7 @@ pub struct Content {
     format: Format,
     filter: String,
     /// The lines, and the format, width and filter that they were made for.
-    laid_out: Option<(Result<Vec<String>, String>, (Format, u16, String))>,
+    laid_out: Option<(Lines, (Format, u16, String))>,
     top: usize,
     left: usize,
     page: usize,
@@ -47,7 +50,7 @@ impl Content {
         }
     }
 
-    fn lay_out(&self, width: u16) -> Result<Vec<String>, String> {
+    fn lay_out(&self, width: u16) -> Lines {
         let bytes = self.bytes.as_ref()?;
         if bytes.is_empty() {
             return Err("It has no content.".to_owned());
