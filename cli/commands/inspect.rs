@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use sluicegate_protocol::units::{format_count, format_duration, format_size};
 use sluicegate_protocol::{
-    Activity, Answer, ComponentStatus, ConnectionStatus, Event, EventKind, Id, KeyExplanation, LogLine,
-    Query, Stall, Status, Timestamp,
+    Activity, Answer, ComponentState, ComponentStatus, ConnectionStatus, Event, EventKind, Id,
+    KeyExplanation, LogLine, Query, Stall, Status, Timestamp,
 };
 
 use super::Context;
@@ -51,7 +51,10 @@ fn component_row(component: &ComponentStatus) -> [String; 7] {
         format_count(component.taken),
         format_count(component.routed.values().sum()),
         rate(component.rates.values().sum()),
-        doing(&component.activity),
+        match &component.remote {
+            Some(remote) if component.state == ComponentState::Running => remote.state.word().to_owned(),
+            _ => doing(&component.activity),
+        },
     ]
 }
 

@@ -12,6 +12,7 @@ mod processors;
 mod records;
 mod server;
 mod services;
+mod site_to_site;
 mod store;
 
 use std::collections::BTreeMap;

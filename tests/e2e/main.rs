@@ -14,3 +14,4 @@ mod lifecycle;
 mod mouse;
 mod queues;
 mod sessions;
+mod site_to_site;

@@ -7,6 +7,7 @@ mod parameters;
 mod parts;
 #[cfg(test)]
 mod reference;
+mod remote;
 mod sensitive;
 mod settings;
 mod structure;

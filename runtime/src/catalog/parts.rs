@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::findings::Findings;
 use super::parameters::{self, Value};
+use super::remote::{self, RemoteParts};
 use super::sensitive::{Mask, is_sensitive};
 use super::validate::Context;
 use super::{PROCESSORS, SERVICES, cache_server, processor as processor_type, service as service_type};
@@ -26,22 +27,23 @@ pub struct Part<T> {
 pub struct Parts {
     pub services: HashMap<Id, Arc<Part<Service>>>,
     pub processors: HashMap<Id, Arc<Part<Arc<dyn Processor>>>>,
+    pub remote: RemoteParts,
     pub mask: Mask,
 }
 
-struct Workshop<'a> {
-    flow: &'a Flow,
-    context: &'a Context,
+pub struct Workshop<'a> {
+    pub flow: &'a Flow,
+    pub context: &'a Context,
     values: HashMap<String, Value>,
     parts: Parts,
 }
 
 /// A service or a processor, of a known type.
-struct Order<'a, T> {
-    id: &'a str,
-    about: &'a About,
-    properties: &'a Pairs,
-    prepare: fn(&mut Setup) -> Result<T, Invalid>,
+pub struct Order<'a, T> {
+    pub id: &'a str,
+    pub about: &'a About,
+    pub properties: &'a Pairs,
+    pub prepare: fn(&mut Setup) -> Result<T, Invalid>,
 }
 
 pub fn prepare(flow: &Flow, context: &Context, previous: &Parts, findings: &mut Findings) -> Parts {
@@ -86,6 +88,7 @@ pub fn prepare(flow: &Flow, context: &Context, previous: &Parts, findings: &mut 
         let part = shop.make(&order, previous.processors.get(id), findings);
         shop.parts.processors.insert(id.clone(), part);
     }
+    shop.parts.remote = remote::prepare(&shop, &previous.remote, findings);
     shop.parts
 }
 
@@ -198,7 +201,7 @@ impl Workshop<'_> {
         hash.digest()
     }
 
-    fn make<T>(
+    pub fn make<T>(
         &self,
         order: &Order<T>,
         previous: Option<&Arc<Part<T>>>,

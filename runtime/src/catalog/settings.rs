@@ -8,7 +8,7 @@ use sluicegate_protocol::{Backoff, Connection, Defaults, Processor, Retry, Sched
 use super::findings::Findings;
 use crate::engine::{Execution, ProcessorType, QueuePlan, RetryPlan, Schedule, Settings};
 
-const MAX_TASKS: u32 = 256;
+pub const MAX_TASKS: u32 = 256;
 
 /// Whatever is wrong is reported, and stands in as zero.
 pub fn of_processor(

@@ -23,6 +23,7 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
     let mut ends: HashMap<&Id, End> = HashMap::new();
     ends.extend(flow.processors.iter().map(|item| (&item.id, inside(true, item.group.as_ref()))));
     ends.extend(flow.funnels.iter().map(|item| (&item.id, inside(false, item.group.as_ref()))));
+    ends.extend(flow.remote_groups.iter().map(|item| (&item.id, inside(false, item.group.as_ref()))));
     for port in &flow.ports {
         let own = port.group.as_ref();
         let outer = own.and_then(|group| *parents.get(group)?);
@@ -44,6 +45,7 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
 fn check_groups(flow: &Flow, parents: &HashMap<&Id, Option<&Id>>, findings: &mut Findings) {
     let members = (flow.processors.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.funnels.iter().map(|item| (&item.id, &item.group)))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.ports.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.groups.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.layout.labels.iter().map(|item| (&item.id, &item.group)));
@@ -72,7 +74,7 @@ fn check_connection(flow: &Flow, connection: &Connection, ends: &HashMap<&Id, En
         } else if end.is_none() {
             let guess = did_you_mean(named, flow.ids().filter(|id| ends.contains_key(id)));
             findings
-                .problem(id, field, format!("there is no processor, funnel or port {named:?}"))
+                .problem(id, field, format!("there is no processor, funnel, port or remote group {named:?}"))
                 .guess(guess);
         }
         end
@@ -84,11 +86,7 @@ fn check_connection(flow: &Flow, connection: &Connection, ends: &HashMap<&Id, En
             .problem(id, "relationships", message)
             .suggest("add one, such as relationships = [\"success\"]");
     } else if !from.is_processor && !connection.relationships.is_empty() {
-        findings.warning(
-            id,
-            "relationships",
-            "a funnel or a port has no relationships, so these are ignored",
-        );
+        findings.warning(id, "relationships", "only a processor has relationships, so these are ignored");
     }
     if let Some(to) = to.filter(|to| to.takes_in != from.gives_in) {
         let place = |group: Option<&Id>| {
@@ -108,10 +106,10 @@ fn check_connection(flow: &Flow, connection: &Connection, ends: &HashMap<&Id, En
 }
 
 fn check_ports(flow: &Flow, findings: &mut Findings) {
-    for port in &flow.ports {
+    for port in flow.ports.iter().filter(|port| !port.remote) {
         if port.group.is_none() {
             let found = findings.problem(&port.id, "group", "a port must belong to a group");
-            found.suggest("add group = \"ID\"");
+            found.suggest("add group = \"ID\", or remote = true for Site-to-Site");
         }
         if !flow.connections.iter().any(|connection| connection.from == port.id) {
             findings.problem(&port.id, "", "no connection leads on from this port");
@@ -121,7 +119,8 @@ fn check_ports(flow: &Flow, findings: &mut Findings) {
 
 /// FlowFiles would circle for ever through funnels and ports alone.
 fn check_bare_loops(flow: &Flow, ends: &HashMap<&Id, End>, findings: &mut Findings) {
-    let is_bare = |id: &Id| ends.get(id).is_some_and(|end| !end.is_processor);
+    let is_bare =
+        |id: &Id| ends.get(id).is_some_and(|end| !end.is_processor) && flow.remote_group(id).is_none();
     let bare: Vec<&Connection> =
         flow.connections.iter().filter(|item| is_bare(&item.from) && is_bare(&item.to)).collect();
     let mut onward: HashMap<&Id, Vec<&Id>> = HashMap::new();

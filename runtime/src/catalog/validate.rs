@@ -11,7 +11,7 @@ use sluicegate_protocol::{Connection, Flow, Id, InputRule, Problem, Processor, R
 use super::findings::Findings;
 use super::parameters::Secrets;
 use super::parts::{self, Parts};
-use super::{settings, structure};
+use super::{remote, settings, structure};
 use crate::engine::{
     self, Blueprint, Declared, Execution, NodePlan, ProcessorType, QueuePlan, Route, Settings, Setup,
     Surroundings, Work,
@@ -52,15 +52,18 @@ pub fn check(file: &FlowText, context: &Context, previous: &Parts) -> Checked {
     for processor in &flow.processors {
         add(&processor.id, work(processor, &parts, &wiring, context, &mut findings));
     }
-    for id in flow.funnels.iter().map(|item| &item.id).chain(flow.ports.iter().map(|item| &item.id)) {
+    let local_ports = flow.ports.iter().filter(|port| !port.remote);
+    for id in flow.funnels.iter().map(|item| &item.id).chain(local_ports.map(|item| &item.id)) {
         add(id, passage(wiring.outputs(id)));
     }
     nodes.extend(super::cache_server::nodes(flow, &parts, context.batch, &mut findings));
     super::cluster::lease_primaries(flow, &parts, &mut nodes, &mut findings);
+    nodes.extend(parts.remote.nodes.iter().cloned());
     let queue = |connection: &Connection| {
         let queue = settings::of_connection(connection, flow.defaults, &mut findings);
         check_expiration(&queue, &parts, &mut findings);
-        queue
+        let (from, to) = remote::ends(flow, connection);
+        QueuePlan { from, to, ..queue }
     };
     let queues = flow.connections.iter().map(queue).collect();
     let mut report = findings.into_report();
@@ -69,7 +72,7 @@ pub fn check(file: &FlowText, context: &Context, previous: &Parts) -> Checked {
         problem.suggestion.iter_mut().for_each(|suggestion| parts.mask.hide(suggestion));
     }
     let faults = faults(flow, &report);
-    for node in nodes.iter_mut().filter(|node| faults.contains_key(&node.id)) {
+    for node in nodes.iter_mut().filter(|node| faults.contains_key(engine::owner_of(&node.id))) {
         node.work = None;
     }
     Checked { report, blueprint: Blueprint { nodes, queues }, parts, faults }

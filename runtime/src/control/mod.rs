@@ -13,6 +13,7 @@ mod operate;
 mod queries;
 mod queues;
 mod rates;
+mod remote;
 mod revise;
 mod secrets;
 mod stalls;
@@ -121,6 +122,9 @@ impl Control {
     pub async fn query(&self, query: Query) -> Result<Answer, Refusal> {
         if let Query::Events { limit } = query {
             return Ok(Answer::Events { events: self.ask(|reply| Request::Events { limit, reply }).await? });
+        }
+        if let Query::RemotePorts { group } = query {
+            return self.remote_ports(*group).await;
         }
         if matches!(query, Query::Status | Query::Plan { .. }) {
             // Once the task has ended, what it last published is the truth.

@@ -60,7 +60,12 @@ struct Switchable<'a> {
 fn switchable(flow: &Flow) -> impl Iterator<Item = Switchable<'_>> {
     let processors =
         flow.processors.iter().map(|item| Switchable { id: &item.id, group: &item.group, state: item.state });
-    processors.chain(flow.ports.iter().map(|item| Switchable {
+    let remotes = flow.remote_groups.iter().map(|item| Switchable {
+        id: &item.id,
+        group: &item.group,
+        state: item.state,
+    });
+    processors.chain(remotes).chain(flow.ports.iter().map(|item| Switchable {
         id: &item.id,
         group: &item.group,
         state: item.state,

@@ -7,8 +7,10 @@ use std::collections::{HashMap, HashSet};
 use sluicegate_protocol::units::format_count;
 use sluicegate_protocol::{
     Activity, ComponentKind, ComponentState, ComponentStatus, Connection, ConnectionStatus, Flow, Gate,
-    GateState, Id, Stall, Status, Timestamp,
+    GateState, Id, RemoteState, Stall, Status, Timestamp,
 };
+
+use super::remote;
 
 /// The cause named for the data folder's troubles. No ID can be spelt like it.
 pub const STORE: &str = "(store)";
@@ -125,6 +127,7 @@ impl<'a> Graph<'a> {
         }
         let names = (flow.processors.iter().map(|item| (&item.id, &item.name)))
             .chain(flow.funnels.iter().map(|item| (&item.id, &item.name)))
+            .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.name)))
             .chain(flow.ports.iter().map(|item| (&item.id, &item.name)));
         Self {
             status,
@@ -229,10 +232,17 @@ impl<'a> Graph<'a> {
         let name = self.name(id);
         let waiting: u64 = self.input_queues(id).map(|queue| queue.count).sum();
         let with = if waiting > 0 { format!(", with {} waiting", flowfiles(waiting)) } else { String::new() };
+        let obstacle = component.remote.as_ref().and_then(remote::obstacle);
         let cause = match (component.state, &component.activity, &component.fault) {
             (ComponentState::Invalid, ..) if waiting > 0 || self.facts.is_wanted(id) => {
                 let problem = component.problems.first().map_or("", String::as_str);
                 Cause::new(Urgency::Broken, format!("{name} is invalid{with}: {problem}"))
+            }
+            (ComponentState::Running, ..) if let Some((state, words, since)) = obstacle => {
+                let urgency =
+                    if state == RemoteState::RemoteFull { Urgency::Waiting } else { Urgency::Broken };
+                Cause::new(urgency, format!("{name}{with}{} {words}", if waiting > 0 { "," } else { "" }))
+                    .since(since)
             }
             (state, Activity::Busy { since, on }, _) => {
                 let on = on.as_ref().map(|on| format!(", waiting on {on}")).unwrap_or_default();
@@ -270,6 +280,9 @@ impl<'a> Graph<'a> {
                 format!("{name} waits out the penalty of {} that failed", flowfiles(penalized))
             }
             Activity::Standby => format!("{name} runs only on the primary runtime, and stands by here"),
+            Activity::Listening if component.kind == ComponentKind::Port => {
+                format!("{name} waits for a Site-to-Site client to pull")
+            }
             Activity::Yielded { .. } => format!("{name} has yielded and will try again"),
             Activity::Scheduled { .. } if !behind.held.is_empty() => {
                 format!("{name} runs only on its schedule, and its input is full")

@@ -11,11 +11,13 @@ use sluicegate_protocol::{
 
 use super::operate::RunStates;
 use super::rates::Rates;
+use super::remote;
 use super::stalls::{self, Facts};
 use super::task::Current;
 use crate::catalog;
 use crate::engine::{Engine, NodeReport};
 use crate::processors::{notify, wait};
+use crate::site_to_site::GROUP;
 
 /// Finding the oldest of more keys than this is left to the ticks.
 const MANY_KEYS: u64 = 1_000;
@@ -91,8 +93,10 @@ fn components(current: &Current, run_states: &RunStates, nodes: Vec<NodeReport>)
     let all = (flow.processors.iter().map(|item| (&item.id, ComponentKind::Processor, &*item.type_name)))
         .chain(flow.funnels.iter().map(|item| (&item.id, ComponentKind::Funnel, "Funnel")))
         .chain(flow.ports.iter().map(|item| (&item.id, ComponentKind::Port, port_type(item.direction))))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, ComponentKind::RemoteGroup, GROUP.name)))
         .chain(flow.services.iter().map(|item| (&item.id, ComponentKind::Service, &*item.type_name)));
-    let mut nodes: HashMap<Id, NodeReport> = nodes.into_iter().map(|node| (node.id.clone(), node)).collect();
+    let mut remotes = remote::statuses(current, &nodes);
+    let mut nodes = remote::by_component(flow, nodes);
     let mut warnings: HashMap<&Id, Vec<String>> = HashMap::new();
     for warning in &checked.report.warnings {
         let (id, text) = catalog::as_components(flow, warning);
@@ -118,6 +122,7 @@ fn components(current: &Current, run_states: &RunStates, nodes: Vec<NodeReport>)
             relationships: current.draft.relationships(id),
             is_gate: processor.is_some_and(wait::is_gate),
             weighted: processor.and_then(|processor| processor.weighted_routes()),
+            remote: remotes.remove(id),
             ..ComponentStatus::default()
         };
         status.routed = status.relationships.iter().map(|name| (name.clone(), 0)).collect();

@@ -15,7 +15,7 @@ use super::status::Observer;
 use super::timeline::Timeline;
 use super::{Ending, Shared, secrets, stalls, unsupported};
 use crate::catalog::Mask;
-use crate::engine::Severity;
+use crate::engine::{Severity, owner_of};
 
 const TICK: Duration = Duration::from_secs(1);
 /// Transitions that follow each other faster than this are shown together.
@@ -216,7 +216,7 @@ impl Task {
     pub fn deploy(&self) {
         let mut blueprint = self.current().draft.checked.blueprint.clone();
         for node in &mut blueprint.nodes {
-            node.running = self.run_states.of(&node.id) == RunState::Running;
+            node.running = self.run_states.of(owner_of(&node.id)) == RunState::Running;
         }
         self.shared.engine.apply(blueprint);
     }
@@ -274,7 +274,7 @@ impl Task {
                 Severity::Warning => EventKind::Warning,
                 Severity::Info => EventKind::Info,
             };
-            let component = Some(notice.component).filter(|id| !id.is_empty());
+            let component = Some(owner_of(&notice.component).to_owned()).filter(|id| !id.is_empty());
             let (message, last, count) = (notice.message, notice.at, notice.count);
             self.record(Event { kind, component, message, last, count, ..Event::default() });
         }

@@ -23,6 +23,16 @@ pub struct NodePlan {
     pub work: Option<Work>,
 }
 
+/// The ID of one of several nodes that make up a component. They start and stop together.
+pub fn part_id(component: &str, part: &str) -> Id {
+    format!("{component}/{part}")
+}
+
+/// The component that a node is, or is a part of.
+pub fn owner_of(node: &str) -> &str {
+    node.split_once('/').map_or(node, |(component, _)| component)
+}
+
 #[derive(Clone)]
 pub struct Work {
     /// Handing over the same instance again means that it need not restart.

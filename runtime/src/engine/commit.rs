@@ -212,7 +212,7 @@ pub fn set_damaged_aside(session: &mut Session) -> bool {
 }
 
 /// Discards the spilled chunks that were not published, and returns the files that nothing uses.
-fn clear_away(state: &mut State, changes: &mut Changes, now: Now) -> Vec<u64> {
+pub fn clear_away(state: &mut State, changes: &mut Changes, now: Now) -> Vec<u64> {
     let spilled: Vec<_> = changes.outbox.drafts().filter_map(|draft| draft.spilled).collect();
     if !spilled.is_empty() {
         state.ledger.journal.removed.extend(spilled);

@@ -15,7 +15,7 @@ use super::session::Allowance;
 use super::{Core, Failure, Next, Outcome, OwnCache, Session, Ticket};
 
 /// How long a stopped listener may take to finish what it has accepted.
-const GRACE: Duration = Duration::from_secs(5);
+pub(super) const GRACE: Duration = Duration::from_secs(5);
 const IO_THREADS: usize = 2;
 
 #[derive(Clone)]
@@ -146,6 +146,11 @@ impl Inlet {
         act(&mut OwnCache { ledger: &mut state.ledger, ids: &self.core.store.ids, now });
         state.changed([], now);
         Some(Ticket(state.ledger.cache.changed_in))
+    }
+
+    /// The FlowFiles in all of the flow's queues.
+    pub fn queued(&self) -> u64 {
+        self.core.state.lock().ledger.queues.iter().map(|queue| queue.count).sum()
     }
 
     pub async fn stopped(&self) {

@@ -34,6 +34,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod timekeeper;
+mod transfer;
 mod waker;
 
 use std::collections::BTreeMap;
@@ -46,7 +47,9 @@ use parking_lot::Mutex;
 use sluicegate_protocol::Timestamp;
 use tokio::sync::watch;
 
-pub use blueprint::{Blueprint, NodePlan, QueuePlan, RetryPlan, Route, Schedule, Settings, Work};
+pub use blueprint::{
+    Blueprint, NodePlan, QueuePlan, RetryPlan, Route, Schedule, Settings, Work, owner_of, part_id,
+};
 pub use cache::{CacheLimits, Eviction, OwnCache, RESERVED_PREFIX};
 pub use committer::Ticket;
 pub use descriptor::{About, Execution, ProcessorType, Property, Service, ServiceType};
@@ -176,7 +179,7 @@ impl Engine {
                 .blueprint
                 .nodes
                 .iter_mut()
-                .filter(|plan| plan.id == id)
+                .filter(|plan| owner_of(&plan.id) == id)
                 .for_each(|plan| plan.running = running);
         });
     }
@@ -199,9 +202,11 @@ impl Engine {
         });
     }
 
-    fn change_node(&self, id: &str, change: impl FnOnce(&mut State, usize, clock::Now)) {
+    /// Changes every node of the component.
+    fn change_node(&self, id: &str, change: impl Fn(&mut State, usize, clock::Now)) {
         let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
-        if let Some(&index) = state.node_indexes.get(id) {
+        let is_its = |index: &usize| state.nodes[*index].listed && owner_of(&state.nodes[*index].id) == id;
+        for index in (0..state.nodes.len()).filter(is_its).collect::<Vec<_>>() {
             change(&mut state, index, now);
             state.consider(index, now);
             self.core.bells.transition.notify_one();

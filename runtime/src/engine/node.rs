@@ -72,7 +72,9 @@ impl Wiring {
 
     /// The newest cut whose FlowFiles it may take.
     pub fn visible_cut(&self, ledger: &Ledger) -> u64 {
-        if self.execution == Execution::Sink { ledger.journal.durable_cut } else { u64::MAX }
+        // A listener that takes FlowFiles hands them to its clients.
+        let acts_outside = matches!(self.execution, Execution::Sink | Execution::Listener);
+        if acts_outside { ledger.journal.durable_cut } else { u64::MAX }
     }
 }
 

@@ -195,9 +195,6 @@ impl State {
     /// Returns whatever the task still holds to its queues, and refuses it any further commit.
     pub fn close_task(&mut self, id: TaskId, now: Now) {
         let Some(task) = self.tasks.remove(&id) else { return };
-        for (&(queue, first), claim) in &task.claims {
-            self.ledger.queues[queue].release(first, claim.slots);
-        }
         let node = &mut self.nodes[task.node];
         if let Some(lane) = task.lane {
             self.pools.finished(lane);
@@ -207,8 +204,15 @@ impl State {
                 self.bells.task_ended.notify_all();
             }
         }
-        self.changed(task.claims.into_keys().map(|(queue, _)| queue), now);
+        self.release(task.claims, now);
         self.consider(task.node, now);
+    }
+
+    pub fn release(&mut self, claims: BTreeMap<ChunkKey, Claim>, now: Now) {
+        for (&(queue, first), claim) in &claims {
+            self.ledger.queues[queue].release(first, claim.slots);
+        }
+        self.changed(claims.into_keys().map(|(queue, _)| queue), now);
     }
 
     /// Closes the matching tasks, and writes off their threads, which may never come back.

@@ -71,6 +71,11 @@ impl Engine {
         session.commit().unwrap()
     }
 
+    /// No session holds a FlowFile.
+    pub fn is_unclaimed(&self) -> bool {
+        self.core.state.lock().tasks.values().all(|task| task.claims.is_empty())
+    }
+
     /// Whether the ticket became durable, once that is decided.
     pub fn fate(&self, ticket: Ticket) -> Option<bool> {
         self.core.progress.borrow().fate(ticket)

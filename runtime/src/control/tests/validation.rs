@@ -50,7 +50,7 @@ fn each_broken_rule_is_reported_with_its_line() {
         (
             "to = \"end\"",
             "to = \"edn\"",
-            "line 19: marked: there is no processor, funnel or port \"edn\"; did you mean \"end\"?",
+            "line 19: marked: there is no processor, funnel, port or remote group \"edn\"; did you mean \"end\"?",
         ),
         (
             "[\"success\"], to = \"end\"",

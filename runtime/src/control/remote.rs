@@ -1,0 +1,101 @@
+//! Site-to-Site for operators: a remote group's nodes shown as one, and the list of a remote's ports.
+
+use std::collections::HashMap;
+
+use sluicegate_protocol::{
+    Activity, Answer, Direction, Edit, Flow, Id, Refusal, RefusalCode, RemoteGroup, RemoteState,
+    RemoteStatus, Timestamp,
+};
+
+use super::task::Current;
+use super::{Control, beside, failed};
+use crate::engine::{NodeReport, owner_of};
+use crate::flow::SITE_TO_SITE;
+use crate::site_to_site::Link;
+
+impl Control {
+    pub(super) async fn remote_ports(&self, group: RemoteGroup) -> Result<Answer, Refusal> {
+        let (shared, current) = (self.shared.clone(), self.current.borrow().clone());
+        let id = group.id.clone();
+        let checked = beside(move || {
+            Ok(current.draft.with_edits(vec![Edit::PutRemoteGroup(group)], &shared.context)?.draft.checked)
+        })
+        .await?;
+        let Some(remote) = checked.parts.remote.groups.get(&id).and_then(|part| part.prepared.ready.clone())
+        else {
+            let faults = checked.faults.get(&id).map(|faults| faults.join("; "));
+            return Err(Refusal::new(RefusalCode::Invalid, faults.unwrap_or_default()));
+        };
+        remote
+            .list_ports()
+            .await
+            .map(Answer::RemoteSite)
+            .map_err(|cause| failed(checked.parts.mask.hidden(cause)))
+    }
+}
+
+/// The status of each valid remote group.
+pub fn statuses(current: &Current, nodes: &[NodeReport]) -> HashMap<Id, RemoteStatus> {
+    let parts = &current.draft.checked.parts.remote;
+    let is_working = |id: &Id| {
+        nodes
+            .iter()
+            .any(|node| node.id == *id && matches!(node.activity, Activity::Working | Activity::Busy { .. }))
+    };
+    let status = |id: &Id| {
+        let own = parts.nodes.iter().filter(|node| owner_of(&node.id) == id);
+        let links = own.filter_map(|node| {
+            Some((node.work.as_ref()?.processor.downcast::<Link>()?, is_working(&node.id)))
+        });
+        let mut status = parts.groups[id].prepared.ready.as_ref()?.status(&links.collect::<Vec<_>>());
+        let troubles = status.ports.iter_mut().filter_map(|port| Some(&mut port.trouble.as_mut()?.message));
+        let errors = status.peers.iter_mut().filter_map(|peer| peer.last_error.as_mut());
+        troubles.chain(errors).for_each(|text| current.mask.hide(text));
+        Some((id.clone(), status))
+    };
+    parts.groups.keys().filter_map(status).collect()
+}
+
+/// One report for each component. Remote ports share the listener's fault.
+pub fn by_component(flow: &Flow, nodes: Vec<NodeReport>) -> HashMap<Id, NodeReport> {
+    let mut merged: HashMap<Id, NodeReport> = HashMap::new();
+    for node in nodes {
+        let Some(whole) = merged.get_mut(owner_of(&node.id)) else {
+            merged.insert(owner_of(&node.id).to_owned(), node);
+            continue;
+        };
+        whole.tasks += node.tasks;
+        whole.taken += node.taken;
+        node.routed.into_iter().for_each(|(name, count)| *whole.routed.entry(name).or_default() += count);
+        whole.fault = whole.fault.take().or(node.fault);
+        if prominence(&node.activity) > prominence(&whole.activity) {
+            whole.activity = node.activity;
+        }
+    }
+    if let Some(fault) = merged.remove(SITE_TO_SITE).and_then(|listener| listener.fault) {
+        for port in flow.ports.iter().filter(|port| port.remote) {
+            merged.get_mut(&port.id).into_iter().for_each(|node| node.fault = Some(fault.clone()));
+        }
+    }
+    merged
+}
+
+fn prominence(activity: &Activity) -> u8 {
+    match activity {
+        Activity::Off => 0,
+        Activity::NoInput => 1,
+        Activity::Working => 2,
+        Activity::Yielded { .. } => 4,
+        Activity::Busy { .. } => 5,
+        _ => 3,
+    }
+}
+
+/// Why a remote group moves nothing through its worst port, and since when.
+pub fn obstacle(remote: &RemoteStatus) -> Option<(RemoteState, String, Timestamp)> {
+    let port = remote.ports.iter().max_by_key(|port| port.state)?;
+    let trouble = port.trouble.as_ref()?;
+    let verb = if port.direction == Direction::Input { "send to" } else { "pull from" };
+    let words = format!("cannot {verb} {:?} ({}): {}", port.port, port.state.word(), trouble.message);
+    Some((port.state, words, trouble.since))
+}

@@ -1,0 +1,128 @@
+//! The two sockets.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_protocol::{RemotePort, Transport};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::host::{Host, TIMEOUT};
+use super::{Site, http, raw};
+use crate::engine::{Failure, Inlet, Outcome, Processor, Session};
+use crate::site_to_site::trouble::{Setback, timed};
+use crate::site_to_site::wire::Stream;
+
+/// For each transport. Further clients wait to be accepted.
+const CONNECTION_LIMIT: usize = 512;
+
+#[derive(Clone)]
+pub struct Listener {
+    pub site: Arc<Site>,
+    /// The flow's.
+    pub name: String,
+    pub ports: Vec<RemotePort>,
+}
+
+/// The addresses of a connection.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub local: SocketAddr,
+    pub client: SocketAddr,
+}
+
+impl Processor for Listener {
+    fn run(&self, session: &mut Session) -> Outcome {
+        session.serve(|inlet| self.listen(inlet))
+    }
+}
+
+impl Listener {
+    async fn listen(&self, inlet: Inlet) -> Result<(), Failure> {
+        let tls = self.site.tls.as_ref().map(|(context, clients)| context.server_config(*clients));
+        let tls = tls.transpose().map_err(Failure::new)?.map(|config| TlsAcceptor::from(Arc::new(config)));
+        let host = Arc::new(Host {
+            listener: self.clone(),
+            inlet,
+            visits: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            transactions: Default::default(),
+        });
+        let _closes = host.closing.clone().drop_guard();
+        let mut accepting = Vec::new();
+        for (address, transport) in [(self.site.raw, Transport::Raw), (Some(self.site.http), Transport::Http)]
+        {
+            let Some(address) = address else { continue };
+            let socket = TcpListener::bind(address).await;
+            let socket =
+                socket.map_err(|error| Failure::new(format!("cannot listen on {address}: {error}")))?;
+            accepting.push(accept(socket, transport, tls.clone(), host.clone()));
+        }
+        host.inlet.listening();
+        // Accepting goes on meanwhile, since an HTTP transaction may be confirmed on a new connection.
+        let wind_up = async {
+            host.inlet.stopped().await;
+            host.visits.close();
+            host.visits.wait().await;
+            host.closing.cancel();
+        };
+        tokio::join!(futures_util::future::join_all(accepting), wind_up);
+        Ok(())
+    }
+}
+
+async fn accept(socket: TcpListener, transport: Transport, tls: Option<TlsAcceptor>, host: Arc<Host>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            () = host.closing.cancelled() => break,
+            Some(_) = connections.join_next() => {}
+            accepted = socket.accept(), if connections.len() < CONNECTION_LIMIT => match accepted {
+                Ok((stream, client)) => {
+                    let (tls, host) = (tls.clone(), host.clone());
+                    connections.spawn(async move {
+                        if let Err(setback) = converse(stream, client, transport, tls, &host).await {
+                            host.inlet.warn(setback.at(client.ip()).reason);
+                        }
+                    });
+                }
+                Err(error) => {
+                    // Usually no file descriptor is left, and trying again at once would spin.
+                    host.inlet.warn(format!("cannot accept a connection: {error}"));
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
+            },
+        }
+    }
+    drop(socket);
+    while connections.join_next().await.is_some() {}
+}
+
+async fn converse(
+    stream: TcpStream,
+    client: SocketAddr,
+    transport: Transport,
+    tls: Option<TlsAcceptor>,
+    host: &Arc<Host>,
+) -> Result<(), Setback> {
+    stream.set_nodelay(true)?;
+    let ends = Ends { local: stream.local_addr()?, client };
+    // A health check connects and says nothing, which is no news.
+    let greeting = host.closing.run_until_cancelled(timed(TIMEOUT, stream.peek(&mut [0]))).await;
+    if !matches!(greeting, Some(Ok(1))) {
+        return Ok(());
+    }
+    let stream: Box<dyn Stream> = match tls {
+        Some(tls) => Box::new(timed(TIMEOUT, tls.accept(stream)).await?),
+        None => Box::new(stream),
+    };
+    if transport == Transport::Raw {
+        return raw::converse(stream, ends, host).await;
+    }
+    http::converse(stream, ends, host).await;
+    Ok(())
+}
