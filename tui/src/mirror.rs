@@ -163,6 +163,7 @@ impl Mirror {
         self.generation += 1;
         self.items = (flow.processors.iter().map(|item| (&item.id, &item.name, &item.group)))
             .chain(flow.funnels.iter().map(|item| (&item.id, &item.name, &item.group)))
+            .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.name, &item.group)))
             .chain(flow.ports.iter().map(|item| (&item.id, &item.name, &item.group)))
             .chain(flow.groups.iter().map(|item| (&item.id, &item.name, &item.group)))
             .chain(flow.services.iter().map(|item| (&item.id, &item.name, &None)))

@@ -186,7 +186,10 @@ impl Planner<'_> {
                     }
                     Some(_) => "the [site-to-site] table is invalid",
                 };
-                findings.problem(&port.id, "remote", cause);
+                let first = self.parts.site.as_ref().and_then(|part| part.prepared.problems.first());
+                findings
+                    .problem(&port.id, "remote", cause)
+                    .guess(first.map(|problem| problem.message.clone()));
             }
             let work = site.clone().map(|(fingerprint, site)| {
                 let open = OpenPort { site, id: port.id.clone() };

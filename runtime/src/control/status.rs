@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use sluicegate_protocol::{
-    Activity, ComponentKind, ComponentState, ComponentStatus, Direction, Flow, Gate, GateFilter, Id,
+    Activity, ComponentKind, ComponentState, ComponentStatus, Direction, Flow, Gate, GateFilter, Id, Problem,
     Processor, RunState, Status,
 };
 
@@ -98,7 +98,11 @@ fn components(current: &Current, run_states: &RunStates, nodes: Vec<NodeReport>)
     let mut remotes = remote::statuses(current, &nodes);
     let mut nodes = remote::by_component(flow, nodes);
     let mut warnings: HashMap<&Id, Vec<String>> = HashMap::new();
-    for warning in &checked.report.warnings {
+    // What was said of how a component begins is over once it has been started.
+    let is_over = |warning: &&Problem| {
+        warning.field.as_deref() == Some("state") && run_states.of(&warning.component) == RunState::Running
+    };
+    for warning in checked.report.warnings.iter().filter(|warning| !is_over(warning)) {
         let (id, text) = catalog::as_components(flow, warning);
         warnings.entry(id).or_default().push(text);
     }

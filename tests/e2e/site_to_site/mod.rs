@@ -1,5 +1,6 @@
 //! Site-to-Site between runtimes, and with remotes that misbehave. `tests/interop` has NiFi.
 
+mod console;
 mod mock;
 mod pairs;
 mod troubles;

@@ -57,6 +57,7 @@ impl Subject for ConnectionDraft {
             Row::fixed("To", end(&self.item.to)).field("to"),
         ];
         let mut settings = self.limits(mirror);
+        settings.extend(self.remote_ports(mirror));
         settings.extend(self.relationships(mirror));
         settings.extend(self.prioritizers());
         vec![Tab::new("Settings", settings), Tab::new("About", about)]
@@ -108,6 +109,16 @@ impl ConnectionDraft {
             .field("max-size")
             .help("With this much content queued, the source pauses. 0 B means no limit."),
         ]
+    }
+
+    fn remote_ports(&self, mirror: &Mirror) -> impl Iterator<Item = Row<Self>> {
+        let item = &self.item;
+        let from = Row::optional("From port", &item.from_port, |draft: &mut Self| &mut draft.item.from_port);
+        let to = Row::optional("To port", &item.to_port, |draft: &mut Self| &mut draft.item.to_port);
+        [(&item.from, from.field("from-port")), (&item.to, to.field("to-port"))]
+            .into_iter()
+            .filter(|(end, _)| mirror.flow().remote_group(end).is_some())
+            .map(|(_, row)| row.help("The remote's port, by its name or its ID."))
     }
 
     fn relationships(&self, mirror: &Mirror) -> Vec<Row<Self>> {

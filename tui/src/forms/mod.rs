@@ -9,6 +9,7 @@ pub mod parameter;
 mod plain;
 mod processor;
 mod properties;
+mod remote;
 mod routing;
 mod row;
 pub mod service;
@@ -16,11 +17,15 @@ pub mod service;
 mod tests;
 pub mod usage;
 
+use sluicegate_protocol::RemoteGroup;
+
 use self::connection::ConnectionDraft;
 use self::form::Form;
 use self::parameter::ParameterDraft;
 use self::plain::Plain;
 use self::processor::ProcessorDraft;
+use self::remote::RemotePortDraft;
+pub use self::remote::split_urls;
 pub use self::routing::choose_termination;
 use self::row::Subject;
 use self::service::ServiceDraft;
@@ -36,6 +41,8 @@ pub fn configure(id: &str, cx: &mut Context) {
         open::<ConnectionDraft>,
         open::<ServiceDraft>,
         open::<ParameterDraft>,
+        open::<RemoteGroup>,
+        open::<RemotePortDraft>,
         open::<Plain>,
     ];
     if !kinds.iter().any(|open| open(id, cx)) {

@@ -198,6 +198,7 @@ impl ProcessorDraft {
             item.group == *group && kind.is_none_or(|kind| kind.input != InputRule::Forbidden)
         });
         let ports = flow.ports.iter().filter(|port| match (port.direction, &port.group) {
+            (Direction::Input, _) if port.remote => false,
             (Direction::Input, Some(inner)) => mirror.parent(inner) == group.as_ref(),
             _ => port.group == *group,
         });

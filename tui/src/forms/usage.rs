@@ -27,7 +27,7 @@ pub fn mentions(text: &str, name: &str) -> bool {
     })
 }
 
-/// The processors and services that use a service's ID or a parameter's reference, with the property.
+/// The components that use a service's ID or a parameter's reference, with the property.
 pub fn users<'a>(id: &str, mirror: &'a Mirror) -> Vec<(&'a Id, &'a str)> {
     let (flow, catalog) = (mirror.flow(), &mirror.hello.catalog);
     let processors =
@@ -47,7 +47,30 @@ pub fn users<'a>(id: &str, mirror: &'a Mirror) -> Vec<(&'a Id, &'a str)> {
         let using = properties.iter().filter(move |(key, value)| uses(kind, key, value));
         using.map(move |(key, _)| (user, key.as_str()))
     };
-    processors.chain(services).flat_map(found).collect()
+    let groups = flow.remote_groups.iter().flat_map(|group| {
+        let plain = [
+            ("interface", &group.interface),
+            ("proxy-host", &group.proxy_host),
+            ("proxy-port", &group.proxy_port),
+            ("timeout", &group.timeout),
+            ("yield", &group.yield_duration),
+            ("ssl-context", &group.ssl_context),
+        ];
+        let settings = plain.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
+        settings.chain(group.urls.iter().map(|url| ("urls", url))).map(|(key, value)| (&group.id, key, value))
+    });
+    // Remote ports stand for the listener that they share.
+    let listener = flow
+        .site_to_site
+        .iter()
+        .flat_map(|site| [("http", &site.http), ("raw", &site.raw), ("ssl-context", &site.ssl_context)]);
+    let ports = listener.filter_map(|(key, value)| Some((key, value.as_ref()?))).flat_map(|(key, value)| {
+        flow.ports.iter().filter(|port| port.remote).map(move |port| (&port.id, key, value))
+    });
+    let remote = groups.chain(ports).filter(|(_, key, value)| {
+        (*key == "ssl-context" || referenced(id).is_some()) && uses(None, key, value)
+    });
+    processors.chain(services).flat_map(found).chain(remote.map(|(user, key, _)| (user, key))).collect()
 }
 
 /// Their names, each once.

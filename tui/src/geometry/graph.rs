@@ -14,6 +14,8 @@ pub enum NodeKind {
     Processor,
     Funnel,
     Group,
+    /// A remote process group.
+    Remote,
     Input,
     Output,
     /// A label on the canvas.
@@ -26,7 +28,7 @@ pub struct Node {
     pub kind: NodeKind,
     /// For a note, its text.
     pub name: String,
-    /// A processor's type.
+    /// A processor's type; `remote` for a port that is.
     pub type_name: String,
     pub position: Position,
     /// The flow states the position; otherwise it was worked out here.
@@ -158,7 +160,8 @@ impl<'a> Member<'a> {
 fn members(flow: &Flow) -> Vec<Member<'_>> {
     let ports = flow.ports.iter().map(|port| {
         let kind = if port.direction == Direction::Output { NodeKind::Output } else { NodeKind::Input };
-        Member::new(kind, &port.id, &port.name, &port.group)
+        let type_name = if port.remote { "remote" } else { "" };
+        Member { type_name, ..Member::new(kind, &port.id, &port.name, &port.group) }
     });
     let processors = flow.processors.iter().map(|processor| Member {
         type_name: &processor.type_name,
@@ -168,12 +171,16 @@ fn members(flow: &Flow) -> Vec<Member<'_>> {
         flow.groups.iter().map(|item| Member::new(NodeKind::Group, &item.id, &item.name, &item.group));
     let funnels =
         flow.funnels.iter().map(|item| Member::new(NodeKind::Funnel, &item.id, &item.name, &item.group));
+    let remotes = flow
+        .remote_groups
+        .iter()
+        .map(|item| Member::new(NodeKind::Remote, &item.id, &item.name, &item.group));
     let notes = flow.layout.labels.iter().map(|label| Member {
         name: &label.text,
         own_position: Some(label.position),
         ..Member::new(NodeKind::Note, &label.id, &None, &label.group)
     });
-    ports.chain(processors).chain(groups).chain(funnels).chain(notes).collect()
+    ports.chain(processors).chain(groups).chain(remotes).chain(funnels).chain(notes).collect()
 }
 
 /// Finds the boxes that connections attach to.
@@ -217,6 +224,9 @@ impl<'a> Ends<'a> {
         let name = match &connection.name {
             Some(name) if !name.is_empty() => name.clone(),
             _ if !connection.relationships.is_empty() => connection.relationships.join(","),
+            _ if let Some(port) = connection.from_port.as_ref().or(connection.to_port.as_ref()) => {
+                port.clone()
+            }
             _ => port.filter(|_| to.is_some()).map_or("", |port| port.name).to_owned(),
         };
         Some(Edge {

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use sluicegate_protocol::units::format_size;
-use sluicegate_protocol::{Activity, ComponentStatus, Connection, ConnectionStatus, Timestamp};
+use sluicegate_protocol::{
+    Activity, ComponentState, ComponentStatus, Connection, ConnectionStatus, Timestamp,
+};
 
 use crate::mirror::Mirror;
+use crate::screens::flow::remote;
 use crate::theme::{Role, glyph};
 use crate::widgets::bar::fill_role;
 use crate::widgets::{Details, format};
@@ -25,7 +28,11 @@ pub fn activity(component: &ComponentStatus, mirror: &Mirror) -> (Role, String) 
         return (Role::Error, problem.clone());
     }
     let left = |moment: &Timestamp| until(Some(*moment), mirror);
+    let remote = component.remote.as_ref().filter(|_| component.state == ComponentState::Running);
     match &component.activity {
+        Activity::NoInput | Activity::Working | Activity::Yielded { .. } if let Some(remote) = remote => {
+            (remote::role(remote.state), remote.state.word().to_owned())
+        }
         Activity::Working => (Role::Text, "working".to_owned()),
         Activity::Busy { since: start, on } => {
             let on = on.as_ref().map(|on| format!(": {on}")).unwrap_or_default();
@@ -62,12 +69,12 @@ pub fn destination(id: &str, mirror: &Mirror) -> String {
 
 /// `Shard → Hold`.
 pub fn ends(connection: &Connection, mirror: &Mirror) -> String {
-    format!(
-        "{} {} {}",
-        destination(&connection.from, mirror),
-        glyph::ARROW,
-        destination(&connection.to, mirror)
-    )
+    let end = |id, port: &Option<String>| match port {
+        Some(port) => format!("{}/{port}", mirror.name(id)),
+        None => destination(id, mirror),
+    };
+    let (from, to) = (end(&connection.from, &connection.from_port), end(&connection.to, &connection.to_port));
+    format!("{from} {} {to}", glyph::ARROW)
 }
 
 /// Where a queue is heading.

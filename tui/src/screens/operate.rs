@@ -96,7 +96,7 @@ pub fn confirm(cx: &mut Context, verb: &str, question: String, command: Command)
 
 /// Whether it can be started and stopped, which funnels and services cannot.
 pub fn is_runnable(component: &ComponentStatus) -> bool {
-    matches!(component.kind, ComponentKind::Processor | ComponentKind::Port)
+    matches!(component.kind, ComponentKind::Processor | ComponentKind::Port | ComponentKind::RemoteGroup)
 }
 
 fn runnable<'a>(ids: &[Id], mirror: &'a Mirror) -> Vec<&'a ComponentStatus> {

@@ -82,6 +82,7 @@ impl Focus {
         (flow.ports.iter().map(|item| &item.id))
             .chain(flow.processors.iter().map(|item| &item.id))
             .chain(flow.groups.iter().map(|item| &item.id))
+            .chain(flow.remote_groups.iter().map(|item| &item.id))
             .chain(flow.funnels.iter().map(|item| &item.id))
             .filter(|id| mirror.parent(id) == self.group.as_ref())
             .collect()

@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 use sluicegate_protocol::{ComponentStatus, Connection, MASKED, Processor};
 
+use super::remote;
 use super::summary::Summary;
 use crate::mirror::Mirror;
 use crate::screens::describe;
@@ -45,6 +46,7 @@ pub fn describe(id: &str, mirror: &Mirror) -> Option<Details> {
     let role = if summary.doing.0 == Role::Warning { Role::Warning } else { summary.role };
     details.text(role, format!("{} {}{doing}", summary.symbol, summary.state));
     component.inspect(|component| troubles(&mut details, component, mirror));
+    remote::describe(&mut details, id, mirror);
     connections(&mut details, id, mirror);
     details.heading("Held up");
     describe::stalls(&mut details, id, mirror);
@@ -58,6 +60,7 @@ pub fn describe(id: &str, mirror: &Mirror) -> Option<Details> {
     details.heading("About");
     details.pair("ID", id);
     let comments = (flow.processors.iter().map(|item| (&item.id, &item.comments)))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.comments)))
         .chain(flow.groups.iter().map(|item| (&item.id, &item.comments)))
         .chain(flow.ports.iter().map(|item| (&item.id, &item.comments)));
     comments

@@ -6,6 +6,7 @@ mod focus;
 mod gutter;
 mod inspector;
 mod outline;
+pub mod remote;
 mod summary;
 
 use ratatui::layout::{Margin, Rect};

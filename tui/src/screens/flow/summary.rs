@@ -58,7 +58,11 @@ impl Summary {
             };
         }
         let (symbol, role) = glyph::state(component.state);
-        let kind = if component.kind == ComponentKind::Port { "port" } else { &component.type_name };
+        let kind = match component.kind {
+            ComponentKind::Port => "port",
+            ComponentKind::RemoteGroup => "remote group",
+            _ => &component.type_name,
+        };
         Self { symbol, role, state: component.state.word().to_owned(), kind: kind.to_owned(), doing, ..self }
     }
 

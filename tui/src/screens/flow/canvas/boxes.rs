@@ -3,12 +3,13 @@
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
-use sluicegate_protocol::{Activity, ComponentState};
+use sluicegate_protocol::{Activity, ComponentState, RemoteState};
 
 use super::sheet::Sheet;
 use super::{Canvas, Focus};
 use crate::geometry::{Area, Node, NodeKind, Part, Shape, Zoom};
 use crate::mirror::{Mirror, throughput};
+use crate::screens::flow::remote;
 use crate::screens::operate::is_runnable;
 use crate::theme::{Role, glyph};
 use crate::widgets::format::{compact, rate};
@@ -117,6 +118,9 @@ impl Look<'_> {
         block.render(whole, paint.buffer);
         let kind = match node.kind {
             NodeKind::Group => "group",
+            NodeKind::Remote => "remote group",
+            NodeKind::Input if !node.type_name.is_empty() => "remote input",
+            NodeKind::Output if !node.type_name.is_empty() => "remote output",
             NodeKind::Input => "input port",
             NodeKind::Output => "output port",
             _ => &node.type_name,
@@ -199,8 +203,14 @@ impl Look<'_> {
 fn condition(mirror: &Mirror, id: &str) -> (&'static str, &'static str, Role) {
     let Some(component) = mirror.component(id) else { return ("?", "unknown", Role::Muted) };
     let (symbol, role) = glyph::state(component.state);
+    let trouble = component
+        .remote
+        .as_ref()
+        .map(|remote| remote.state)
+        .filter(|state| *state > RemoteState::Transferring);
     match component.activity {
         _ if component.state != ComponentState::Running => (symbol, component.state.word(), role),
+        _ if let Some(state) = trouble => ("!", state.word(), remote::role(state)),
         _ if component.fault.is_some() => ("!", "failing", Role::Error),
         Activity::OutputFull { .. } => ("‖", "held back", Role::Warning),
         Activity::DiskLow => ("‖", "disk low", Role::Error),

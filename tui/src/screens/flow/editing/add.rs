@@ -1,10 +1,12 @@
 //! Asks what to add, and what to call things.
 
-use sluicegate_protocol::{Direction, Edit, Flow, Funnel, Group, Label, Port, Position, Processor};
+use sluicegate_protocol::{
+    Direction, Edit, Flow, Funnel, Group, Id, Label, Port, Position, Processor, RemoteGroup,
+};
 
 use super::changes::{self, Addition};
 use super::names::Names;
-use super::{FlowScreen, Screen, submit};
+use super::{FlowScreen, Screen, remote, submit};
 use crate::dialogs::{Choice, Pick, Prompt};
 use crate::view::Context;
 
@@ -27,12 +29,22 @@ pub fn choose(screen: Screen, is_top: bool, at: Option<Position>, cx: &mut Conte
         let outside = is_top.then(|| "A port belongs to a process group; enter one first.".to_owned());
         Choice::new(Addition::Port { direction, name: String::new() }, label, help).disabled(outside)
     };
+    let remote_port = |direction, label, help| {
+        Choice::new(Addition::RemotePort { direction, name: String::new(), listener: None }, label, help)
+    };
     let others = [
         Choice::new(Addition::Funnel, "Funnel", "Joins connections; with no way out, it parks data."),
         Choice::new(Addition::Group { name: String::new() }, "Group", "A process group: a flow in one box."),
         port(Direction::Input, "Input port", "Lets data into this group."),
         port(Direction::Output, "Output port", "Lets data out of this group."),
         Choice::new(Addition::Label { text: String::new() }, "Label", "A note on the canvas."),
+        Choice::new(
+            Addition::RemoteGroup { name: String::new(), urls: Vec::new() },
+            "Remote group",
+            "Sends to and pulls from a NiFi or another Sluicegate, by Site-to-Site.",
+        ),
+        remote_port(Direction::Input, "Remote input port", "Takes what Site-to-Site clients send."),
+        remote_port(Direction::Output, "Remote output port", "Lets Site-to-Site clients pull."),
     ];
     let choices = others.into_iter().chain(processors).collect();
     cx.open(Pick::new("Add", choices, move |addition, cx| name(screen, addition, at, cx)));
@@ -47,7 +59,9 @@ fn name(screen: Screen, addition: Addition, at: Option<Position>, cx: &mut Conte
             ("Add a port", "Connections to the group choose a port by this name.", "Name")
         }
         Addition::Label { .. } => ("Add a label", LINE_ENDS, "Text"),
-        _ => return screen.update(cx, move |screen, cx| screen.add(addition, at, cx)),
+        Addition::RemoteGroup { .. } => return remote::add_group(screen, at, cx),
+        Addition::RemotePort { direction, .. } => return remote::add_port(screen, direction, at, cx),
+        _ => return screen.update(cx, move |screen, cx| _ = screen.add(addition, at, cx)),
     };
     let accept = move |values: &[&str], cx: &mut Context| {
         let typed = values.concat().trim().to_owned();
@@ -57,14 +71,14 @@ fn name(screen: Screen, addition: Addition, at: Option<Position>, cx: &mut Conte
             Addition::Label { .. } => Addition::Label { text: typed.replace(r"\n", "\n") },
             _ => Addition::Group { name: typed },
         };
-        screen.update(cx, move |screen, cx| screen.add(addition, at, cx));
+        screen.update(cx, move |screen, cx| _ = screen.add(addition, at, cx));
         Ok(())
     };
     cx.open(Prompt::new(title, explanation, accept).field(field, ""));
 }
 
 impl FlowScreen {
-    fn add(&mut self, addition: Addition, at: Option<Position>, cx: &mut Context) {
+    pub(super) fn add(&mut self, addition: Addition, at: Option<Position>, cx: &mut Context) -> Id {
         // The outline has no rows for labels.
         if matches!(addition, Addition::Label { .. }) {
             self.canvas.show(true);
@@ -74,7 +88,8 @@ impl FlowScreen {
         let mut names = Names::new(cx.mirror.flow(), cx.mirror.status());
         let (id, edits) =
             changes::add(addition, self.focus.group.clone(), graph, (at, neighbour), &mut names);
-        submit(cx.handle(), edits, vec![id], cx);
+        submit(cx.handle(), edits, vec![id.clone()], cx);
+        id
     }
 }
 
@@ -107,6 +122,8 @@ fn renamed(flow: &Flow, id: &str, typed: &str) -> Result<Edit, String> {
         Edit::PutProcessor(Processor { name, ..item.clone() })
     } else if let Some(item) = flow.groups.iter().find(|item| item.id == id) {
         Edit::PutGroup(Group { name, ..item.clone() })
+    } else if let Some(item) = flow.remote_group(id) {
+        Edit::PutRemoteGroup(RemoteGroup { name, ..item.clone() })
     } else if let Some(item) = flow.ports.iter().find(|item| item.id == id) {
         Edit::PutPort(Port { name, ..item.clone() })
     } else if let Some(item) = flow.funnels.iter().find(|item| item.id == id) {

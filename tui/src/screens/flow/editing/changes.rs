@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use sluicegate_protocol::{
     Bends, Connection, Direction, Edit, Flow, Funnel, Group, Id, Label, MASKED, Port, Position, Processor,
-    RunState,
+    RemoteGroup, RunState, SiteToSite,
 };
 
 use super::names::Names;
@@ -12,11 +12,30 @@ use crate::geometry::{Graph, NodeKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Addition {
-    Processor { type_name: String },
+    Processor {
+        type_name: String,
+    },
     Funnel,
-    Group { name: String },
-    Port { direction: Direction, name: String },
-    Label { text: String },
+    Group {
+        name: String,
+    },
+    Port {
+        direction: Direction,
+        name: String,
+    },
+    RemoteGroup {
+        name: String,
+        urls: Vec<String>,
+    },
+    /// With the listener to open for it, if the flow has none.
+    RemotePort {
+        direction: Direction,
+        name: String,
+        listener: Option<SiteToSite>,
+    },
+    Label {
+        text: String,
+    },
 }
 
 /// The new item's ID, and its edits. Without a `wanted` position, an automatic layout stays automatic.
@@ -32,11 +51,15 @@ pub fn add(
     let id = names.fresh(match &addition {
         Addition::Processor { type_name: words }
         | Addition::Group { name: words }
+        | Addition::RemoteGroup { name: words, .. }
+        | Addition::RemotePort { name: words, .. }
         | Addition::Port { name: words, .. } => words,
         Addition::Funnel => "funnel",
         Addition::Label { .. } => "label",
     });
     let named = |name: String| Some(name).filter(|name| *name != id);
+    let listener =
+        if let Addition::RemotePort { listener, .. } = &addition { listener.clone() } else { None };
     let mut edits = vec![match (addition, id.clone()) {
         (Addition::Processor { type_name }, id) => Edit::PutProcessor(Processor {
             id,
@@ -52,10 +75,28 @@ pub fn add(
         (Addition::Port { direction, name }, id) => {
             Edit::PutPort(Port { id, name: named(name), group, direction, ..Default::default() })
         }
+        (Addition::RemoteGroup { name, urls }, id) => Edit::PutRemoteGroup(RemoteGroup {
+            id,
+            name: named(name),
+            group,
+            urls,
+            state: RunState::Stopped,
+            ..Default::default()
+        }),
+        (Addition::RemotePort { direction, name, .. }, id) => Edit::PutPort(Port {
+            id,
+            name: named(name),
+            group,
+            direction,
+            remote: true,
+            state: RunState::Stopped,
+            ..Default::default()
+        }),
         (Addition::Label { text }, id) => {
             Edit::PutLabel(Label { id, text, group, position, ..Default::default() })
         }
     }];
+    edits.extend(listener.map(|listener| Edit::SetSiteToSite { settings: Some(listener) }));
     if wanted.is_some() || is_label || !graph.is_automatic() {
         edits.extend(pin(graph));
         edits.extend((!is_label).then(|| Edit::Place { id: id.clone(), position }));
@@ -97,6 +138,7 @@ pub fn with_contents<'a>(flow: &'a Flow, ids: &'a [Id]) -> HashSet<&'a str> {
     let members: Vec<(&Id, &Option<Id>)> = (flow.groups.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.processors.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.funnels.iter().map(|item| (&item.id, &item.group)))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.ports.iter().map(|item| (&item.id, &item.group)))
         .chain(flow.layout.labels.iter().map(|item| (&item.id, &item.group)))
         .collect();
@@ -147,6 +189,10 @@ pub fn duplicate(flow: &Flow, graph: &Graph, ids: &[Id], names: &mut Names) -> (
     edits.extend(flow.funnels.iter().filter_map(|item| {
         let (id, name, group) = (copy(&item.id)?, name(&item.id, &item.name), group(&item.group));
         Some(Edit::PutFunnel(Funnel { id, name, group }))
+    }));
+    edits.extend(flow.remote_groups.iter().filter_map(|item| {
+        let (id, name, group) = (copy(&item.id)?, name(&item.id, &item.name), group(&item.group));
+        Some(Edit::PutRemoteGroup(RemoteGroup { id, name, group, state: RunState::Stopped, ..item.clone() }))
     }));
     edits.extend(flow.ports.iter().filter_map(|item| {
         let (id, name, group) = (copy(&item.id)?, name(&item.id, &item.name), group(&item.group));

@@ -4,7 +4,7 @@ use sluicegate_protocol::{Connection, Direction, Edit, Id, InputRule};
 
 use super::names::Names;
 use super::relationships::Relationships;
-use super::{Screen, submit};
+use super::{Screen, remote, submit};
 use crate::dialogs::{Choice, Pick};
 use crate::geometry::{Node, NodeKind};
 use crate::mirror::Mirror;
@@ -24,6 +24,11 @@ pub fn sockets(node: &Node, end: End, mirror: &Mirror) -> Result<Vec<Id>, String
     };
     match (node.kind, end) {
         (NodeKind::Note, _) => Err("A label cannot be connected.".to_owned()),
+        (NodeKind::Output, End::Source) | (NodeKind::Input, End::Destination)
+            if !node.type_name.is_empty() =>
+        {
+            Err(format!("That side of {name} is for Site-to-Site clients."))
+        }
         (NodeKind::Output, End::Source) => {
             Err(format!("{name} leads out of this group; connect it from outside."))
         }
@@ -35,8 +40,9 @@ pub fn sockets(node: &Node, end: End, mirror: &Mirror) -> Result<Vec<Id>, String
             let (direction, word) =
                 if end == End::Source { (Direction::Output, "output") } else { (Direction::Input, "input") };
             let ports = mirror.flow().ports.iter();
-            let ports =
-                ports.filter(|port| port.group.as_ref() == Some(&node.id) && port.direction == direction);
+            let ports = ports.filter(|port| {
+                port.group.as_ref() == Some(&node.id) && port.direction == direction && !port.remote
+            });
             Some(ports.map(|port| port.id.clone()).collect::<Vec<_>>())
                 .filter(|ports| !ports.is_empty())
                 .ok_or(format!("{name} has no {word} port; enter it and add one."))
@@ -73,6 +79,7 @@ fn choose(
         let kind = match node.kind {
             NodeKind::Processor => &node.type_name,
             NodeKind::Funnel => "funnel",
+            NodeKind::Remote => "remote group",
             _ => "port",
         };
         match sockets(node, end, mirror) {
@@ -91,35 +98,58 @@ fn choose(
     cx.open(Pick::new(title, choices, then));
 }
 
+/// A component, with the port if it is a remote group.
+type Socket = (Id, Option<String>);
+
+fn choose_socket(
+    screen: Screen,
+    title: String,
+    among: Among,
+    end: End,
+    cx: &mut Context,
+    then: impl FnOnce(Socket, &mut Context) + 'static,
+) {
+    choose(title, among, end, cx, move |id, cx| {
+        remote::choose_port(screen, &id.clone(), end, cx, move |port, cx| then((id, port), cx));
+    });
+}
+
 pub fn start(screen: Screen, source: Node, targets: Among, cx: &mut Context) {
     let title = format!("Connect from which port of {}?", source.name);
-    choose(title, Among::One(source), End::Source, cx, move |from, cx| {
-        let title = format!("Connect {} to", cx.mirror.name(&from));
-        choose(title, targets, End::Destination, cx, move |to, cx| {
-            let id = Names::new(cx.mirror.flow(), cx.mirror.status()).fresh(&format!("{from} to {to}"));
-            finish(screen, Connection { id, from, to, ..Default::default() }, cx);
-        });
+    choose_socket(screen, title, Among::One(source), End::Source, cx, move |from, cx| {
+        with_one_end(screen, End::Source, from, targets, cx);
+    });
+}
+
+/// Asks for the other end of a new connection.
+pub fn with_one_end(screen: Screen, end: End, known: Socket, others: Among, cx: &mut Context) {
+    let name = cx.mirror.name(&known.0);
+    let (title, other_end) = match end {
+        End::Source => (format!("Connect {name} to"), End::Destination),
+        End::Destination => (format!("Connect to {name} from"), End::Source),
+    };
+    choose_socket(screen, title, others, other_end, cx, move |other, cx| {
+        let ((from, from_port), (to, to_port)) =
+            if end == End::Source { (known, other) } else { (other, known) };
+        let id = Names::new(cx.mirror.flow(), cx.mirror.status()).fresh(&format!("{from} to {to}"));
+        finish(screen, Connection { id, from, from_port, to, to_port, ..Default::default() }, cx);
     });
 }
 
 /// The connection keeps its ID, and so its queue.
 pub fn move_end(screen: Screen, id: Id, end: End, among: Among, cx: &mut Context) {
     let title = if end == End::Source { "Take the connection from" } else { "Send the connection to" };
-    choose(title.to_owned(), among, end, cx, move |chosen, cx| {
+    choose_socket(screen, title.to_owned(), among, end, cx, move |(chosen, port), cx| {
         let Some(connection) = cx.mirror.flow().connection(&id).cloned() else {
             return cx.toast(Tone::Notice, "That connection has been deleted meanwhile.");
         };
         match end {
-            End::Source if chosen != connection.from => {
-                finish(screen, Connection { from: chosen, ..connection }, cx)
+            End::Source if (&chosen, &port) != (&connection.from, &connection.from_port) => {
+                finish(screen, Connection { from: chosen, from_port: port, ..connection }, cx)
             }
-            End::Destination if chosen != connection.to => {
-                submit(
-                    screen,
-                    vec![Edit::PutConnection(Connection { to: chosen, ..connection })],
-                    Vec::new(),
-                    cx,
-                );
+            End::Destination if (&chosen, &port) != (&connection.to, &connection.to_port) => {
+                let moved = Connection { to: chosen, to_port: port, ..connection };
+                submit(screen, vec![Edit::PutConnection(moved)], Vec::new(), cx);
             }
             _ => {}
         }

@@ -6,6 +6,7 @@ mod connect;
 mod delete;
 mod menu;
 mod relationships;
+mod remote;
 mod submit;
 #[cfg(test)]
 mod tests;
