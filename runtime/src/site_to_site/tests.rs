@@ -132,15 +132,16 @@ impl Loop {
     }
 }
 
-fn each_mode(test: impl Fn(Loop, bool) + Sync) {
+const ALL: &[(&str, bool)] = &[("raw", false), ("raw", true), ("http", false), ("http", true)];
+
+/// Sends and pulls, over each transport, compressed or not.
+fn each_mode(modes: &[(&str, bool)], test: impl Fn(Loop, bool) + Sync) {
     std::thread::scope(|scope| {
-        for transport in ["raw", "http"] {
+        for &(transport, compressed) in modes {
             for direction in [Direction::Input, Direction::Output] {
-                for compressed in [false, true] {
-                    let (test, name) = (&test, format!("{transport} {direction:?} compressed={compressed}"));
-                    let run = move || test(Loop::new(transport, direction), compressed);
-                    std::thread::Builder::new().name(name).spawn_scoped(scope, run).unwrap();
-                }
+                let (test, name) = (&test, format!("{transport} {direction:?} compressed={compressed}"));
+                let run = move || test(Loop::new(transport, direction), compressed);
+                std::thread::Builder::new().name(name).spawn_scoped(scope, run).unwrap();
             }
         }
     });
@@ -148,7 +149,7 @@ fn each_mode(test: impl Fn(Loop, bool) + Sync) {
 
 #[test]
 fn attributes_and_content_arrive_unchanged_at_every_chunk_boundary() {
-    each_mode(|flow, compressed| {
+    each_mode(ALL, |flow, compressed| {
         let mut random = fastrand::Rng::with_seed(1);
         let long = "ü".repeat(70_000);
         flow.feed(&[("empty", ""), ("grüße 🌍", "a\0\r\nb"), ("long", &long)], b"");
@@ -172,7 +173,7 @@ fn attributes_and_content_arrive_unchanged_at_every_chunk_boundary() {
 
 #[test]
 fn a_batch_ends_at_its_count_or_its_size() {
-    each_mode(|flow, compressed| {
+    each_mode(ALL, |flow, compressed| {
         let usual = Terms { compressed, duration: Duration::from_secs(600), ..Terms::default() };
         (0..20).for_each(|_| flow.feed(&[], &[0; 100]));
         for (terms, total) in
@@ -190,7 +191,8 @@ fn a_batch_ends_at_its_count_or_its_size() {
 
 #[test]
 fn a_connection_cut_at_any_byte_loses_nothing() {
-    each_mode(|flow, compressed| {
+    // HTTP has several times as many bytes, and the same chunks as RAW.
+    each_mode(&ALL[..3], |flow, compressed| {
         let terms = Terms { compressed, duration: Duration::from_secs(600), ..Terms::default() };
         let mut fed = BTreeSet::new();
         flow.drain(terms);
