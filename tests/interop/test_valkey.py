@@ -143,6 +143,20 @@ def test_three_runtimes_pass_exactly_100_a_period(tmp_path: Path, new_sluice: Ne
     assert min(b - a for a, b in pairwise(sorted(passed()))) > PERIOD * 1000 / 2
 
 
+def test_the_rate_limit_example_sends_100_in_all(server: Valkey, new_sluice: NewSluice) -> None:
+    examples = Path(__file__).parents[2] / "examples"
+    headquarters, edges = new_sluice(), [new_sluice(), new_sluice()]
+    headquarters.serve((examples / "headquarters.toml").read_text())
+    for edge in edges:
+        (edge.folder / "in").mkdir()
+        for number in range(70):
+            (edge.folder / "in" / f"{edge.folder.name}-{number}").write_text("data")
+        edge.serve((examples / "rate-limit.toml").read_text().replace("6379", str(server.port)))
+    until(lambda: len(list(headquarters.folder.glob("out/[!.]*"))) == 100)
+    until(lambda: sum(gates(edge)["quota"]["waiting"] for edge in edges) == 40)
+    assert server.counts("quota") == {}
+
+
 def test_every_entry_that_nifi_stored_is_read_rightly(server: Valkey, sluice: Sluice) -> None:
     lines = Path(__file__).with_name("signals.jsonl").read_text().splitlines()
     stored = {f"entry-{number}": json.loads(line)["stored"] for number, line in enumerate(lines)}
