@@ -65,6 +65,10 @@ impl Setback {
         }
         match std::iter::successors(Some(error), cause).last().unwrap_or(error) {
             root if root.is::<rustls::Error>() => Self::refused(format!("TLS failed: {root}")),
+            // The system's own word for this is "refused", which here names another state.
+            root if root.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::ConnectionRefused) => {
+                Self::unreachable("nothing listens there")
+            }
             root => Self::unreachable(root),
         }
     }

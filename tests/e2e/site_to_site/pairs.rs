@@ -77,7 +77,7 @@ fn unreachable_stopped_and_full_are_told_apart_and_a_full_remote_delays_no_stop(
         let hq = Receiver::new(3, "");
         let edge = sender(&[hq.port], &format!("{transport}batch-count = 2"), 10);
         let _served = edge.serve();
-        await_why(&edge, &["hq", "unreachable", "refused"]);
+        await_why(&edge, &["hq", "unreachable", "nothing listens"]);
         let hq = hq.started();
         await_state(&edge, RemoteState::Idle);
         hq.sandbox.ok(&["stop", "door"]);

@@ -29,7 +29,8 @@ impl Dialer {
     /// Reads the certificates and the interface's address as they are now.
     pub fn new(settings: &Settings) -> Result<Self, String> {
         let local = settings.interface.as_deref().map(address_of).transpose()?;
-        let tls = if settings.urls.iter().any(|url| url.scheme() == "https") {
+        let is_secure = settings.urls.iter().any(|url| url.scheme() == "https");
+        let tls = if is_secure {
             settings.tls.clone().unwrap_or_default().client_config()?
         } else {
             // Spares reading the system's authorities.
@@ -45,7 +46,14 @@ impl Dialer {
             .no_proxy();
         if let Some(proxy) = &settings.proxy {
             http = http.proxy(Proxy::all(proxy.clone()).map_err(|error| error.to_string())?);
+            // Some proxies hang up after each request without saying so, which would fail the next.
+            if !is_secure {
+                http = http.pool_max_idle_per_host(0);
+            }
         }
+        // Its own 30 seconds would cut a longer timeout short.
+        #[cfg(target_os = "linux")]
+        let http = http.tcp_user_timeout(None);
         let http = http.build().map_err(|error| error.to_string())?;
         Ok(Self { http, timeout: settings.timeout, tls: Arc::new(tls), local })
     }

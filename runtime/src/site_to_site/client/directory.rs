@@ -24,6 +24,8 @@ pub struct Directory(pub watch::Sender<Vec<Source>>);
 
 #[derive(Default)]
 pub struct Source {
+    /// Its URL, without the path.
+    pub site: String,
     is_asking: bool,
     next_ask: Option<Instant>,
     /// The last good answer. It outlives the URL's own node, whose cluster may go on.
@@ -49,8 +51,10 @@ pub struct Target {
 }
 
 impl Directory {
-    pub fn new(urls: usize) -> Self {
-        Self(watch::Sender::new((0..urls).map(|_| Source::default()).collect()))
+    pub fn new(urls: &[Url]) -> Self {
+        Self(watch::Sender::new(
+            urls.iter().map(|url| Source { site: site_of(url), ..Source::default() }).collect(),
+        ))
     }
 
     /// Has every URL asked again this soon, since what it said may be out of date.
@@ -92,7 +96,7 @@ pub fn targets(sources: &[Source], port: &str, direction: Direction) -> Result<V
     if !targets.is_empty() {
         return Ok(targets);
     }
-    let failed = sources.iter().filter_map(|source| source.setback.clone()).map(|(setback, _)| setback);
+    let failed = sources.iter().filter_map(|source| Some(source.setback.clone()?.0.at(&source.site)));
     let worst = failed.chain(lacking).max_by_key(|setback| setback.state);
     Err(worst.unwrap_or_else(|| Setback::unreachable("it has not answered yet")))
 }
@@ -139,7 +143,7 @@ impl Remote {
             (source.is_asking, source.next_ask) = (false, Some(Instant::now() + pause));
             match outcome {
                 Ok(survey) => (source.survey, source.setback) = (Some(Arc::new(survey)), None),
-                Err(setback) => source.setback = Some((setback.at(site_of(url)), Timestamp::now())),
+                Err(setback) => source.setback = Some((setback, Timestamp::now())),
             }
         });
     }

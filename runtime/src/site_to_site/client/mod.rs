@@ -92,7 +92,7 @@ impl Remote {
         if settings.tls.is_some() && settings.urls.iter().any(|url| url.scheme() == "http") {
             return Err(setup.problem(URLS.name, "with an SSL context they must begin with https://"));
         }
-        Ok(Arc::new(Self { directory: Directory::new(settings.urls.len()), settings, out }))
+        Ok(Arc::new(Self { directory: Directory::new(&settings.urls), settings, out }))
     }
 
     pub fn yield_duration(&self) -> Duration {

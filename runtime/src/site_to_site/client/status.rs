@@ -2,7 +2,7 @@
 
 use sluicegate_protocol::{Direction, PeerStatus, RemotePortStatus, RemoteState, RemoteStatus};
 
-use super::directory::{site_of, targets};
+use super::directory::targets;
 use super::link::members;
 use super::{Link, Remote};
 
@@ -17,12 +17,12 @@ impl Remote {
     fn peers(&self, links: Vec<&Link>) -> Vec<PeerStatus> {
         let sources = self.directory.0.borrow();
         let mut rows: Vec<PeerStatus> = Vec::new();
-        for (source, url) in sources.iter().zip(&self.settings.urls) {
+        for source in sources.iter() {
             let Some(survey) = &source.survey else {
                 let (last_error, last_error_at) =
                     source.setback.clone().map(|(setback, at)| (setback.reason, at)).unzip();
                 rows.push(PeerStatus {
-                    address: site_of(url),
+                    address: source.site.clone(),
                     last_error,
                     last_error_at,
                     ..PeerStatus::default()
