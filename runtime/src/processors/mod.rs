@@ -34,6 +34,7 @@ mod outside;
 pub mod pass_through;
 mod programs;
 pub mod put_file;
+pub mod records;
 pub mod replace_text;
 pub mod retry_flowfile;
 pub mod route_on_attribute;

@@ -89,7 +89,9 @@ impl Builder {
     ) -> Result<(), Refusal<'a>> {
         let mismatch = Refusal::Mismatch { field, value, wanted };
         match (wanted, value.kind()) {
-            (Type::Any, _) | (_, Kind::Missing | Kind::Null) => self.copy(value, name),
+            (Type::Any, _) | (Type::Bytes, Kind::Array) | (_, Kind::Missing | Kind::Null) => {
+                self.copy(value, name)
+            }
             (Type::Record(schema), Kind::Record) => self.record(value, schema, name)?,
             (Type::Array(inner), kind @ Kind::Array) | (Type::Map(inner), kind @ Kind::Record) => {
                 let opened = self.out.open(kind, name);
@@ -149,7 +151,7 @@ fn convert(written: &str, wanted: &Type, out: &mut String) -> Option<Kind> {
     let text = written.trim();
     let mut digits = itoa::Buffer::new();
     let (kind, converted) = match wanted {
-        Type::Text => (Kind::Text, written),
+        Type::Text | Type::Bytes => (Kind::Text, written),
         _ if text.is_empty() => (Kind::Null, ""),
         Type::Boolean => {
             (Kind::Boolean, ["true", "false"].into_iter().find(|b| b.eq_ignore_ascii_case(text))?)
@@ -171,7 +173,7 @@ fn holds(of: &Type, kind: Kind) -> bool {
         (of, kind),
         (Type::Boolean, Kind::Boolean)
             | (Type::Int | Type::Long | Type::Decimal, Kind::Number)
-            | (Type::Text | Type::Enum(_), Kind::Text)
+            | (Type::Text | Type::Bytes | Type::Enum(_), Kind::Text)
             | (Type::Array(_), Kind::Array)
             | (Type::Record(_) | Type::Map(_), Kind::Record)
     )
@@ -184,7 +186,7 @@ fn describe(of: &Type) -> String {
         Type::Int => "a 32-bit integer",
         Type::Long => "a 64-bit integer",
         Type::Decimal => "a number such as 1234.5",
-        Type::Text => "a string",
+        Type::Text | Type::Bytes => "a string",
         Type::Moment(_) => "a date or time",
         Type::Array(_) => "an array",
         Type::Map(_) | Type::Record(_) | Type::Any => "an object",

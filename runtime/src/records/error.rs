@@ -12,7 +12,7 @@ pub(crate) enum Error {
 }
 
 impl Error {
-    pub(super) fn at(line: u64, cause: impl Display) -> Self {
+    pub(crate) fn at(line: u64, cause: impl Display) -> Self {
         Self::Data(format!("line {line}: {cause}"))
     }
 }

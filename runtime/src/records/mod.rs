@@ -6,6 +6,7 @@
 //!
 //! A format is a `Decode`, an `Encode`, and a variant of [`ReaderFormat`] and of [`WriterFormat`].
 
+mod avro;
 mod charset;
 mod conform;
 mod csv;
@@ -16,6 +17,7 @@ mod json;
 mod lines;
 mod names;
 mod number;
+mod path;
 mod reader;
 mod record;
 mod schema;
@@ -26,6 +28,7 @@ mod writer;
 mod tests;
 
 pub(crate) use self::csv::{CsvReadOptions, CsvWriteOptions, QuoteMode, RaggedRows};
+pub(crate) use avro::AvroCodec;
 pub(crate) use charset::Charset;
 pub(crate) use dates::{DateFormat, DateFormats, DateKind};
 pub(crate) use distribution::{Distribution, HashFunction, Keys, Strategy, Tally};
@@ -33,7 +36,9 @@ pub(crate) use error::Error;
 pub(crate) use json::{JsonLayout, JsonReadOptions, JsonWriteOptions, SuppressNulls};
 pub(crate) use lines::Lines;
 pub(crate) use names::Names;
-pub(crate) use reader::{Reader, ReaderConfig, ReaderFormat};
+pub(crate) use path::{Item, RecordPath, Replacement, rewrite};
+pub(crate) use reader::{Change, Reader, ReaderConfig, ReaderFormat};
+pub(crate) use record::Record;
 pub(crate) use schema::Schema;
 pub(crate) use writer::{Writer, WriterConfig, WriterFormat};
 

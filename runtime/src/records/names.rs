@@ -5,6 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use foldhash::HashMap;
 
+use super::avro::Definition;
 use super::error::shown;
 use super::record::Value;
 
@@ -53,9 +54,17 @@ pub(crate) struct Names {
     exact: HashMap<String, usize>,
     /// `None` where several names fold to the same.
     loose: HashMap<CompactString, Option<usize>>,
+    /// The schema that they come from, if any.
+    pub(super) definition: Option<Definition>,
 }
 
 impl Names {
+    pub(super) fn definition(&self) -> Result<&Definition, String> {
+        self.definition
+            .as_ref()
+            .ok_or_else(|| "the records have no schema in common; give the writer one".into())
+    }
+
     /// Adds a name, unless it is there already.
     pub(super) fn insert(&mut self, name: &str) -> bool {
         if self.exact.contains_key(name) {

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use super::avro::{AvroDecoder, Inference};
 use super::conform::Conformer;
 use super::csv::CsvDecoder;
 use super::json::JsonDecoder;
@@ -29,6 +30,7 @@ pub(super) trait Decode {
 pub(crate) enum ReaderFormat {
     Csv(CsvReadOptions),
     Json(JsonReadOptions),
+    Avro,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +49,7 @@ impl ReaderConfig {
                 self.schema.as_ref().map(|schema| &schema.names),
             )?),
             ReaderFormat::Json(options) => Box::new(JsonDecoder::new(content, options)),
+            ReaderFormat::Avro => Box::new(AvroDecoder::open(content)?),
         };
         let mut record = Record::default();
         record.date_formats.clone_from(&self.dates);
@@ -56,28 +59,66 @@ impl ReaderConfig {
             record,
             kinds: Vec::new(),
             conformer: self.schema.clone().map(Conformer::new),
+            changes: &[],
+            changed: Default::default(),
+            count: 0,
         })
     }
 
-    /// Opens content whose records will go to `writer`. It is read twice if the writer needs what only
-    /// all records together can tell: the columns of JSON, or which columns of CSV hold numbers.
+    /// Opens content whose records will go to `writer`. It is read beforehand if the writer needs what only
+    /// all records together can tell: the columns of JSON, which columns of CSV hold numbers, or a schema.
     pub(crate) fn open_for<'a, R: Read + 'a>(
         &self,
         writer: &WriterConfig,
+        content: impl FnMut() -> io::Result<R>,
+    ) -> Result<Reader<'a>, Error> {
+        self.open_changed_for(writer, &[], content)
+    }
+
+    /// Like `open_for`, with each record put through `changes`. The writer learns the changed fields.
+    pub(crate) fn open_changed_for<'a, R: Read + 'a>(
+        &self,
+        writer: &WriterConfig,
+        changes: &'a [Box<Change<'a>>],
         mut content: impl FnMut() -> io::Result<R>,
     ) -> Result<Reader<'a>, Error> {
         let mut reader = self.open(content()?)?;
         let untyped = matches!(&self.format, ReaderFormat::Csv(options) if options.infer_types);
-        if writer.needs_names() && reader.names.is_none() {
-            let names = Some(Arc::new(reader.survey_names()?));
-            reader = Reader { names, ..self.open(content()?)? };
-        } else if writer.needs_kinds() && untyped && self.schema.is_none() {
-            let kinds = reader.survey_kinds()?;
-            reader = Reader { kinds, ..self.open(content()?)? };
+        if writer.needs_kinds() && untyped && self.schema.is_none() {
+            reader.kinds = reader.survey_kinds()?;
+            reader = self.reopen(reader, content()?)?;
         }
-        Ok(reader)
+        reader.changes = changes;
+        let known = reader.names.as_ref().filter(|_| changes.is_empty());
+        let names = if writer.needs_names() && known.is_none() {
+            let names = reader.survey_names()?;
+            reader.names.take().filter(|_| reader.count == 0).unwrap_or(Arc::new(names))
+        } else if writer.needs_schema() && known.is_none_or(|names| names.definition.is_none()) {
+            reader.survey_schema()?
+        } else {
+            return Ok(reader);
+        };
+        reader.names = Some(names);
+        self.reopen(reader, content()?)
+    }
+
+    /// Starts on the same content again, with what was learnt about it.
+    pub(crate) fn reopen<'a>(
+        &self,
+        reader: Reader<'a>,
+        content: impl Read + 'a,
+    ) -> Result<Reader<'a>, Error> {
+        Ok(Reader {
+            names: reader.names,
+            kinds: reader.kinds,
+            changes: reader.changes,
+            ..self.open(content)?
+        })
     }
 }
+
+/// Given a record and its number, from 1, writes the record that takes its place.
+pub(crate) type Change<'a> = dyn Fn(&Record, u64, &mut Record) -> Result<(), String> + 'a;
 
 pub(crate) struct Reader<'a> {
     decoder: Box<dyn Decode + 'a>,
@@ -85,6 +126,10 @@ pub(crate) struct Reader<'a> {
     names: Option<Arc<Names>>,
     kinds: Vec<Kind>,
     conformer: Option<Conformer>,
+    changes: &'a [Box<Change<'a>>],
+    /// The result of the last change, and room for the next.
+    changed: [Record; 2],
+    count: u64,
 }
 
 impl Reader<'_> {
@@ -102,10 +147,26 @@ impl Reader<'_> {
             return Ok(None);
         }
         self.record.set_kinds(&self.kinds);
-        match &mut self.conformer {
-            Some(conformer) => conformer.apply(&self.record).map(Some),
-            None => Ok(Some(&self.record)),
+        self.count += 1;
+        let read = match &mut self.conformer {
+            Some(conformer) => conformer.apply(&self.record)?,
+            None => &self.record,
+        };
+        let [last, next] = &mut self.changed;
+        for (position, change) in self.changes.iter().enumerate() {
+            change(if position == 0 { read } else { &*last }, self.count, next)
+                .map_err(|cause| Error::at(read.line(), cause))?;
+            std::mem::swap(last, next);
         }
+        Ok(Some(if self.changes.is_empty() { read } else { &*last }))
+    }
+
+    fn survey_schema(&mut self) -> Result<Arc<Names>, Error> {
+        let mut inference = Inference::new(self.names.as_ref().and_then(|names| names.definition.as_ref()));
+        while let Some(record) = self.next_record()? {
+            inference.add(record).map_err(|cause| Error::at(record.line(), cause))?;
+        }
+        inference.finish(self.names.as_ref()).map_err(Error::Data)
     }
 
     fn survey_names(&mut self) -> Result<Names, Error> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::dates::read_moment;
 use super::names::Names;
 use super::{DateFormats, DateKind};
 
@@ -76,6 +77,11 @@ impl Record {
 
     pub(crate) fn root(&self) -> Value<'_> {
         self.value(0)
+    }
+
+    /// About as many bytes as it takes in any format.
+    pub(crate) fn size(&self) -> usize {
+        self.text.len() + 8 * self.nodes.len()
     }
 
     pub(super) fn value(&self, index: usize) -> Value<'_> {
@@ -205,12 +211,17 @@ impl<'a> Value<'a> {
         self.node().date
     }
 
+    /// In nanoseconds since 1970: by its reader's format, as milliseconds, or as ISO 8601.
+    pub(super) fn moment(self, kind: DateKind) -> Option<i128> {
+        read_moment(self.record.date_formats.as_deref(), kind, self.text().trim())
+    }
+
     pub(super) fn at(self, index: usize) -> Value<'a> {
         self.record.value(index)
     }
 
     #[inline]
-    fn after(self) -> usize {
+    pub(super) fn after(self) -> usize {
         self.index + 1 + self.node().descendants as usize
     }
 }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value as Json;
 
 use super::DateKind;
+use super::avro::Definition;
 use super::json::parse_value;
 use super::names::Names;
 use super::record::Record;
@@ -33,6 +34,8 @@ pub(super) enum Type {
     /// `float`, `double` and `decimal`. None of them rounds.
     Decimal,
     Text,
+    /// Text, or an array of numbers.
+    Bytes,
     /// A date, time or timestamp: a count since the epoch or text, left as written.
     Moment(DateKind),
     Enum(Arc<[String]>),
@@ -47,18 +50,28 @@ pub(super) enum Type {
 impl Schema {
     pub(crate) fn parse(text: &str) -> Result<Arc<Self>, String> {
         let json = serde_json::from_str(text).map_err(|error| format!("the schema is not JSON: {error}"))?;
-        match Definitions::default().parse(&json)? {
+        let mut definitions = Definitions { text: Some(text), ..Definitions::default() };
+        match definitions.parse(&json)? {
             Type::Record(schema) => Ok(schema),
             _ => Err(r#"the schema must be an Avro record: {"type": "record", "fields": […]}"#.to_owned()),
         }
+    }
+
+    /// Avro files are stricter about names and defaults than text needs to be.
+    pub(crate) fn check_as_avro(&self) -> Result<(), String> {
+        self.names.definition()?.check()
     }
 }
 
 /// The named types seen so far, by full name, and by name alone where no namespace is given.
 #[derive(Default)]
-struct Definitions(HashMap<String, Type>);
+struct Definitions<'a> {
+    types: HashMap<String, Type>,
+    /// The whole schema, until the outermost record takes it.
+    text: Option<&'a str>,
+}
 
-impl Definitions {
+impl Definitions<'_> {
     fn parse(&mut self, json: &Json) -> Result<Type, String> {
         match json {
             Json::String(name) => self.named(name),
@@ -81,12 +94,15 @@ impl Definitions {
             "int" => Type::Int,
             "long" => Type::Long,
             "float" | "double" => Type::Decimal,
-            "string" | "bytes" => Type::Text,
-            _ => self.0.get(name).or_else(|| self.0.get(short_name(name))).cloned().ok_or_else(|| {
-                format!(
-                    "{name:?} is not an Avro type; use string, int, long, float, double, boolean or bytes"
-                )
-            })?,
+            "string" => Type::Text,
+            "bytes" => Type::Bytes,
+            _ => self.types.get(name).or_else(|| self.types.get(short_name(name))).cloned().ok_or_else(
+                || {
+                    format!(
+                        "{name:?} is not an Avro type; use string, int, long, float, double, boolean or bytes"
+                    )
+                },
+            )?,
         })
     }
 
@@ -96,8 +112,8 @@ impl Definitions {
             Some(namespace) if !name.contains('.') => format!("{namespace}.{name}"),
             _ => name.to_owned(),
         };
-        self.0.insert(full_name, definition.clone());
-        self.0.insert(short_name(name).to_owned(), definition.clone());
+        self.types.insert(full_name, definition.clone());
+        self.types.insert(short_name(name).to_owned(), definition.clone());
     }
 
     fn complex(&mut self, json: &Json) -> Result<Type, String> {
@@ -114,7 +130,7 @@ impl Definitions {
             Some("array") => Type::Array(Arc::new(self.parse(member(json, "items")?)?)),
             Some("map") => Type::Map(Arc::new(self.parse(member(json, "values")?)?)),
             Some("enum") => Type::Enum(strings(member(json, "symbols")?).map(str::to_owned).collect()),
-            Some("fixed") => Type::Text,
+            Some("fixed") => Type::Bytes,
             _ => self.parse(kind)?,
         })
     }
@@ -122,6 +138,7 @@ impl Definitions {
     fn record(&mut self, json: &Json) -> Result<Type, String> {
         self.define(json, &Type::Any);
         let mut names = Names::default();
+        names.definition = self.text.take().map(Definition::new);
         let mut fields = Vec::new();
         for field in member(json, "fields")?.as_array().ok_or(r#""fields" must be an array"#)? {
             let name = field["name"].as_str().ok_or(r#"a field has no "name""#)?;

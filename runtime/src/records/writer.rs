@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use super::avro::AvroEncoder;
 use super::conform::Conformer;
 use super::csv::CsvEncoder;
 use super::dates::DateRewriter;
 use super::json::JsonEncoder;
 use super::names::Names;
 use super::record::Record;
-use super::{CsvWriteOptions, DateFormats, Error, JsonWriteOptions, QuoteMode, Schema};
+use super::{AvroCodec, CsvWriteOptions, DateFormats, Error, JsonWriteOptions, QuoteMode, Schema};
 
 const FLUSH_BYTES: usize = 64 << 10;
 
@@ -24,6 +25,7 @@ pub(super) trait Encode {
 pub(crate) enum WriterFormat {
     Csv(CsvWriteOptions),
     Json(JsonWriteOptions),
+    Avro(AvroCodec),
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +40,17 @@ impl WriterConfig {
         match self.format {
             WriterFormat::Csv(_) => "text/csv",
             WriterFormat::Json(_) => "application/json",
+            WriterFormat::Avro(_) => "application/avro-binary",
         }
+    }
+
+    /// For content that is one record, and no set of them.
+    pub(crate) fn for_one_record(&self) -> Self {
+        let mut config = self.clone();
+        if let WriterFormat::Json(options) = &mut config.format {
+            options.bare = true;
+        }
+        config
     }
 
     /// `names` are those of a reader that was opened for this writer.
@@ -49,6 +61,11 @@ impl WriterConfig {
                 Box::new(CsvEncoder::new(options, names.cloned().unwrap_or_default()))
             }
             WriterFormat::Json(options) => Box::new(JsonEncoder::new(*options)),
+            WriterFormat::Avro(codec) => {
+                let names = names.cloned().unwrap_or_default();
+                let encoder = names.definition().and_then(|definition| AvroEncoder::new(definition, *codec));
+                Box::new(encoder.map_err(Error::Data)?)
+            }
         };
         let mut pending = Vec::new();
         encoder.start(&mut pending).map_err(Error::Data)?;
@@ -66,11 +83,15 @@ impl WriterConfig {
         self.schema.is_none() && matches!(self.format, WriterFormat::Csv(_))
     }
 
+    pub(super) fn needs_schema(&self) -> bool {
+        self.schema.is_none() && matches!(self.format, WriterFormat::Avro(_))
+    }
+
     pub(super) fn needs_kinds(&self) -> bool {
         self.schema.is_none()
             && match &self.format {
                 WriterFormat::Csv(options) => options.quote_mode == QuoteMode::NonNumeric,
-                WriterFormat::Json(_) => true,
+                WriterFormat::Json(_) | WriterFormat::Avro(_) => true,
             }
     }
 }

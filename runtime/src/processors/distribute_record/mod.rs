@@ -1,17 +1,16 @@
 //! DistributeRecord: shards records by key, in proportion to weights.
 
-use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sluicegate_protocol::{HotKey, KeyExplanation, WeightedRoute, WeightedRoutes};
 
+use super::records::{Formats, READER, WRITER, content};
 use crate::engine::{
     About, Execution, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup, closest, parse_number,
 };
 use crate::records::{Distribution, Error, HashFunction, Keys, Strategy, Tally, Writer};
-use crate::services::records::{RECORD_READER, RECORD_WRITER, RecordReader, RecordWriter};
 use crate::store::{Content, ContentWriter};
 
 pub const TYPE: ProcessorType = ProcessorType {
@@ -43,15 +42,6 @@ pub const TYPE: ProcessorType = ProcessorType {
     prepare,
 };
 
-const READER: Property = Property::new("Record Reader", "The service that reads the input.")
-    .required()
-    .service(RECORD_READER)
-    .older(&["record-reader"]);
-const WRITER: Property =
-    Property::new("Record Writer", "The service that writes each relationship's records.")
-        .required()
-        .service(RECORD_WRITER)
-        .older(&["record-writer"]);
 const KEYS: Property = Property::new(
     "Keys",
     "The fields that decide where a record goes: names, or paths such as /address/zip, between commas.",
@@ -73,8 +63,7 @@ const STRATEGY: Property = Property::new(
 const HOT_KEYS: usize = 10;
 
 struct DistributeRecord {
-    reader: RecordReader,
-    writer: RecordWriter,
+    formats: Formats,
     keys: Keys,
     hash_name: String,
     distribution: Distribution,
@@ -89,7 +78,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let (original, failure) = (setup.relationship("original"), setup.relationship("failure"));
     let shards: Vec<_> =
         setup.user_defined_names().into_iter().map(|name| setup.relationship(name)).collect();
-    let (reader, writer) = (setup.service(&READER), setup.service(&WRITER));
+    let formats = Formats::prepare(setup);
     let distribution = distribution(setup);
     let hash_name = setup.text(&HASH_FUNCTION)?;
     let hash = match hash_name.as_str() {
@@ -102,8 +91,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     };
     Ok(Arc::new(DistributeRecord {
         keys: setup.parse(&KEYS, |list| Keys::parse(list, hash))?,
-        reader: reader?,
-        writer: writer?,
+        formats: formats?,
         hash_name,
         distribution: distribution?,
         tally: Mutex::new(Tally::new(shards.len())),
@@ -159,12 +147,8 @@ impl DistributeRecord {
         input: &FlowFile,
         tally: &mut Tally,
     ) -> Result<Vec<Shard>, Error> {
-        let unusable =
-            |service: Property| move |cause| Error::Data(format!("the {}'s {cause}", service.name));
-        let reader = self.reader.for_flowfile(&**input).map_err(unusable(READER))?;
-        let format = self.writer.for_flowfile(&**input).map_err(unusable(WRITER))?;
-        let content = || session.read(input).map_err(|failure| io::Error::other(failure.to_string()));
-        let mut reader = reader.open_for(&format, content)?;
+        let (source, format) = self.formats.of(input)?;
+        let mut reader = source.open_for(&format, || content(session, input))?;
         let names = reader.names().cloned();
         let mut keys = self.keys.extractor(&reader)?;
         let mut writers: Vec<Option<Writer<ContentWriter>>> = self.shards.iter().map(|_| None).collect();

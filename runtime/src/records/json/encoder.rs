@@ -15,13 +15,17 @@ impl JsonEncoder {
 
 impl Encode for JsonEncoder {
     fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
-        if self.options.layout != JsonLayout::Lines {
+        if self.options.layout != JsonLayout::Lines && !self.options.bare {
             out.push(b'[');
         }
         Ok(())
     }
 
     fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
+        if self.options.bare {
+            push_value(record.root(), self.options, 0, out);
+            return Ok(());
+        }
         let lines = self.options.layout == JsonLayout::Lines;
         if std::mem::replace(&mut self.has_records, true) && !lines {
             out.push(b',');
@@ -38,7 +42,7 @@ impl Encode for JsonEncoder {
         if self.has_records {
             indent(self.options, 0, out);
         }
-        if self.options.layout != JsonLayout::Lines {
+        if self.options.layout != JsonLayout::Lines && !self.options.bare {
             out.push(b']');
         }
     }

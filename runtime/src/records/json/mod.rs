@@ -32,6 +32,8 @@ impl Default for JsonReadOptions {
 pub(crate) struct JsonWriteOptions {
     pub(crate) layout: JsonLayout,
     pub(crate) suppress: SuppressNulls,
+    /// There is one record, with nothing around it.
+    pub(crate) bare: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

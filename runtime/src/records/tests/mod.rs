@@ -1,5 +1,6 @@
 //! Every test converts text through a reader and a writer, as a processor does.
 
+mod avro;
 mod csv;
 mod json;
 mod schema;

@@ -132,8 +132,8 @@ const ALLOW_DUPLICATES: Property = Property::new(
 .older(&["csvutils-allow-duplicate-header-names"]);
 const READER_ACCESS: Property = schema::access(
     "infer-schema finds the columns that hold only numbers or booleans; csv-header-derived reads all as text; \
-     schema-text-property applies Schema Text. Schema registries are not supported.",
-    &[schema::INFER, ALL_TEXT, schema::FROM_TEXT],
+     schema-text-property applies Schema Text. schema-name applies a schema of the Schema Registry.",
+    &[schema::INFER, ALL_TEXT, schema::FROM_TEXT, schema::BY_NAME],
 );
 const ALL_TEXT: &str = "csv-header-derived";
 const HAS_HEADER: Property = Property::new(
@@ -207,7 +207,7 @@ fn prepare_reader(setup: &mut Setup) -> Result<Service, Invalid> {
     if strategy != ALL_TEXT {
         draft.date_formats();
     }
-    draft.finish(|Settings { mut options, schema, dates }| {
+    draft.finish(|Settings { mut options, schema, dates, .. }| {
         options.escape = options.escape.filter(|&escape| Some(escape) != options.quote);
         check_distinct(
             options.separator.as_deref().unwrap_or_default(),
@@ -247,7 +247,7 @@ fn prepare_writer(setup: &mut Setup) -> Result<Service, Invalid> {
     draft.settings.options.header = draft.flag(&INCLUDE_HEADER);
     draft.schema(&schema::WRITER_ACCESS);
     draft.date_formats();
-    draft.finish(|Settings { mut options, schema, dates }| {
+    draft.finish(|Settings { mut options, schema, dates, .. }| {
         options.escape = options.escape.filter(|&escape| escape != options.quote);
         check_distinct(&options.separator, Some(options.quote), options.escape, options.comment)?;
         Ok(WriterConfig { format: WriterFormat::Csv(options), schema, dates })

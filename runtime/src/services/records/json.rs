@@ -95,8 +95,8 @@ const MAX_STRING_LENGTH: Property =
         .default("20 MB");
 const READER_ACCESS: Property = schema::access(
     "infer-schema keeps the JSON's own fields and types; schema-text-property applies Schema Text. \
-     Schema registries are not supported.",
-    &[schema::INFER, schema::FROM_TEXT],
+     schema-name applies a schema of the Schema Registry.",
+    &[schema::INFER, schema::FROM_TEXT, schema::BY_NAME],
 );
 const SCHEMA_APPLICATION: Property = Property::new(
     "Schema Application Strategy",
@@ -150,7 +150,7 @@ fn prepare_reader(setup: &mut Setup) -> Result<Service, Invalid> {
     draft.set(&CHARSET, |s, label| Charset::for_reading(label).map(|charset| s.options.charset = charset));
     draft.schema(&READER_ACCESS);
     draft.date_formats();
-    draft.finish(|Settings { options, schema, dates }| {
+    draft.finish(|Settings { options, schema, dates, .. }| {
         Ok(ReaderConfig { format: ReaderFormat::Json(options), schema, dates })
     })
 }
@@ -174,7 +174,7 @@ fn prepare_writer(setup: &mut Setup) -> Result<Service, Invalid> {
     };
     draft.schema(&schema::WRITER_ACCESS);
     draft.date_formats();
-    draft.finish(|Settings { options, schema, dates }| {
+    draft.finish(|Settings { options, schema, dates, .. }| {
         Ok(WriterConfig { format: WriterFormat::Json(options), schema, dates })
     })
 }

@@ -1,8 +1,10 @@
 //! Record readers and writers: from a service's properties to the configuration for one FlowFile.
 
+mod avro;
 mod csv;
 mod dates;
 mod json;
+mod registry;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -12,8 +14,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sluicegate_protocol::ExpressionSupport;
 
+pub use self::avro::{AVRO_READER, AVRO_WRITER};
 pub use self::csv::{CSV_READER, CSV_WRITER};
 pub use self::json::{JSON_READER, JSON_WRITER};
+pub use self::registry::AVRO_REGISTRY;
 use crate::engine::{Invalid, Property, Service, Setup};
 use crate::expression::{Subject, Template};
 use crate::records::{DateFormats, ReaderConfig, Schema, WriterConfig};
@@ -44,6 +48,7 @@ struct Settings<O> {
     options: O,
     schema: Option<Arc<Schema>>,
     dates: Option<Arc<DateFormats>>,
+    registry: registry::Registry,
 }
 
 type Apply<O> = fn(&mut Settings<O>, &str) -> Result<(), String>;

@@ -1,25 +1,27 @@
 //! The properties about schemas, which all readers and writers share.
 
+use super::registry::SCHEMA_REGISTRY;
 use super::{Draft, without_effect};
 use crate::engine::Property;
 use crate::records::Schema;
 
 pub(super) const INFER: &str = "infer-schema";
 pub(super) const FROM_TEXT: &str = "schema-text-property";
+pub(super) const BY_NAME: &str = "schema-name";
 const INHERIT: &str = "inherit-record-schema";
 
 pub(super) const fn access(help: &'static str, allowed: &'static [&'static str]) -> Property {
     Property::new("Schema Access Strategy", help)
         .one_of(allowed)
         .default(allowed[0])
-        .synonyms(&[("Use 'Schema Text' Property", FROM_TEXT)])
+        .synonyms(&[("Use 'Schema Text' Property", FROM_TEXT), ("Use 'Schema Name' Property", BY_NAME)])
         .older(&["schema-access-strategy"])
 }
 
 pub(super) const WRITER_ACCESS: Property = access(
     "inherit-record-schema writes records as they are; schema-text-property applies Schema Text. \
-     Schema registries are not supported.",
-    &[INHERIT, FROM_TEXT],
+     schema-name applies a schema of the Schema Registry.",
+    &[INHERIT, FROM_TEXT, BY_NAME],
 );
 pub(super) const TEXT: Property = Property::new(
     "Schema Text",
@@ -39,9 +41,19 @@ pub(super) const WRITE_STRATEGY: Property = Property::new(
 .one_of(&["no-schema"])
 .default("no-schema");
 
-// NiFi saves these whatever the strategy. The strategies that would read them are refused.
-pub(super) const REGISTRY: Property = without_effect("Schema Registry", &["schema-registry"]);
-pub(super) const NAME: Property = without_effect("Schema Name", &["schema-name"]);
+pub(super) const REGISTRY: Property = Property::new(
+    "Schema Registry",
+    "The service that holds the schemas, when Schema Access Strategy is schema-name.",
+)
+.service(SCHEMA_REGISTRY)
+.older(&["schema-registry"]);
+pub(super) const NAME: Property =
+    Property::new("Schema Name", "Which schema of the Schema Registry to apply.")
+        .default("${schema.name}")
+        .attributes()
+        .older(&["schema-name"]);
+
+// NiFi saves these whatever the strategy. Nothing that would read them is supported.
 pub(super) const VERSION: Property = without_effect("Schema Version", &["schema-version"]);
 pub(super) const BRANCH: Property = without_effect("Schema Branch", &["schema-branch"]);
 pub(super) const REFERENCE_READER: Property =
@@ -56,6 +68,14 @@ impl<O: Clone + Default + Send + Sync + 'static> Draft<'_, '_, O> {
     /// Reads the properties of this file, and returns the Schema Access Strategy.
     pub(super) fn schema(&mut self, access: &Property) -> String {
         let strategy = self.text(access);
+        if strategy == BY_NAME
+            && let Ok(registry) = self.setup.service(&REGISTRY)
+        {
+            self.settings.registry = registry;
+            self.set(&NAME, |settings, name| {
+                settings.registry.get(name).map(|schema| settings.schema = Some(schema))
+            });
+        }
         if strategy == FROM_TEXT {
             self.set(&TEXT, |settings, text| {
                 if text.trim().is_empty() {

@@ -103,8 +103,9 @@ fn each_flowfile_gets_its_own_configuration() {
 
 #[test]
 fn what_is_unsupported_or_contradictory_makes_the_service_invalid() {
-    let cases: [(Described, &str); 9] = [
-        ((&CSV_READER, &[("Schema Access Strategy", "schema-name")]), "Schema Access Strategy"),
+    let cases: [(Described, &str); 10] = [
+        ((&CSV_READER, &[("Schema Access Strategy", "schema-reference-reader")]), "Schema Access Strategy"),
+        ((&CSV_READER, &[("Schema Access Strategy", "schema-name")]), "Schema Registry: it needs a value"),
         ((&CSV_READER, &[("Record Separator", "~")]), "only line breaks"),
         ((&CSV_READER, &[("Quote Character", "«")]), "one ASCII character"),
         ((&CSV_READER, &[("Value Separator", "\"")]), "must differ"),

@@ -1,0 +1,167 @@
+//! Processors that read an input's records and write them anew, and what they share.
+
+pub mod convert;
+pub mod partition;
+pub mod split;
+#[cfg(test)]
+mod tests;
+pub mod update;
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::Arc;
+
+use crate::engine::{
+    Failure, Family, FlowFile, Invalid, Next, Outcome, Property, Relationship, Session, Setup,
+};
+use crate::expression::Template;
+use crate::records::{Error, Reader, ReaderConfig, RecordPath, Writer, WriterConfig};
+use crate::services::records::{RECORD_READER, RECORD_WRITER, RecordReader, RecordWriter};
+use crate::store::{ContentReader, ContentWriter};
+
+pub const READER: Property = Property::new("Record Reader", "The service that reads the input.")
+    .required()
+    .service(RECORD_READER)
+    .older(&["record-reader"]);
+pub const WRITER: Property = Property::new("Record Writer", "The service that writes the records.")
+    .required()
+    .service(RECORD_WRITER)
+    .older(&["record-writer"]);
+
+const FAILURE: (&str, &str) =
+    ("failure", "An input that cannot be read or written, unchanged. Nothing else comes out for it.");
+const RECORD_COUNT: (&str, &str) = ("record.count", "How many records the FlowFile holds.");
+const MIME_TYPE: (&str, &str) = ("mime.type", "The Record Writer's media type.");
+const ERROR: (&str, &str) = ("error.message", "On failure: the line and the cause.");
+const RECORD_ERROR: (&str, &str) = ("record.error.message", "The same, under NiFi's name.");
+const FRAGMENT_ATTRIBUTES: &[(&str, &str)] = &[
+    RECORD_COUNT,
+    MIME_TYPE,
+    ("fragment.identifier", "The same for all parts of one input."),
+    ("fragment.index", "The part's place, from 0."),
+    ("fragment.count", "How many parts the input gave."),
+    ("segment.original.filename", "The input's `filename`."),
+    ERROR,
+];
+
+/// A processor's Record Reader and Record Writer.
+pub struct Formats {
+    reader: RecordReader,
+    writer: RecordWriter,
+}
+
+impl Formats {
+    pub fn prepare(setup: &mut Setup) -> Result<Self, Invalid> {
+        let (reader, writer) = (setup.service(&READER), setup.service(&WRITER));
+        Ok(Self { reader: reader?, writer: writer? })
+    }
+
+    pub fn of(&self, input: &FlowFile) -> Result<(Arc<ReaderConfig>, Arc<WriterConfig>), Error> {
+        let unusable =
+            |service: Property| move |cause| Error::Data(format!("the {}'s {cause}", service.name));
+        let reader = self.reader.for_flowfile(&**input).map_err(unusable(READER))?;
+        Ok((reader, self.writer.for_flowfile(&**input).map_err(unusable(WRITER))?))
+    }
+}
+
+pub fn content(session: &mut Session, input: &FlowFile) -> io::Result<ContentReader> {
+    session.read(input).map_err(|failure| io::Error::other(failure.to_string()))
+}
+
+/// Gives the FlowFile what was written, and returns the number of records.
+fn fill(flowfile: &mut FlowFile, writer: Writer<ContentWriter>, format: &WriterConfig) -> Result<u64, Error> {
+    let (content, records) = writer.finish()?;
+    flowfile.set_content(content.finish()?);
+    flowfile.set(RECORD_COUNT.0, itoa::Buffer::new().format(records));
+    flowfile.set(MIME_TYPE.0, format.mime_type());
+    Ok(records)
+}
+
+/// Replaces the FlowFile's content with all of the reader's records.
+fn refill(
+    session: &Session,
+    flowfile: &mut FlowFile,
+    mut reader: Reader<'_>,
+    format: &WriterConfig,
+) -> Result<u64, Error> {
+    let mut writer = format.create(reader.names(), session.writer())?;
+    while let Some(record) = reader.next_record()? {
+        writer.write(record)?;
+    }
+    fill(flowfile, writer, format)
+}
+
+/// Runs a processor that changes each FlowFile in place. `change` says whether to keep it.
+fn change_each(
+    session: &mut Session,
+    (success, failure): (Relationship, Relationship),
+    change: impl Fn(&mut Session, &mut FlowFile) -> Result<bool, Error>,
+) -> Outcome {
+    for mut flowfile in session.take_batch()? {
+        match change(session, &mut flowfile) {
+            Ok(true) => session.transfer(flowfile, success),
+            Ok(false) => session.remove(flowfile),
+            Err(Error::Data(cause)) => {
+                flowfile.set(RECORD_ERROR.0, cause.as_str());
+                session.reject(flowfile, failure, cause);
+            }
+            Err(Error::Io(error)) => return Err(error.into()),
+        }
+    }
+    Ok(Next::Ready)
+}
+
+/// The family of an input's parts, and their `fragment.identifier`.
+fn fragments(input: &FlowFile, count: &str) -> Result<(Family, String), Failure> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(Failure::new)?;
+    let identifier = uuid::Builder::from_random_bytes(random).into_uuid().to_string();
+    let filename = input.get("filename").unwrap_or_default();
+    let common = [
+        ("fragment.identifier", identifier.as_str()),
+        ("fragment.count", count),
+        ("segment.original.filename", &*filename),
+    ];
+    Ok((Family::of(input, common), identifier))
+}
+
+/// A RecordPath that may be spelled with a FlowFile's attributes.
+enum PathTemplate {
+    Fixed(Arc<RecordPath>),
+    Varying(Template),
+}
+
+impl PathTemplate {
+    fn new(template: Template) -> Result<Self, String> {
+        match template.constant() {
+            Some(text) => RecordPath::parse(text).map(|path| Self::Fixed(Arc::new(path))),
+            None => Ok(Self::Varying(template)),
+        }
+    }
+
+    fn of(&self, property: &str, input: &FlowFile) -> Result<Arc<RecordPath>, Error> {
+        match self {
+            Self::Fixed(path) => Ok(Arc::clone(path)),
+            Self::Varying(template) => (template.evaluate(&**input).map_err(|error| error.to_string()))
+                .and_then(|text: Cow<'_, str>| RecordPath::parse(&text).map(Arc::new))
+                .map_err(|cause| Error::Data(format!("{property}: {cause}"))),
+        }
+    }
+}
+
+/// Reads the properties that the user added, of which there must be one.
+fn added<T>(
+    setup: &mut Setup,
+    example: &str,
+    read: impl Fn(&str, Template) -> Result<T, String>,
+) -> Result<Vec<(String, T)>, Invalid> {
+    let templates = setup.user_defined_templates()?;
+    if templates.is_empty() {
+        return Err(setup.refuse(format!("add at least one property, such as {example}")));
+    }
+    let each = |(name, template): (String, Template)| match read(&name, template) {
+        Ok(value) => Ok((name, value)),
+        Err(cause) => Err(setup.problem(&name, cause)),
+    };
+    templates.into_iter().map(each).collect::<Vec<_>>().into_iter().collect()
+}

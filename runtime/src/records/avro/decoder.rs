@@ -1,0 +1,277 @@
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use super::layout::{Layout, Shape};
+use super::{AvroCodec, MAGIC, MAX_BLOCK_BYTES, decimal};
+use crate::records::dates::iso_text;
+use crate::records::error::shown;
+use crate::records::names::Names;
+use crate::records::reader::Decode;
+use crate::records::record::{Kind, Record, Span};
+use crate::records::{Error, MAX_DEPTH, MAX_RECORD_BYTES, MAX_VALUES, Schema};
+
+pub(in crate::records) struct AvroDecoder<R> {
+    content: BufReader<R>,
+    names: Arc<Names>,
+    layout: Arc<Layout>,
+    codec: AvroCodec,
+    marker: Vec<u8>,
+    block: Vec<u8>,
+    /// How much of the block is read, and how many of its records are not.
+    offset: usize,
+    left: usize,
+    count: u64,
+}
+
+impl<R: Read> AvroDecoder<R> {
+    pub(in crate::records) fn open(content: R) -> Result<Self, Error> {
+        apache_avro::util::max_allocation_bytes(MAX_BLOCK_BYTES);
+        let mut content = BufReader::new(content);
+        let mut magic = Vec::new();
+        content.by_ref().take(MAGIC.len() as u64).read_to_end(&mut magic)?;
+        if magic != MAGIC {
+            return Err(Error::Data(
+                "the content is not an Avro container file, which starts with \"Obj\"; \
+                 Avro without an embedded schema is not supported"
+                    .into(),
+            ));
+        }
+        let (mut schema, mut codec) = (Vec::new(), b"null".to_vec());
+        while let entries @ 1.. = item_count(&mut content)? {
+            for _ in 0..entries {
+                let (key, value) = (sized(&mut content)?, sized(&mut content)?);
+                match key.as_slice() {
+                    b"avro.schema" => schema = value,
+                    b"avro.codec" => codec = value,
+                    _ => {}
+                }
+            }
+        }
+        let marker = exactly(&mut content, 16)?;
+        let codec = String::from_utf8_lossy(&codec);
+        let codec = codec.parse().map_err(|_| {
+            Error::Data(format!("the Avro codec {} is not supported; deflate and snappy are", shown(&codec)))
+        })?;
+        let in_header = |cause| Error::Data(format!("in the Avro header, {cause}"));
+        let names = Schema::parse(&String::from_utf8_lossy(&schema)).map_err(in_header)?.names.clone();
+        let layout = names.definition().and_then(|definition| definition.layout()).map_err(in_header)?;
+        Ok(Self { content, names, layout, codec, marker, block: Vec::new(), offset: 0, left: 0, count: 0 })
+    }
+
+    /// False at the end.
+    fn next(&mut self, record: &mut Record) -> Result<bool, Error> {
+        while self.left == 0 {
+            if self.offset < self.block.len() {
+                return Err(damaged("a block is longer than its records"));
+            }
+            if self.content.fill_buf()?.is_empty() {
+                return Ok(false);
+            }
+            self.left = length(&mut self.content)?;
+            (self.block, self.offset) = (sized(&mut self.content)?, 0);
+            if exactly(&mut self.content, 16)? != self.marker {
+                return Err(damaged("a block does not end with the file's marker"));
+            }
+            self.codec.decompress(&mut self.block).map_err(|error| damaged(&error.to_string()))?;
+            // Records may take no bytes at all, so a few bytes could claim endlessly many.
+            if self.left > self.block.len().max(MAX_VALUES) {
+                return Err(damaged("a block claims more records than it can hold"));
+            }
+        }
+        record.restart(self.count + 1);
+        record.has_schema = true;
+        let mut values = Values { layout: &self.layout, bytes: &self.block[self.offset..], record };
+        values.read(0, Span::default(), 0)?;
+        self.offset = self.block.len() - values.bytes.len();
+        self.left -= 1;
+        self.count += 1;
+        Ok(true)
+    }
+}
+
+impl<R: Read> Decode for AvroDecoder<R> {
+    fn header(&self) -> Option<&Arc<Names>> {
+        Some(&self.names)
+    }
+
+    fn read(&mut self, record: &mut Record) -> Result<bool, Error> {
+        self.next(record).map_err(|error| match error {
+            Error::Data(cause) => Error::Data(format!("record {}: {cause}", self.count + 1)),
+            other => other,
+        })
+    }
+}
+
+struct Values<'a> {
+    layout: &'a Layout,
+    bytes: &'a [u8],
+    record: &'a mut Record,
+}
+
+impl<'a> Values<'a> {
+    fn read(&mut self, shape: usize, name: Span, depth: usize) -> Result<(), Error> {
+        if depth > MAX_DEPTH {
+            return Err(Error::Data(format!("it is nested more than {MAX_DEPTH} levels deep")));
+        }
+        self.check_size(0)?;
+        let layout = self.layout;
+        match &layout.shapes[shape] {
+            Shape::Null => self.push(Kind::Null, name, ""),
+            Shape::Boolean => {
+                let index = self.take(1)?[0];
+                let text = ["false", "true"].get(usize::from(index));
+                self.push(Kind::Boolean, name, text.ok_or_else(|| damaged("a boolean is neither 0 nor 1"))?);
+            }
+            Shape::Int | Shape::Long => {
+                let number = long(&mut self.bytes)?;
+                self.push(Kind::Number, name, itoa::Buffer::new().format(number));
+            }
+            Shape::Float => self.float(name, |bytes| format!("{:?}", f32::from_le_bytes(bytes)))?,
+            Shape::Double => self.float(name, |bytes| format!("{:?}", f64::from_le_bytes(bytes)))?,
+            Shape::Text => {
+                let text = self.text()?;
+                self.push(Kind::Text, name, text);
+            }
+            Shape::Bytes(size) => {
+                let bytes = self.run(*size)?;
+                self.check_size(bytes.len())?;
+                let opened = self.record.open(Kind::Array, name);
+                for byte in bytes {
+                    self.push(Kind::Number, Span::default(), itoa::Buffer::new().format(byte.cast_signed()));
+                }
+                self.record.close(opened);
+            }
+            Shape::Decimal { scale, size, .. } => {
+                let text = decimal::to_text(self.run(*size)?, *scale);
+                self.push(Kind::Number, name, &text.ok_or_else(|| damaged("a decimal is too long"))?);
+            }
+            Shape::Moment(kind, unit) => {
+                let nanos = i128::from(long(&mut self.bytes)?) * unit;
+                match iso_text(*kind, nanos) {
+                    Some(text) => self.push(Kind::Text, name, &text),
+                    None => self.push(Kind::Number, name, itoa::Buffer::new().format(nanos / 1_000_000)),
+                }
+                self.record.tag_last_as(*kind);
+            }
+            Shape::Enum(symbols) => {
+                let symbol = self.choose(symbols)?;
+                self.push(Kind::Text, name, symbol);
+            }
+            Shape::Union(branches) => {
+                let branch = *self.choose(branches)?;
+                self.read(branch, name, depth)?;
+            }
+            whole @ (Shape::Array(items) | Shape::Map(items)) => {
+                let is_map = matches!(whole, Shape::Map(_));
+                let opened = self.record.open(if is_map { Kind::Record } else { Kind::Array }, name);
+                while let count @ 1.. = item_count(&mut self.bytes)? {
+                    for _ in 0..count {
+                        let key = if is_map { self.text()? } else { "" };
+                        let key = self.record.store(key);
+                        self.read(*items, key, depth + 1)?;
+                    }
+                }
+                self.record.close(opened);
+            }
+            Shape::Record(names, fields) => {
+                let opened = self.record.open(Kind::Record, name);
+                for (name, field) in names.iter().zip(fields) {
+                    let name = self.record.store(name);
+                    self.read(*field, name, depth + 1)?;
+                }
+                self.record.close(opened);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_size(&self, more_values: usize) -> Result<(), Error> {
+        if self.record.value_count() + more_values > MAX_VALUES || self.record.text.len() > MAX_RECORD_BYTES {
+            let mebibytes = MAX_RECORD_BYTES >> 20;
+            return Err(Error::Data(format!("it has more than {MAX_VALUES} values or {mebibytes} MiB")));
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, kind: Kind, name: Span, text: &str) {
+        let text = self.record.store(text);
+        self.record.push(kind, name, text);
+    }
+
+    /// `NaN` and the infinities are text, as JSON has no such numbers.
+    fn float<const N: usize>(&mut self, name: Span, print: fn([u8; N]) -> String) -> Result<(), Error> {
+        let mut bytes = [0; N];
+        bytes.copy_from_slice(self.take(N)?);
+        let text = print(bytes);
+        let is_finite = text.ends_with(|last: char| last.is_ascii_digit());
+        self.push(if is_finite { Kind::Number } else { Kind::Text }, name, &text);
+        Ok(())
+    }
+
+    fn choose<T>(&mut self, choices: &'a [T]) -> Result<&'a T, Error> {
+        choices.get(length(&mut self.bytes)?).ok_or_else(|| damaged("an enum or union has no such member"))
+    }
+
+    fn take(&mut self, count: usize) -> Result<&'a [u8], Error> {
+        self.bytes.split_off(..count).ok_or_else(cut_short)
+    }
+
+    fn run(&mut self, size: Option<usize>) -> Result<&'a [u8], Error> {
+        let count = size.map_or_else(|| length(&mut self.bytes), Ok)?;
+        self.take(count)
+    }
+
+    fn text(&mut self) -> Result<&'a str, Error> {
+        str::from_utf8(self.run(None)?).map_err(|_| damaged("a string is not UTF-8"))
+    }
+}
+
+fn damaged(how: &str) -> Error {
+    Error::Data(format!("the Avro data is damaged: {how}"))
+}
+
+fn cut_short() -> Error {
+    damaged("it ends too early")
+}
+
+fn long(input: &mut impl Read) -> Result<i64, Error> {
+    let mut zigzag = 0u64;
+    for shift in (0..64).step_by(7) {
+        let mut byte = [0];
+        input.read_exact(&mut byte).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => cut_short(),
+            _ => error.into(),
+        })?;
+        zigzag |= u64::from(byte[0] & 0x7f) << shift;
+        if byte[0] < 0x80 {
+            return Ok((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+        }
+    }
+    Err(damaged("a number is too long"))
+}
+
+fn length(input: &mut impl Read) -> Result<usize, Error> {
+    usize::try_from(long(input)?).map_err(|_| damaged("a length is negative"))
+}
+
+/// The items in the next part of an array or a map. A negative count is followed by the part's size.
+fn item_count(input: &mut impl Read) -> Result<u64, Error> {
+    let count = long(input)?;
+    if count < 0 {
+        long(input)?;
+    }
+    Ok(count.unsigned_abs())
+}
+
+fn sized(input: &mut impl Read) -> Result<Vec<u8>, Error> {
+    match length(input)? {
+        count @ ..=MAX_BLOCK_BYTES => exactly(input, count),
+        _ => Err(Error::Data(format!("an Avro block is larger than {} MiB", MAX_BLOCK_BYTES >> 20))),
+    }
+}
+
+fn exactly(input: &mut impl Read, count: usize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    input.take(count as u64).read_to_end(&mut bytes)?;
+    if bytes.len() == count { Ok(bytes) } else { Err(cut_short()) }
+}

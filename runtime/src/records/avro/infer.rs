@@ -1,0 +1,207 @@
+//! Finds an Avro schema that holds all records of an input without losing a digit.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use serde_json::{Value as Json, json};
+
+use super::encoder::fits;
+use super::layout::{Layout, Shape};
+use super::{Definition, decimal};
+use crate::records::names::Names;
+use crate::records::number::plain_integer;
+use crate::records::record::{Kind, Record, Value};
+use crate::records::{MAX_COLUMNS, Schema};
+
+/// A schema nests four times as deep as its data, and JSON parsers stop at 128 levels.
+const MAX_LEVELS: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Width {
+    Long,
+    Double,
+    Text,
+}
+
+/// All that was seen in one place.
+#[derive(Default)]
+struct Seen {
+    boolean: bool,
+    text: bool,
+    number: Option<Width>,
+    /// There is an integer that a double would round.
+    large: bool,
+    items: Option<Box<Seen>>,
+    fields: Option<Fields>,
+}
+
+#[derive(Default)]
+struct Fields {
+    positions: HashMap<String, usize>,
+    list: Vec<(String, Seen)>,
+}
+
+impl Fields {
+    fn named(&mut self, name: &str, room: &mut usize) -> Result<&mut Seen, String> {
+        if !self.positions.contains_key(name) {
+            *room = room.checked_sub(1 + name.len() / 1024).ok_or_else(|| {
+                format!("the records have more than {MAX_COLUMNS} different fields; give the writer a schema")
+            })?;
+            self.positions.insert(name.to_owned(), self.list.len());
+            self.list.push((name.to_owned(), Seen::default()));
+        }
+        Ok(&mut self.list[self.positions[name]].1)
+    }
+
+    fn describe(&self, records: &mut usize) -> Json {
+        *records += 1;
+        let name = format!("record{records}");
+        let mut taken: HashSet<String> = self.positions.keys().cloned().collect();
+        let mut fields = Vec::new();
+        for (written, seen) in &self.list {
+            let mut field = json!({"name": written, "type": seen.describe(records), "default": null});
+            let mut name = written.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+                name.insert(0, '_');
+            }
+            if name != *written {
+                let stem = name.clone();
+                let mut copies = 1;
+                while !taken.insert(name.clone()) {
+                    copies += 1;
+                    name = format!("{stem}_{copies}");
+                }
+                (field["name"], field["aliases"]) = (json!(name), json!([written]));
+            }
+            fields.push(field);
+        }
+        json!({"type": "record", "name": name, "namespace": "sluicegate", "fields": fields})
+    }
+}
+
+impl Seen {
+    fn add(&mut self, value: Value<'_>, level: usize, room: &mut usize) -> Result<(), String> {
+        match value.kind() {
+            Kind::Missing | Kind::Null => {}
+            Kind::Boolean => self.boolean = true,
+            Kind::Text => self.text = true,
+            Kind::Number => {
+                let text = value.text();
+                let integer = plain_integer(text);
+                self.large |= integer.is_some_and(|integer| integer.unsigned_abs() > 1 << 53);
+                let width = match (integer, text.parse::<f64>()) {
+                    (Some(_), _) => Width::Long,
+                    (_, Ok(float)) if decimal::is_same(text, &format!("{float:?}")) => Width::Double,
+                    _ => Width::Text,
+                };
+                self.number = self.number.filter(|known| *known > width).or(Some(width));
+            }
+            _ if level == MAX_LEVELS => {
+                return Err(format!("no Avro schema is inferred beyond {MAX_LEVELS} levels of nesting"));
+            }
+            Kind::Array => {
+                let items = self.items.get_or_insert_default();
+                value.children().try_for_each(|item| items.add(item, level + 1, room))?;
+            }
+            Kind::Record => {
+                let fields = self.fields.get_or_insert_default();
+                for field in value.children() {
+                    fields.named(field.name(), room)?.add(field, level + 1, room)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, records: &mut usize) -> Json {
+        let number = match self.number {
+            Some(Width::Long) => Some("long"),
+            Some(Width::Double) if !self.large => Some("double"),
+            _ => None,
+        };
+        let mut branches = vec![json!("null")];
+        branches.extend(self.boolean.then(|| json!("boolean")));
+        branches.extend(number.map(Json::from));
+        branches.extend(
+            self.items.as_ref().map(|items| json!({"type": "array", "items": items.describe(records)})),
+        );
+        branches.extend(self.fields.as_ref().map(|fields| fields.describe(records)));
+        if self.text || self.number.is_some() != number.is_some() || branches.len() == 1 {
+            branches.push(json!("string"));
+        }
+        Json::Array(branches)
+    }
+}
+
+/// The schema that the records had before they were changed.
+struct Former {
+    json: Json,
+    layout: Arc<Layout>,
+    /// For each of its fields: whether all values so far fit it.
+    fitting: Vec<bool>,
+}
+
+pub(in crate::records) struct Inference {
+    seen: Seen,
+    room: usize,
+    former: Option<Former>,
+}
+
+impl Inference {
+    /// A field of `former` keeps its definition if all its values fit that.
+    pub(in crate::records) fn new(former: Option<&Definition>) -> Self {
+        let former = former.and_then(|definition| {
+            let json: Json = serde_json::from_str(&definition.text).ok()?;
+            let fitting = vec![true; json["fields"].as_array()?.len()];
+            Some(Former { json, layout: definition.layout().ok()?, fitting })
+        });
+        Self { seen: Seen::default(), room: MAX_COLUMNS, former }
+    }
+
+    pub(in crate::records) fn add(&mut self, record: &Record) -> Result<(), String> {
+        if let Some(Former { layout, fitting, .. }) = &mut self.former
+            && let Shape::Record(names, shapes) = &layout.shapes[0]
+        {
+            let mut slots = Vec::new();
+            names.arrange(record.root(), &mut slots)?;
+            for ((fitting, shape), slot) in fitting.iter_mut().zip(shapes).zip(slots) {
+                *fitting = *fitting && fits(layout, *shape, slot.map(|index| record.value(index)));
+            }
+        }
+        self.seen.add(record.root(), 0, &mut self.room)
+    }
+
+    /// `header` gives the fields if there was no record.
+    pub(in crate::records) fn finish(mut self, header: Option<&Arc<Names>>) -> Result<Arc<Names>, String> {
+        let mut fields = Fields::default();
+        match self.seen.fields {
+            Some(seen) => fields = seen,
+            None => (header.iter().flat_map(|names| names.iter()))
+                .try_for_each(|name| fields.named(name, &mut self.room).map(drop))?,
+        }
+        let inferred = fields.describe(&mut 0);
+        let compile = |json: &Json| {
+            let schema = Schema::parse(&json.to_string())?;
+            schema.check_as_avro().map(|()| schema.names.clone())
+        };
+        // A kept field may name a type that a changed one defined.
+        self.former
+            .and_then(|former| compile(&former.over(&inferred)).ok())
+            .map_or_else(|| compile(&inferred), Ok)
+    }
+}
+
+impl Former {
+    fn over(mut self, inferred: &Json) -> Json {
+        let list = |json: &Json| json["fields"].as_array().cloned().unwrap_or_default();
+        let kept: Vec<Json> = list(&self.json)
+            .into_iter()
+            .zip(&self.fitting)
+            .filter_map(|(field, fits)| fits.then_some(field))
+            .collect();
+        let choose =
+            |field: Json| kept.iter().find(|kept| kept["name"] == field["name"]).cloned().unwrap_or(field);
+        self.json["fields"] = list(inferred).into_iter().map(choose).collect();
+        self.json
+    }
+}

@@ -1,0 +1,240 @@
+//! NiFi's RecordPath: picks values out of a record, or computes one from them.
+
+mod functions;
+mod parse;
+mod rewrite;
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use functions::Function;
+pub(crate) use rewrite::{Replacement, rewrite};
+
+use super::json::push_compact;
+use super::names::find;
+use super::number::plain_integer;
+use super::record::{Kind, Record, Value};
+use super::{DateKind, MAX_VALUES};
+
+#[derive(Debug)]
+pub(crate) struct RecordPath(Expression);
+
+#[derive(Debug)]
+enum Expression {
+    Literal(Kind, String),
+    Path {
+        absolute: bool,
+        steps: Vec<Step>,
+    },
+    Call(Function, Vec<Expression>),
+    /// True when the two sides stand in one of these orders.
+    Compare(Box<[Expression; 2]>, &'static [Option<Ordering>]),
+}
+
+#[derive(Debug)]
+enum Step {
+    /// Several come from `['a', 'b']`.
+    Fields(Vec<String>),
+    Children,
+    /// Without a name, all of them.
+    Descendants(Option<String>),
+    Parent,
+    /// Inclusive ranges. A negative index counts from the end.
+    Elements(Vec<(i64, i64)>),
+    Filter(Expression),
+}
+
+/// One result of a path.
+#[derive(Clone)]
+pub(crate) enum Item<'a> {
+    Found(Value<'a>),
+    /// A field that this record could have.
+    Absent(Value<'a>, &'a str),
+    Made(Kind, Cow<'a, str>),
+    /// Milliseconds since 1970.
+    Moment(i64),
+}
+
+impl<'a> Item<'a> {
+    const NULL: Self = Self::Made(Kind::Null, Cow::Borrowed(""));
+
+    fn truth(value: bool) -> Self {
+        Self::Made(Kind::Boolean, if value { "true" } else { "false" }.into())
+    }
+
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Found(value) => value.kind(),
+            Self::Absent(..) => Kind::Null,
+            Self::Made(kind, _) => *kind,
+            Self::Moment(_) => Kind::Number,
+        }
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        self.kind().is_nested()
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        match self {
+            Self::Found(value) => value.name(),
+            Self::Absent(_, name) => name,
+            Self::Made(..) | Self::Moment(_) => "",
+        }
+    }
+
+    /// `None` for null. A nested value is JSON.
+    pub(crate) fn text(&self) -> Option<Cow<'a, str>> {
+        match self {
+            Self::Found(value) if self.is_nested() => {
+                let mut json = Vec::new();
+                push_compact(*value, &mut json);
+                String::from_utf8(json).ok().map(Cow::Owned)
+            }
+            Self::Found(value) => (!value.kind().is_null()).then(|| value.text().into()),
+            Self::Absent(..) | Self::Made(Kind::Null, _) => None,
+            Self::Made(_, text) => Some(text.clone()),
+            Self::Moment(millis) => Some(millis.to_string().into()),
+        }
+    }
+
+    /// NiFi's name for the type that this value would be inferred to have.
+    pub(crate) fn type_name(&self) -> &'static str {
+        let date = if let Self::Found(value) = self { value.date_kind() } else { None };
+        match (date, self.kind()) {
+            (Some(DateKind::Date), _) => "DATE",
+            (Some(DateKind::Time), _) => "TIME",
+            (Some(DateKind::Timestamp), _) => "TIMESTAMP",
+            (_, Kind::Boolean) => "BOOLEAN",
+            (_, Kind::Number) => match self.text().and_then(|text| plain_integer(&text)).map(i32::try_from) {
+                Some(Ok(_)) => "INT",
+                Some(Err(_)) => "LONG",
+                None => "DOUBLE",
+            },
+            (_, Kind::Array) => "ARRAY",
+            (_, Kind::Record) => "RECORD",
+            (_, Kind::Text | Kind::Null | Kind::Missing) => "STRING",
+        }
+    }
+}
+
+impl RecordPath {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        parse::parse(text).map(Self)
+    }
+
+    /// Whether it names places in a record, and does not compute a value.
+    pub(crate) fn is_place(&self) -> bool {
+        matches!(self.0, Expression::Path { .. })
+    }
+
+    /// A relative path starts at `here`, or else at the record.
+    pub(crate) fn select<'a>(
+        &'a self,
+        record: &'a Record,
+        here: Option<&Item<'a>>,
+    ) -> Result<Vec<Item<'a>>, String> {
+        self.0.select(record.root(), here.unwrap_or(&Item::Found(record.root())))
+    }
+}
+
+impl Expression {
+    fn select<'a>(&'a self, root: Value<'a>, here: &Item<'a>) -> Result<Vec<Item<'a>>, String> {
+        match self {
+            Self::Literal(kind, text) => Ok(vec![Item::Made(*kind, text.into())]),
+            Self::Path { absolute, steps } => {
+                let mut items = vec![if *absolute { Item::Found(root) } else { here.clone() }];
+                for step in steps {
+                    let mut next = Vec::new();
+                    for item in items {
+                        step.follow(root, item, &mut next)?;
+                        if next.len() > MAX_VALUES {
+                            return Err(format!("the path picks more than {MAX_VALUES} values"));
+                        }
+                    }
+                    items = next;
+                }
+                Ok(items)
+            }
+            Self::Call(function, arguments) => {
+                let arguments = arguments.iter().map(|argument| argument.select(root, here));
+                function.call(&arguments.collect::<Result<Vec<_>, _>>()?)
+            }
+            Self::Compare(sides, orders) => {
+                let (left, right) = (sides[0].select(root, here)?, sides[1].select(root, here)?);
+                let holds = |left| right.first().is_some_and(|right| orders.contains(&compare(left, right)));
+                Ok(vec![Item::truth(left.iter().any(holds))])
+            }
+        }
+    }
+}
+
+/// As numbers, if either is one and the other can be read as one.
+fn compare(left: &Item<'_>, right: &Item<'_>) -> Option<Ordering> {
+    let (a, b) = match (left.text(), right.text()) {
+        (Some(a), Some(b)) => (a, b),
+        (None, None) => return Some(Ordering::Equal),
+        _ => return None,
+    };
+    if left.kind() != Kind::Number && right.kind() != Kind::Number {
+        return Some(a.cmp(&b));
+    }
+    match (a.trim().parse::<i128>(), b.trim().parse::<i128>()) {
+        (Ok(a), Ok(b)) => Some(a.cmp(&b)),
+        _ => a.trim().parse::<f64>().ok()?.partial_cmp(&b.trim().parse().ok()?),
+    }
+}
+
+fn is_true(items: &[Item<'_>]) -> bool {
+    items.iter().any(|item| item.text().as_deref() == Some("true"))
+}
+
+impl Step {
+    fn follow<'a>(&'a self, root: Value<'a>, item: Item<'a>, out: &mut Vec<Item<'a>>) -> Result<(), String> {
+        match (self, &item) {
+            (Self::Filter(condition), _) => {
+                if is_true(&condition.select(root, &item)?) {
+                    out.push(item);
+                }
+            }
+            (Self::Fields(names), &Item::Found(record)) if record.kind() == Kind::Record => {
+                for name in names {
+                    let field = find(record.children().map(|field| (field.name(), field)), name)?;
+                    out.push(field.map_or(Item::Absent(record, name), Item::Found));
+                }
+            }
+            (Self::Fields(_), _) => out.push(Item::NULL),
+            (Self::Children, Item::Found(value)) => out.extend(value.children().map(Item::Found)),
+            (Self::Descendants(name), Item::Found(value)) => descend(*value, name.as_deref(), out),
+            (Self::Parent, Item::Absent(record, _)) => out.push(Item::Found(*record)),
+            (Self::Parent, Item::Found(value)) => out.extend(parent(root, *value).map(Item::Found)),
+            (Self::Elements(ranges), Item::Found(array)) if array.kind() == Kind::Array => {
+                let count = array.children().count() as i64;
+                let place = |index: i64| if index < 0 { count + index } else { index };
+                for &(first, last) in ranges {
+                    let wanted = (0..)
+                        .zip(array.children())
+                        .filter(|(at, _)| (place(first)..=place(last)).contains(at));
+                    out.extend(wanted.map(|(_, element)| Item::Found(element)));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn descend<'a>(value: Value<'a>, name: Option<&str>, out: &mut Vec<Item<'a>>) {
+    for child in value.children() {
+        if value.kind() == Kind::Record && name.is_none_or(|name| name == child.name()) {
+            out.push(Item::Found(child));
+        }
+        descend(child, name, out);
+    }
+}
+
+/// The nearest record around a value.
+fn parent<'a>(root: Value<'a>, value: Value<'a>) -> Option<Value<'a>> {
+    let before = (0..value.index).rev().map(|index| root.at(index));
+    before.filter(|around| around.kind() == Kind::Record).find(|around| around.after() > value.index)
+}

@@ -1,0 +1,143 @@
+//! Copies a record with some of its values replaced.
+
+use super::Item;
+use crate::records::number::is_number;
+use crate::records::record::{Kind, Record, Span, Value};
+use crate::records::{DateKind, MAX_DEPTH, MAX_RECORD_BYTES, MAX_VALUES};
+
+pub(crate) enum Replacement<'a> {
+    /// It stays a number or a boolean if it replaces one and can be read as one.
+    Text(String),
+    /// None is null, and several are a record of them.
+    Items(Vec<Item<'a>>),
+}
+
+/// Overwrites `out`. An absent field is added at the end of its record.
+pub(crate) fn rewrite<'a>(
+    record: &'a Record,
+    mut changes: Vec<(Item<'a>, Replacement<'a>)>,
+    out: &mut Record,
+) -> Result<(), String> {
+    out.restart(record.line());
+    out.has_schema = record.has_schema;
+    out.date_formats.clone_from(&record.date_formats);
+    changes.retain(|(place, _)| key(place).is_some());
+    changes.sort_by_key(|(place, _)| key(place));
+    changes.dedup_by_key(|(place, _)| key(place));
+    Copier { out: &mut *out }.copy(record.root(), "", &changes, 0)?;
+    match out.root().kind() {
+        Kind::Record => Ok(()),
+        _ => Err("the record itself can only be replaced by a record".into()),
+    }
+}
+
+/// Sorts a value's replacement before the fields that are added to it.
+fn key<'a>(place: &Item<'a>) -> Option<(usize, Option<&'a str>)> {
+    match place {
+        Item::Found(value) => Some((value.index, None)),
+        Item::Absent(record, name) => Some((record.index, Some(name))),
+        Item::Made(..) | Item::Moment(_) => None,
+    }
+}
+
+struct Copier<'a> {
+    out: &'a mut Record,
+}
+
+impl Copier<'_> {
+    fn copy(
+        &mut self,
+        value: Value<'_>,
+        name: &str,
+        changes: &[(Item<'_>, Replacement<'_>)],
+        depth: usize,
+    ) -> Result<(), String> {
+        let index = |place: &Item<'_>| key(place).map(|(index, _)| index);
+        let from_here = &changes[changes.partition_point(|(place, _)| index(place) < Some(value.index))..];
+        let own = &from_here[..from_here.partition_point(|(place, _)| index(place) == Some(value.index))];
+        if let Some((Item::Found(_), replacement)) = own.first() {
+            return self.replace(Some(value), name, replacement, depth);
+        }
+        if !value.kind().is_nested() {
+            return self.plain(value.kind(), name, value.text(), value.date_kind());
+        }
+        let opened = self.open(value.kind(), name, depth)?;
+        value.children().try_for_each(|child| self.copy(child, child.name(), from_here, depth + 1))?;
+        own.iter().try_for_each(|(place, new)| self.replace(None, place.name(), new, depth + 1))?;
+        self.out.close(opened);
+        Ok(())
+    }
+
+    fn replace(
+        &mut self,
+        old: Option<Value<'_>>,
+        name: &str,
+        new: &Replacement<'_>,
+        depth: usize,
+    ) -> Result<(), String> {
+        let items = match new {
+            Replacement::Text(text) => {
+                let kind = match old.map(Value::kind) {
+                    Some(Kind::Number) if is_number(text) => Kind::Number,
+                    Some(Kind::Boolean) if text == "true" || text == "false" => Kind::Boolean,
+                    _ => Kind::Text,
+                };
+                return self.plain(kind, name, text, None);
+            }
+            Replacement::Items(items) => items.as_slice(),
+        };
+        match (items, old) {
+            ([], Some(root)) if depth == 0 => self.copy(root, name, &[], depth),
+            ([], _) => self.item(&Item::NULL, name, depth),
+            ([one], _) if depth > 0 || one.kind() == Kind::Record => self.item(one, name, depth),
+            _ => {
+                let opened = self.open(Kind::Record, name, depth)?;
+                let mut names = foldhash::HashSet::default();
+                for item in items {
+                    if item.name().is_empty() || !names.insert(item.name()) {
+                        return Err(
+                            "the new values cannot form a record, as they lack names of their own".into()
+                        );
+                    }
+                    self.item(item, item.name(), depth + 1)?;
+                }
+                self.out.close(opened);
+                Ok(())
+            }
+        }
+    }
+
+    fn item(&mut self, item: &Item<'_>, name: &str, depth: usize) -> Result<(), String> {
+        match item {
+            Item::Found(value) => self.copy(*value, name, &[], depth),
+            other => {
+                let date = matches!(other, Item::Moment(_)).then_some(DateKind::Timestamp);
+                self.plain(other.kind(), name, &other.text().unwrap_or_default(), date)
+            }
+        }
+    }
+
+    fn open(&mut self, kind: Kind, name: &str, depth: usize) -> Result<usize, String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("the record would be nested more than {MAX_DEPTH} levels deep"));
+        }
+        let name = self.store(name)?;
+        Ok(self.out.open(kind, name))
+    }
+
+    fn plain(&mut self, kind: Kind, name: &str, text: &str, date: Option<DateKind>) -> Result<(), String> {
+        let (name, text) = (self.store(name)?, self.store(text)?);
+        self.out.push(kind, name, text);
+        if let Some(date) = date {
+            self.out.tag_last_as(date);
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, text: &str) -> Result<Span, String> {
+        if self.out.value_count() > MAX_VALUES || self.out.text.len() + text.len() > 2 * MAX_RECORD_BYTES {
+            return Err("the record would be too large".into());
+        }
+        Ok(self.out.store(text))
+    }
+}
