@@ -94,16 +94,22 @@ impl Names {
         self.list.iter().map(String::as_str)
     }
 
-    /// The same for the same names, whatever their order, case and outer spaces.
-    pub(crate) fn fingerprint(&self) -> u64 {
-        let hash = |name| xxhash_rust::xxh3::xxh3_64(folded(name).collect::<CompactString>().as_bytes());
-        self.iter().map(hash).fold(0, u64::wrapping_add)
+    fn schema_text(&self) -> &str {
+        self.definition.as_ref().map_or("", Definition::text)
     }
 
-    /// The first's names, then those that only the second has.
+    /// The same for the same schema, or else for the same names, whatever their order, case and outer spaces.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let hash = |name| xxhash_rust::xxh3::xxh3_64(folded(name).collect::<CompactString>().as_bytes());
+        self.iter()
+            .map(hash)
+            .fold(xxhash_rust::xxh3::xxh3_64(self.schema_text().as_bytes()), u64::wrapping_add)
+    }
+
+    /// The first's names, then those that only the second has. A schema is kept if both have it.
     pub(crate) fn union(first: &Arc<Self>, second: &Self) -> Arc<Self> {
         let is_new = |name: &&str| !first.loose.contains_key(&folded(name).collect::<CompactString>());
-        if !second.iter().any(|name| is_new(&name)) {
+        if first.schema_text() == second.schema_text() && !second.iter().any(|name| is_new(&name)) {
             return first.clone();
         }
         let mut all = Self::default();

@@ -1,7 +1,7 @@
 use super::*;
 use crate::engine::testing::{Runner, Workshop};
 use crate::engine::{ProcessorType, ServiceType};
-use crate::processors::distribute_record;
+use crate::processors::{distribute_record, merge_record};
 use crate::services::records::*;
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
@@ -215,6 +215,19 @@ fn every_reader_and_writer_can_use_the_registry() {
     assert!(
         runner.output("failure")[0]["record.error.message"].contains(r#"no schema "2"; it has ["order"]"#)
     );
+}
+
+#[test]
+fn only_records_of_one_schema_are_merged_into_avro() {
+    let properties = [SERVICES, &[("Minimum Number of Records", "2")]].concat();
+    let mut runner = workshop(CSV_IN, AVRO_OUT).runner(&merge_record::TYPE, &properties);
+    for value in ["1.5", "123456789012345678901234567890", "2.5", "x"] {
+        runner.enqueue(&[], format!("a\n{value}\n"));
+    }
+    let outputs = runner.run().output("merged").into_iter();
+    let mut merged: Vec<_> = outputs.map(|seen| converted((AVRO_IN, CSV_OUT), seen.content)).collect();
+    merged.sort();
+    assert_eq!(merged, [&b"a\n1.5\n2.5\n"[..], b"a\n123456789012345678901234567890\nx\n"]);
 }
 
 #[test]

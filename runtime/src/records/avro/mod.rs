@@ -33,6 +33,10 @@ impl Definition {
         Self { text: text.to_owned(), layout: OnceLock::new() }
     }
 
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     fn layout(&self) -> Result<Arc<Layout>, String> {
         self.layout.get_or_init(|| Layout::parse(&self.text).map(Arc::new)).clone()
     }
