@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from comparison import Case, FlowFile
+from comparison import Case, Difference, FlowFile
 
 LINES = "head\none 1\r\ntwo 22\n\nthree 333\n"
 ORDER = '{"id":7,"who":{"name":"Zoë"},"tags":["a",{"b":1.5},null],"none":null}'
@@ -74,7 +74,12 @@ CONTENT_CASES = [
          [having(a="x", n_1="1")], "success", read=sorted_json),
     Case("a regex in each line", "ReplaceText",
          {"Regular Expression": r"(\w+) (\d+)", "Replacement Value": "$2=${'$1':toUpper()}${a}"},
-         [having(LINES, a="$x")], "success"),
+         [having(LINES, a="x")], "success"),
+    Case("a dollar sign from an attribute", "ReplaceText",
+         {"Regular Expression": r"(\d+)", "Replacement Value": "$1 ${a}"},
+         [having("12", a="$x")], "success",
+         differs=Difference("An attribute's value does not decide whether $1 is a group.",
+                            nifi={"success": ["$1 $x"]}, ours={"success": ["12 $x"]})),
     Case("the defaults", "ReplaceText", {}, [LINES, ""], "success"),
     Case("a literal", "ReplaceText",
          {"Replacement Strategy": "Literal Replace", "Regular Expression": ".",
@@ -90,7 +95,7 @@ CONTENT_CASES = [
     Case("groups", "ExtractText", {"pair": r"(\w+) (\d+)", "whole": "tw."},
          [LINES, "nothing"], "matched, unmatched"),
     Case("repeating groups", "ExtractText",
-         {"n": r"(\d+)", "extract-text-enable-repeating-capture-group": "true",
+         {"n": r"(\d+)", "Enable repeating capture group": "true",
           "Include Capture Group 0": "false"}, [LINES], "matched"),
     Case("contains", "RouteOnContent",
          {"Match Requirement": "content must contain match", "digits": r"\d", "o": "o"},
