@@ -6,6 +6,7 @@ import pytest
 
 import peer
 from cases_content import CONTENT_CASES
+from cases_edges import EDGE_CASES
 from cases_records import RECORD_CASES
 from comparison import Case, OnNiFi, OnSluicegate, Outcome, run
 from rest import NiFi
@@ -13,7 +14,7 @@ from sluice import Sluice
 from tools import Need
 
 NEEDS: list[Need] = [peer]
-CASES = [*CONTENT_CASES, *RECORD_CASES]
+CASES = [*CONTENT_CASES, *EDGE_CASES, *RECORD_CASES]
 Results = dict[int, tuple[Outcome, Outcome]]
 
 # Sluicegate gives the cause of every failure in error.message, which NiFi mostly only logs.
