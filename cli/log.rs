@@ -40,8 +40,9 @@ pub struct Logger {
 impl Logger {
     pub fn install(destination: Destination) -> Result<Self> {
         let levels = std::env::var("SLUICE_LOG").ok().filter(|levels| !levels.is_empty());
+        // The Kafka client tells of every transaction and retry; what matters reaches the log as a fault.
         let levels: Targets =
-            levels.as_deref().unwrap_or("info").parse().context("cannot read SLUICE_LOG")?;
+            levels.as_deref().unwrap_or("info,krafka=off").parse().context("cannot read SLUICE_LOG")?;
         let logger = Self { ring: Log::default(), destination: Arc::new(Mutex::new(destination)) };
         tracing::subscriber::set_global_default(
             tracing_subscriber::registry().with(logger.clone()).with(levels),

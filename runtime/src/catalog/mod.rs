@@ -5,7 +5,7 @@ mod cluster;
 mod findings;
 mod parameters;
 mod parts;
-#[cfg(test)]
+#[cfg(all(test, feature = "kafka"))]
 mod reference;
 mod remote;
 mod sensitive;
@@ -38,6 +38,10 @@ pub const PROCESSORS: &[ProcessorType] = &[
     processors::generate_flowfile::TYPE,
     processors::get_file::TYPE,
     processors::invoke_http::TYPE,
+    #[cfg(feature = "kafka")]
+    processors::kafka::consume::TYPE,
+    #[cfg(feature = "kafka")]
+    processors::kafka::publish::TYPE,
     processors::list_file::TYPE,
     processors::listen_http::TYPE,
     processors::listen_syslog::TYPE,
@@ -48,6 +52,8 @@ pub const PROCESSORS: &[ProcessorType] = &[
     processors::map_cache::put::TYPE,
     processors::merge_content::TYPE,
     processors::merge_record::TYPE,
+    processors::mqtt::consume::TYPE,
+    processors::mqtt::publish::TYPE,
     processors::notify::TYPE,
     processors::put_file::TYPE,
     processors::replace_text::TYPE,
@@ -74,6 +80,8 @@ pub const SERVICES: &[ServiceType] = &[
     services::records::AVRO_READER,
     services::records::AVRO_REGISTRY,
     services::records::AVRO_WRITER,
+    #[cfg(feature = "kafka")]
+    services::kafka::TYPE,
     services::records::CSV_READER,
     services::records::CSV_WRITER,
     services::records::JSON_READER,

@@ -17,6 +17,8 @@ pub mod generate_flowfile;
 pub mod get_file;
 pub mod invoke_http;
 mod json_content;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 pub mod list_file;
 pub mod listen_http;
 pub mod listen_syslog;
@@ -28,11 +30,13 @@ pub mod map_cache;
 mod matching;
 pub mod merge_content;
 pub mod merge_record;
+pub mod mqtt;
 pub mod notify;
 #[cfg(test)]
 mod outside;
 pub mod pass_through;
 mod programs;
+mod publishing;
 pub mod put_file;
 pub mod records;
 pub mod replace_text;

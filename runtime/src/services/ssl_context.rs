@@ -180,6 +180,32 @@ impl SslContext {
     }
 }
 
+/// For a client that builds its own TLS configuration.
+#[cfg(feature = "kafka")]
+pub struct ClientPem {
+    /// Absent for the system's.
+    pub authorities: Option<Vec<u8>>,
+    /// The chain and its key.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+#[cfg(feature = "kafka")]
+impl SslContext {
+    pub fn has_fixed_version(&self) -> bool {
+        self.only_version.is_some()
+    }
+
+    /// Reads the files.
+    pub fn client_pem(&self) -> Result<ClientPem, String> {
+        // Its errors name the file at fault, and never quote a key.
+        self.client_config()?;
+        let identity =
+            self.identity.as_ref().map(|(chain, key)| Ok::<_, String>((chain.bytes()?, key.bytes()?)));
+        let authorities = self.authorities.as_ref().map(Pem::bytes);
+        Ok(ClientPem { authorities: authorities.transpose()?, identity: identity.transpose()? })
+    }
+}
+
 const NO_CERTIFICATE: &str = "a server's SSL context needs a certificate and its key";
 
 fn mismatch(chain: &Pem, key: &Pem) -> impl FnOnce(rustls::Error) -> String {

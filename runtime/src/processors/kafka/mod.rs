@@ -1,0 +1,23 @@
+//! ConsumeKafka and PublishKafka.
+
+pub mod consume;
+pub mod publish;
+#[cfg(test)]
+mod tests;
+
+use crate::engine::Property;
+use crate::services::kafka::KAFKA_CONNECTION;
+
+const CONNECTION: Property =
+    Property::new("Kafka Connection Service", "The cluster.").required().service(KAFKA_CONNECTION);
+const KEY_ENCODINGS: &[&str] = &["utf-8", "hex", "do-not-add"];
+
+fn is_topic_name(text: &str) -> Result<(), String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if (1..=249).contains(&text.len()) && text.chars().all(is_allowed) {
+        return Ok(());
+    }
+    Err(format!(
+        "{text:?} is not a topic's name, which has 1 to 249 letters, digits, dots, dashes and underscores"
+    ))
+}

@@ -1,0 +1,101 @@
+//! A run of a processor that publishes to a message broker.
+
+use crate::engine::{Failure, FlowFile, Invalid, Next, Outcome, Property, Relationship, Session, Setup};
+use crate::expression::Template;
+use crate::services::messages::{Fate, Parcel};
+use crate::store::lineage::Kind;
+
+/// Content is held in memory until the broker has it.
+const LARGEST_FLOWFILE: u64 = 250 << 20;
+
+pub struct Outlet {
+    /// For lineage.
+    broker: String,
+    demarcator: Option<Template>,
+    success: Relationship,
+    failure: Relationship,
+    /// Whether a refused FlowFile stays queued instead of going to `failure`.
+    pub keeps_refused: bool,
+    pub count_attribute: Option<&'static str>,
+}
+
+impl Outlet {
+    pub fn new(setup: &mut Setup, broker: String, demarcator: &Property) -> Result<Self, Invalid> {
+        Ok(Self {
+            broker,
+            demarcator: setup.optional_template(demarcator)?,
+            success: setup.relationship("success"),
+            failure: setup.relationship("failure"),
+            keeps_refused: false,
+            count_attribute: None,
+        })
+    }
+
+    /// `send` decides each parcel's fate. Its error is trouble with the broker, which the rest wait out.
+    pub fn run<E>(
+        &self,
+        session: &mut Session,
+        address: impl Fn(&FlowFile) -> Result<E, Failure>,
+        send: impl FnOnce(&Session, &mut Vec<Parcel<E>>) -> Result<Result<(), String>, Failure>,
+    ) -> Outcome {
+        let (mut flowfiles, mut parcels, mut next) = (Vec::new(), Vec::new(), Next::Ready);
+        for flowfile in session.take_batch()? {
+            match self.check(&flowfile).and_then(|demarcator| Ok((address(&flowfile)?, demarcator))) {
+                Ok((envelope, demarcator)) => {
+                    let content = session.read_all(&flowfile)?.into();
+                    parcels.push(Parcel { envelope, content, demarcator, fate: Fate::Waiting });
+                    flowfiles.push(flowfile);
+                }
+                Err(cause) => next = self.refuse(session, flowfile, &cause.to_string()),
+            }
+        }
+        if parcels.is_empty() {
+            return Ok(next);
+        }
+        session.waiting_on(&self.broker);
+        let outcome = send(session, &mut parcels)?;
+        for (mut flowfile, parcel) in flowfiles.into_iter().zip(parcels) {
+            match &parcel.fate {
+                Fate::Waiting => session.put_back(flowfile),
+                Fate::Refused(cause) => next = self.refuse(session, flowfile, cause),
+                Fate::Sent => {
+                    if let Some(name) = self.count_attribute {
+                        flowfile.set(name, parcel.messages().count().to_string());
+                    }
+                    session.record(&flowfile, Kind::Sent, &self.broker);
+                    session.transfer(flowfile, self.success);
+                }
+            }
+        }
+        outcome.map_or_else(|trouble| wait_out(session, &trouble), |()| Ok(next))
+    }
+
+    /// Returns its demarcator.
+    fn check(&self, flowfile: &FlowFile) -> Result<Option<String>, Failure> {
+        if flowfile.size() > LARGEST_FLOWFILE {
+            return Err(Failure::new("it is larger than 250 MB; split it first"));
+        }
+        let demarcator = self.demarcator.as_ref().map(|template| evaluate(template, flowfile));
+        Ok(demarcator.transpose()?.filter(|text| !text.is_empty()))
+    }
+
+    fn refuse(&self, session: &mut Session, flowfile: FlowFile, cause: &str) -> Next {
+        if self.keeps_refused {
+            session.put_back(flowfile);
+            session.error(cause);
+            return Next::Yield;
+        }
+        session.reject(flowfile, self.failure, cause);
+        Next::Ready
+    }
+}
+
+pub fn evaluate(template: &Template, flowfile: &FlowFile) -> Result<String, Failure> {
+    Ok(template.evaluate(&**flowfile).map_err(Failure::new)?.into_owned())
+}
+
+/// No FlowFile is at fault, so all keep their place and get no penalty.
+pub fn wait_out(session: &mut Session, trouble: &str) -> Outcome {
+    session.error(trouble);
+    Ok(Next::Yield)
+}

@@ -1,0 +1,193 @@
+"""ConsumeMQTT and PublishMQTT against Mosquitto, with its own clients on the other side."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from brokers import PASSWORD, USER, attributes, contents, deliver, fault, inbox
+from caches import end, item, tls_files
+from certificates import identity
+from rest import Json, until
+from sluice import Sluice
+from tools import Debian, Need, free_port, serving
+
+NEEDS: list[Need] = [
+    Debian("mosquitto", "mosquitto"),
+    Debian("mosquitto-clients", "mosquitto_pub"),
+    Debian("openssl", "openssl"),
+]
+VERSION = "MQTT Specification Version"
+VERSIONS = pytest.mark.parametrize("version", [4, 5])
+LASTING = {"Client ID": "lasting", "Session State": False}
+
+
+@dataclass(frozen=True)
+class Mosquitto:
+    port: int
+    log: Path
+
+    def run(self, program: str, *arguments: str, lines: str = "") -> list[str]:
+        command = [f"mosquitto_{program}", "-h", "127.0.0.1", "-p", str(self.port), *arguments]
+        ran = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=60)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout.splitlines()
+
+    def await_subscription(self, topic: str) -> None:
+        until(lambda: f" {topic}\n" in self.log.read_text())
+
+
+@contextmanager
+def mosquitto(folder: Path, port: int, *settings: str) -> Iterator[Mosquitto]:
+    # Naming the user keeps it from changing to one that the tests' namespace lacks.
+    lines = ["user root", "max_queued_messages 0", "log_type subscribe", "log_type notice"]
+    lines += [f"listener {port} 127.0.0.1", "allow_anonymous true", *settings]
+    (folder / "mosquitto.conf").write_text("\n".join([*lines, ""]))
+    log = folder / "mosquitto.log"
+    log.unlink(missing_ok=True)
+    with serving(["mosquitto", "-c", "mosquitto.conf"], port, log):
+        yield Mosquitto(port, log)
+
+
+@pytest.fixture
+def broker(tmp_path: Path) -> Iterator[Mosquitto]:
+    with mosquitto(tmp_path, free_port()) as running:
+        yield running
+
+
+def consumer(port: int, more: Json = None, name: str = "consume") -> str:
+    """Subscribes to `in/#`, and fills the queue `NAME-out`."""
+    properties = {"Broker URI": f"tcp://127.0.0.1:{port}", "Topic Filter": "in/#"}
+    properties |= {"Quality of Service": "1", **(more or {})}
+    processor = item("processors", name, properties, type="ConsumeMQTT")
+    return processor + end(name, "Message", f"{name}-out")
+
+
+def publisher(port: int, topic: str, more: Json = None) -> str:
+    """Publishes what is delivered, and fills the queues `sent` and `failed`."""
+    properties = {"Broker URI": f"tcp://127.0.0.1:{port}", "Topic": topic}
+    properties |= {"Quality of Service": "1", "Retain Message": "false", **(more or {})}
+    processor = item("processors", "publish", properties, type="PublishMQTT")
+    ends = end("publish", "success", "sent") + end("publish", "failure", "failed")
+    return inbox("publish") + processor + ends
+
+
+@VERSIONS
+def test_every_qos_goes_both_ways(broker: Mosquitto, sluice: Sluice, version: int) -> None:
+    listener = ("sub", "-i", "listener", "-c", "-q", "2", "-t", "out/#")
+    broker.run(*listener, "-E")
+    broker.run("pub", "-t", "in/a/ü", "-q", "2", "-r", "-m", "kept")
+    sending = {"Quality of Service": "${filename:substring(0,1)}", "Message Demarcator": "\n"}
+    sending |= {"Retain Message": "${filename:equals('0')}"}
+    sluice.serve(
+        consumer(broker.port, {VERSION: version, "Quality of Service": 2})
+        + publisher(broker.port, "out/${filename}", {VERSION: version, **sending})
+    )
+    until(lambda: sluice.queued("consume-out"))
+    for qos in "01":
+        broker.run("pub", "-t", "in/b", "-q", qos, "-m", qos)
+    until(lambda: sluice.queued("consume-out") == 3)
+    received = attributes(sluice, "consume-out")
+    expected = {"mqtt.topic": "in/a/ü", "mqtt.topic.segment.2": "ü", "mqtt.isRetained": "true"}
+    assert expected.items() <= received[0].items()
+    assert sorted(each["mqtt.qos"] for each in received) == ["0", "1", "2"]
+    assert sorted(contents(sluice, "consume-out")) == ["0", "1", "kept"]
+
+    numbers = [str(number) for number in range(100)]
+    for name in ("0", "1", "2", "1+wild", "7"):
+        deliver(sluice, name, "\n".join(numbers))
+    until(lambda: sluice.queued("sent") == 3 and sluice.queued("failed") == 2)
+    # The hundred of QoS 0 were not kept for it, but for the one that is retained.
+    heard = broker.run(*listener, "-C", "201", "-F", "%q %t %p")
+    for qos in "12":
+        lines = [line for line in heard if line.startswith(qos)]
+        assert lines == [f"{qos} out/{qos} {number}" for number in numbers]
+    assert broker.run("sub", "-t", "out/0", "-C", "1") == ["99"]
+
+
+@pytest.mark.parametrize(("version", "qos"), [(4, "1"), (5, "1"), (4, "2")])
+def test_kills_under_load_lose_nothing(
+    broker: Mosquitto, sluice: Sluice, version: int, qos: str
+) -> None:
+    settings = {VERSION: version, "Quality of Service": qos, "Max Queue Size": 5, **LASTING}
+    sluice.serve(consumer(broker.port, settings))
+    broker.await_subscription("in/#")
+    sent: list[str] = []
+    for _ in range(3):
+        numbers = [str(len(sent) + number) for number in range(1000)]
+        broker.run("pub", "-t", "in/n", "-q", qos, "-l", lines="\n".join([*numbers, ""]))
+        sluice.kill()
+        sluice.serve()
+        sent += numbers
+    until(lambda: sluice.queued("consume-out") >= len(sent))
+    until(lambda: set(contents(sluice, "consume-out")) == set(sent), pause=1)
+    # Without acknowledgements, all would have come again after each kill.
+    assert sluice.queued("consume-out") < len(sent) + 500
+
+
+def test_a_full_queue_leaves_messages_with_the_broker(broker: Mosquitto, sluice: Sluice) -> None:
+    flow = consumer(broker.port, {"Max Queue Size": 1, **LASTING})
+    sluice.serve(flow.replace("max-count = 0", "max-count = 5"))
+    broker.await_subscription("in/#")
+    numbers = [str(number) for number in range(10, 60)]
+    broker.run("pub", "-t", "in/n", "-q", "1", "-l", lines="\n".join([*numbers, ""]))
+    until(lambda: sluice.queued("consume-out") == 5)
+    sluice.kill()
+    sluice.serve(flow)
+    until(lambda: set(contents(sluice, "consume-out")) == set(numbers))
+
+
+def test_data_waits_for_the_broker(sluice: Sluice, tmp_path: Path) -> None:
+    port = free_port()
+    sluice.serve(consumer(port) + publisher(port, "in/${filename}", {"Retain Message": True}))
+    for name in ("first", "second"):
+        deliver(sluice, name, name)
+        until(lambda: all(f":{port}" in fault(sluice, it) for it in ("consume", "publish")))
+        until(lambda: sluice.queued("to-publish") == 1 and fault(sluice, "publish"))
+        with mosquitto(tmp_path, port):
+            until(lambda: name in contents(sluice, "consume-out"))  # noqa: B023
+            until(lambda: not fault(sluice, "consume") and not fault(sluice, "publish"))
+    assert (sluice.queued("sent"), sluice.queued("failed")) == (2, 0)
+
+
+@VERSIONS
+def test_password_tls_and_last_will(sluice: Sluice, tmp_path: Path, version: int) -> None:
+    own, plain, port = identity(tmp_path, "broker"), free_port(), free_port()
+    subprocess.run(
+        ["mosquitto_passwd", "-c", "-b", "users", USER, PASSWORD], cwd=tmp_path, check=True
+    )
+    settings = ["password_file users", f"listener {port} 127.0.0.1", "require_certificate true"]
+    settings += [f"cafile {own.authority}", f"certfile {own.certificate}", f"keyfile {own.key}"]
+    login = {
+        "Broker URI": f"ssl://127.0.0.1:{free_port()},ssl://localhost:{port}",
+        "Username": USER,
+    }
+    login |= {"Password": PASSWORD, "SSL Context Service": "tls", VERSION: str(version)}
+    will = {"Last Will Message": "gone", "Last Will Topic": "will", "Last Will Retain": "true"}
+    files = tls_files(identity(tmp_path, "client"))
+    with mosquitto(tmp_path, plain, *settings) as broker:
+        deliver(sluice, "a", "hello")
+        sluice.serve(
+            item("services", "tls", files, type="PEMEncodedSSLContextProvider")
+            + consumer(port, login | will)
+            + consumer(port, login | {"Password": "not-the-password"}, "mistyped")
+            + publisher(port, "in/a", login | {"Retain Message": "true"})
+        )
+        until(lambda: contents(sluice, "consume-out") == ["hello"])
+        until(lambda: "refused the connection" in fault(sluice, "mistyped"))
+        sluice.kill()
+        assert broker.run("sub", "-t", "will", "-C", "1") == ["gone"]
+
+
+def test_what_the_broker_refuses_goes_to_failure(sluice: Sluice, tmp_path: Path) -> None:
+    (tmp_path / "rules").write_text("topic readwrite out/open\ntopic readwrite out/large\n")
+    with mosquitto(tmp_path, free_port(), "acl_file rules", "max_packet_size 1000") as broker:
+        for name, content in {"barred": "x", "large": "x" * 1000, "open": "x"}.items():
+            deliver(sluice, name, content)
+        sluice.serve(publisher(broker.port, "out/${filename}", {VERSION: 5}))
+        until(lambda: (sluice.queued("sent"), sluice.queued("failed")) == (1, 2))
+    causes = {each["filename"]: each["error.message"] for each in attributes(sluice, "failed")}
+    assert "NotAuthorized" in causes["barred"] and "1000 bytes" in causes["large"]
