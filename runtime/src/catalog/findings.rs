@@ -52,7 +52,7 @@ impl<'a> Findings<'a> {
 
     /// The value of a setting, or a problem with it.
     pub fn parsed<T>(&mut self, id: &str, field: &str, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| drop(self.problem(id, field, format!("{field}: {message}")))).ok()
+        result.map_err(|message| _ = self.problem(id, field, format!("{field}: {message}"))).ok()
     }
 
     pub fn is_faulty(&self, id: &str) -> bool {

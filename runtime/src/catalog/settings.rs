@@ -89,7 +89,7 @@ fn tasks(processor: &Processor, kind: &ProcessorType, findings: &mut Findings) -
         }
         tasks @ 1..=MAX_TASKS => return tasks as usize,
         _ => {
-            drop(findings.problem(&processor.id, FIELD, format!("{FIELD}: it must be from 1 to {MAX_TASKS}")))
+            findings.problem(&processor.id, FIELD, format!("{FIELD}: it must be from 1 to {MAX_TASKS}"));
         }
     }
     1

@@ -27,7 +27,7 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
     let file =
         disk::read_flow(&flow_file).and_then(FlowText::parse).map_err(|problem| in_file(placed(&problem)))?;
     let absolute = std::path::absolute(&flow_file).map_err(|error| in_file(error.to_string()))?;
-    let options = Options { batch_mode: until_idle, ..Options::default() };
+    let options = Options { batch_mode: until_idle, flow_file: Some(absolute.clone()), ..Options::default() };
     let engine = Engine::open(&data, options).map_err(|error| error.to_string())?;
     let run_states = RunStates::load(&engine, &file.flow);
     if until_idle {

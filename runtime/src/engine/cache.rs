@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::clock::Now;
 use super::ledger::Ledger;
 use crate::gates::Entry;
-use crate::store::{IdSource, Row};
+use crate::store::IdSource;
 
 /// Each row holds a revision, then the value.
 pub(super) const SPACE: &str = "cache";
@@ -175,8 +175,7 @@ impl OwnCache<'_> {
     }
 
     fn save(&mut self, key: &str, row: Option<Vec<u8>>) {
-        let Row { table, space, key, value } = Row::state(SPACE, key, row);
-        self.ledger.journal.rows.insert((table, space, key), value);
+        self.ledger.journal.rows.insert((SPACE.into(), key.into()), row);
         self.ledger.cache.changed_in = self.ledger.journal.next_cut;
     }
 }

@@ -19,20 +19,20 @@ pub struct Now {
 pub struct Clock {
     start: Now,
     started: Instant,
-    /// In tests, time moves only when it is told to.
-    manual: Option<AtomicU64>,
+    /// In tests, time moves only when it is told to: the uptime and the wall time that have passed.
+    manual: Option<[AtomicU64; 2]>,
 }
 
 impl Clock {
     pub fn new(uptime: u64, manual: bool) -> Self {
         // An uptime of zero stands for "never".
         let start = Now { uptime: uptime + 1, wall: system_time() };
-        Self { start, started: Instant::now(), manual: manual.then(AtomicU64::default) }
+        Self { start, started: Instant::now(), manual: manual.then(Default::default) }
     }
 
     pub fn now(&self) -> Now {
-        match self.manual.as_ref().map(|elapsed| elapsed.load(Relaxed)) {
-            Some(elapsed) => Now { uptime: self.start.uptime + elapsed, wall: self.start.wall + elapsed },
+        match self.manual.as_ref().map(|elapsed| elapsed.each_ref().map(|time| time.load(Relaxed))) {
+            Some([uptime, wall]) => Now { uptime: self.start.uptime + uptime, wall: self.start.wall + wall },
             None => Now {
                 uptime: self.start.uptime + self.started.elapsed().as_millis() as u64,
                 wall: system_time(),
@@ -50,8 +50,10 @@ impl Clock {
     }
 
     #[cfg(test)]
-    pub fn advance(&self, duration: Duration) {
-        self.manual.as_ref().expect("a manual clock").fetch_add(millis(duration), Relaxed);
+    pub fn advance(&self, uptime: Duration, wall: Duration) {
+        for (elapsed, more) in self.manual.as_ref().expect("a manual clock").iter().zip([uptime, wall]) {
+            elapsed.fetch_add(millis(more), Relaxed);
+        }
     }
 }
 

@@ -179,7 +179,13 @@ impl Settlement<'_> {
         self.cached.insert(key, value);
     }
 
-    pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
+    /// Time on hold is taken off the FlowFile's age, or the next queue might expire it at once.
+    pub fn transfer(&mut self, mut flowfile: FlowFile, to: Relationship) {
+        if let Some(origin) = flowfile.origin {
+            let (queue, wall) = (&self.desk.ledger.queues[origin.queue as usize], self.desk.now.wall);
+            let held = queue.time_on_hold(origin.chunk, origin.slot, wall);
+            flowfile.data.created += held.min(wall.saturating_sub(flowfile.data.created));
+        }
         let until = self.desk.now.uptime.saturating_add(self.wiring.penalty);
         self.outbox.transfer(flowfile, to, self.wiring, self.ids, until);
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
-use crate::store::{Body, ChunkId, FileId, Table, lineage};
+use crate::store::{Body, ChunkId, FileId, lineage};
 
 /// Bodies that are on disk stay in memory up to this weight.
 const CACHE_WEIGHT: usize = 16 << 20;
@@ -21,7 +21,8 @@ pub struct Journal {
     pub chunks: HashSet<ChunkKey>,
     pub removed: Vec<ChunkId>,
     pub damaged: Vec<(ChunkId, String)>,
-    pub rows: HashMap<(Table, CompactString, CompactString), Option<Vec<u8>>>,
+    /// By space and key.
+    pub rows: HashMap<(CompactString, CompactString), Option<Vec<u8>>>,
     pub lineage: Vec<lineage::Batch>,
     /// The weight of the bodies that are not on disk yet.
     pub unwritten: usize,

@@ -10,7 +10,7 @@ use super::cache::{self, Cached};
 use super::journal::Journal;
 use super::queue::Queue;
 use crate::gates::Board;
-use crate::store::{ChunkId, Cut, Recovered, Row, Table};
+use crate::store::{ChunkId, Cut, Recovered, Row};
 
 const SIGNALS: &str = "signals";
 pub(super) const OVERRIDES: &str = "overrides";
@@ -79,13 +79,10 @@ impl Ledger {
     }
 
     pub fn put(&mut self, row: Row) {
-        if row.table == Table::State {
-            if self.values.get(&row.space, &row.key) == row.value.as_deref() {
-                return;
-            }
+        if self.values.get(&row.space, &row.key) != row.value.as_deref() {
             self.values.set(&row.space, &row.key, row.value.clone());
+            self.journal.rows.insert((row.space, row.key), row.value);
         }
-        self.journal.rows.insert((row.table, row.space, row.key), row.value);
     }
 
     pub fn is_dirty(&self) -> bool {
@@ -135,7 +132,7 @@ impl Ledger {
         cut.new_files.sort_unstable();
         writing.chunks.sort_unstable_by_key(|(.., id)| *id);
         let rows = std::mem::take(&mut journal.rows).into_iter();
-        cut.rows.extend(rows.map(|((table, space, key), value)| Row { table, space, key, value }));
+        cut.rows.extend(rows.map(|((space, key), value)| Row { space, key, value }));
         let signals = self.board.take_unsaved();
         cut.rows.extend(signals.map(|(key, entry)| Row::state(SIGNALS, &key, entry.and_then(to_json))));
         (cut, writing)

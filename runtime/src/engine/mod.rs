@@ -38,7 +38,7 @@ mod transfer;
 mod waker;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -58,10 +58,9 @@ pub use flowfile::{Family, FlowFile};
 pub use inlet::{Inlet, NoRoom};
 pub use inspect::Disposed;
 pub use processor::{Failure, Next, Outcome, Permit, Processor, Relationship};
-pub use queue::Line;
 pub use report::{NodeReport, Notice, Report, Severity};
 pub use session::Session;
-pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, closest, parse_number};
+pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, parse_number};
 pub use waker::Waker;
 
 use crate::gates::{Board, Override};
@@ -79,17 +78,19 @@ pub struct Options {
     /// Each source runs until it finds nothing new. See `Engine::is_idle`.
     pub batch_mode: bool,
     pub durability: Durability,
+    /// Like the data folder, it is never taken for data.
+    pub flow_file: Option<PathBuf>,
     /// Without threads and a real clock, a test drives every step.
     pub manual: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { batch_mode: false, durability: Durability::FULL, manual: false }
+        Self { batch_mode: false, durability: Durability::FULL, flow_file: None, manual: false }
     }
 }
 
-/// No method but `open`, `shutdown` and those that read the archive waits for the disk.
+/// No method here but `open` and `shutdown` waits for the disk.
 /// Dropping it without `shutdown` is like a crash.
 pub struct Engine {
     core: Arc<Core>,
@@ -100,6 +101,8 @@ struct Core {
     state: Mutex<State>,
     store: Store,
     clock: Clock,
+    /// The data folder and the flow file, with links resolved.
+    own_paths: Vec<PathBuf>,
     bells: Arc<Bells>,
     progress: watch::Sender<Progress>,
     /// Held for the whole of a cut.
@@ -113,6 +116,8 @@ impl Engine {
         let (store, recovered) = Store::open(folder, options.durability)?;
         let (clock, progress) = (Clock::new(recovered.uptime, options.manual), Progress::at(recovered.cut));
         let (ledger, damage) = Ledger::restore(recovered, std::iter::empty());
+        let own_paths =
+            options.flow_file.as_deref().into_iter().chain([folder]).flat_map(Path::canonicalize).collect();
         let bells = Arc::new(Bells::default());
         let core = Arc::new_cyclic(|core| Core {
             state: Mutex::new(State {
@@ -139,6 +144,7 @@ impl Engine {
             }),
             store,
             clock,
+            own_paths,
             bells,
             progress: watch::Sender::new(progress),
             unfinished: Mutex::default(),
@@ -237,7 +243,7 @@ impl Engine {
         self.core.state.lock().is_idle()
     }
 
-    /// All values of a space in `Table::State`. Name spaces `control/…` to stay clear of the engine's.
+    /// All values of a space. Name spaces `control/…` to stay clear of the engine's.
     pub fn values(&self, space: &str) -> BTreeMap<String, Vec<u8>> {
         self.core.state.lock().ledger.values.all(space)
     }
@@ -247,16 +253,6 @@ impl Engine {
         let mut state = self.core.state.lock();
         rows.into_iter().for_each(|row| state.ledger.put(row));
         state.changed([], self.core.clock.now());
-    }
-
-    /// Reads `Table::Archive` as of the last cut.
-    pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        self.core.store.read_archive(space, key)
-    }
-
-    /// In order, as of the last cut.
-    pub fn archive_keys(&self, space: &str) -> Result<Vec<String>, StoreError> {
-        self.core.store.archive_keys(space)
     }
 
     /// Returns once everything done so far is durable.

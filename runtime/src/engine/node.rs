@@ -31,6 +31,8 @@ pub struct Wiring {
     pub is_gate: bool,
     /// It runs without input.
     pub is_source: bool,
+    /// All that it puts out goes to processors that send signals.
+    pub feeds_signals: bool,
 }
 
 pub struct WiredRoute {
@@ -189,7 +191,8 @@ impl Node {
         }
         // Others may go further than sources, so that what is under way can drain.
         let cap = if wiring.is_source { pressure.dirty_cap } else { 2 * pressure.dirty_cap };
-        if wiring.is_source && pressure.disk_low {
+        // Signals go on, since they are what lets a gate's backlog leave the disk.
+        if wiring.is_source && pressure.disk_low && !wiring.feeds_signals {
             Some(Idle::DiskLow)
         } else {
             (ledger.journal.unwritten > cap && wiring.execution != Execution::Sink)
@@ -265,11 +268,11 @@ impl Node {
     }
 
     /// Whether batch mode should wait for it. Whatever only fails again and again is stuck.
-    pub fn can_move(&self) -> bool {
+    pub fn can_move(&self, is_in_cycle: impl FnOnce() -> bool) -> bool {
         match self.idle {
             Idle::Working | Idle::Resting | Idle::AwaitingStore | Idle::Scheduled(_) => true,
             Idle::Yielded(until) => self.fault.is_none() || until <= self.retry_until,
-            Idle::Penalized(until) => until <= self.retry_until,
+            Idle::Penalized(until) => until <= self.retry_until || self.fault.is_none() && !is_in_cycle(),
             Idle::Off | Idle::Standby | Idle::NoInput | Idle::OutputFull(_) | Idle::DiskLow => self.tasks > 0,
         }
     }

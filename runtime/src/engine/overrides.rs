@@ -9,7 +9,6 @@ use super::queue::Holds;
 use super::report::Severity;
 use super::state::State;
 use crate::gates::Override;
-use crate::store::Table;
 
 impl Session {
     /// Adopts overrides that were set elsewhere. Takes effect at once, commit or not.
@@ -27,14 +26,12 @@ impl State {
         if overrides == before {
             return;
         }
-        overrides.credited_to = now.uptime;
+        overrides.credited_to = (now.uptime, now.wall);
         let Ledger { queues, journal, board, .. } = &mut self.ledger;
         board.set_overrides(wait, overrides);
-        journal
-            .rows
-            .insert((Table::State, OVERRIDES.into(), wait.into()), board.overrides(wait).and_then(to_json));
+        journal.rows.insert((OVERRIDES.into(), wait.into()), board.overrides(wait).and_then(to_json));
         for &input in self.node_indexes.get(wait).map_or(&[][..], |node| &self.nodes[*node].inputs) {
-            queues[input].credit_holds(before.credited_to, now.uptime, journal);
+            queues[input].credit_holds(now, journal);
             queues[input].set_holds(holds(board.overrides(wait)));
             queues[input].wake_all();
         }
@@ -52,6 +49,7 @@ impl State {
 pub fn holds(overrides: Option<&Override>) -> Holds {
     let holds = |state: &GateOverride| state.mode == GateMode::Hold;
     overrides.map_or_else(Holds::default, |overrides| Holds {
+        since: overrides.credited_to,
         all: overrides.whole.as_ref().is_some_and(holds),
         keys: overrides.keys.iter().map(|(key, state)| (key.into(), holds(state))).collect(),
     })

@@ -32,8 +32,12 @@ impl State {
         for index in 0..self.ledger.queues.len() {
             self.wire_queue(index, plans.get(&index).copied());
         }
+        let sends_signals =
+            |work: &Work| work.execution == Execution::Gate && work.processor.longest_wait().is_none();
+        let signallers = blueprint.nodes.iter().filter(|plan| plan.work.as_ref().is_some_and(sends_signals));
+        let signallers: Vec<usize> = signallers.map(|plan| self.node_indexes[&plan.id]).collect();
         for plan in &blueprint.nodes {
-            self.wire_node(self.node_indexes[&plan.id], plan, now);
+            self.wire_node(self.node_indexes[&plan.id], plan, &signallers, now);
         }
         for node in self.nodes.iter_mut().filter(|node| !node.listed && node.wiring.is_some()) {
             (node.wiring, node.running, node.once) = (None, false, false);
@@ -68,8 +72,8 @@ impl State {
         }
     }
 
-    fn wire_node(&mut self, index: usize, plan: &NodePlan, now: Now) {
-        let wiring = plan.work.as_ref().map(|work| Arc::new(self.wiring(index, work)));
+    fn wire_node(&mut self, index: usize, plan: &NodePlan, signallers: &[usize], now: Now) {
+        let wiring = plan.work.as_ref().map(|work| Arc::new(self.wiring(index, work, signallers)));
         if let Some(work) = &plan.work {
             if let Some(permit) = work.settings.permit.clone() {
                 permit.attend(Waker::new(self.pools.core.clone(), index));
@@ -92,7 +96,7 @@ impl State {
         node.set_running(plan.running, now);
     }
 
-    fn wiring(&mut self, index: usize, work: &Work) -> Wiring {
+    fn wiring(&mut self, index: usize, work: &Work, signallers: &[usize]) -> Wiring {
         let node = &self.nodes[index];
         let mut outputs: Vec<usize> = Vec::new();
         let mut output = |id: &String| {
@@ -109,7 +113,11 @@ impl State {
             retried: retried.contains(&route.relationship),
         });
         let routes = routes.collect();
+        let to_signaller = |output: &usize| {
+            self.ledger.queues[*output].consumer.is_some_and(|node| signallers.contains(&node))
+        };
         Wiring {
+            feeds_signals: !outputs.is_empty() && outputs.iter().all(to_signaller),
             id: node.id.clone(),
             space: format!("component/{}", node.id).into(),
             processor: work.processor.clone(),

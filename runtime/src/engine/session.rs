@@ -120,6 +120,11 @@ impl Session {
         self.core.state.lock().batch_mode
     }
 
+    /// The runtime's data folder and flow file, with links resolved. A source must leave them alone.
+    pub fn own_paths(&self) -> &[std::path::PathBuf] {
+        &self.core.own_paths
+    }
+
     /// Whether anything but the processor itself feeds it.
     pub fn has_upstream(&self) -> bool {
         !self.wiring.is_source

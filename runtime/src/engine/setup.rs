@@ -10,6 +10,7 @@ use sluicegate_protocol::{ExpressionSupport, Problem};
 
 use super::{About, Property, Relationship, Service};
 use crate::expression::{JavaRegex, NoSubject, Scope, Template, substitute_parameters};
+use crate::flow::did_you_mean;
 
 /// What a component can see of the flow around it.
 pub struct Surroundings<'a> {
@@ -86,7 +87,7 @@ impl<'a> Setup<'a> {
                 }
                 None if self.about.user_defined.is_none() => {
                     let names = self.about.properties.iter().map(|property| property.name);
-                    let suggestion = closest(key, names).map(|name| format!("did you mean {name:?}?"));
+                    let suggestion = did_you_mean(key, names);
                     let problem = problem(key, format!("{} has no such property", self.about.name));
                     self.problems.push(Problem { suggestion, ..problem });
                 }
@@ -339,13 +340,6 @@ pub fn parse_number(text: &str, range: RangeInclusive<u64>) -> Result<u64, Strin
         (least, u64::MAX) => format!("{text:?} is not a whole number of at least {least}"),
         (least, most) => format!("{text:?} is not a whole number from {least} to {most}"),
     })
-}
-
-/// The known name that `typed` most likely means.
-pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
 fn problem(field: &str, message: impl Display) -> Problem {

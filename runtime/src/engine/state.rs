@@ -225,6 +225,17 @@ impl State {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.after_cut.is_empty() && self.pools.are_idle() && !self.nodes.iter().any(Node::can_move)
+        let can_move = |(index, node): (usize, &Node)| node.can_move(|| self.is_in_cycle(index));
+        self.after_cut.is_empty() && self.pools.are_idle() && !self.nodes.iter().enumerate().any(can_move)
+    }
+
+    fn is_in_cycle(&self, start: usize) -> bool {
+        let (mut seen, mut open) = (BTreeSet::new(), vec![start]);
+        while let Some(node) = open.pop() {
+            let feeders =
+                self.nodes[node].inputs.iter().filter_map(|input| self.ledger.queues[*input].producer);
+            open.extend(feeders.filter(|feeder| seen.insert(*feeder)));
+        }
+        seen.contains(&start)
     }
 }

@@ -42,6 +42,8 @@ impl Core {
         if matches!(want.source, Source::LoopsFirst) {
             inputs.sort_by_key(|input| !wiring.is_loop(*input));
         }
+        let expired: Vec<u64> =
+            wiring.inputs.iter().map(|input| state.ledger.queues[*input].expired).collect();
         let mut search = Search { wiring, inputs, next_places: vec![0; wiring.inputs.len()], now };
         let (mut picks, mut count, mut weight, mut bytes) = (Vec::new(), 0, 0, 0);
         while count < want.most && weight < TAKE_WEIGHT && bytes < TAKE_BYTES {
@@ -69,9 +71,10 @@ impl Core {
                 }
             }
         }
-        if state.ledger.is_dirty() && state.dirty_since.is_none() {
-            // Something expired on the way.
-            state.changed(wiring.inputs.iter().copied(), now);
+        for (&input, before) in wiring.inputs.iter().zip(expired) {
+            if state.report_expiries(input, before, now) {
+                state.changed([input], now);
+            }
         }
         drop(state);
         flowfiles.reserve(count - flowfiles.len());

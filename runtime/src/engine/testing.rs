@@ -44,7 +44,12 @@ impl Engine {
     }
 
     pub fn advance(&self, duration: Duration) {
-        self.core.clock.advance(duration);
+        self.core.clock.advance(duration, duration);
+    }
+
+    /// Lets time pass as it does while no runtime runs.
+    pub fn sleep_through(&self, duration: Duration) {
+        self.core.clock.advance(Duration::ZERO, duration);
     }
 
     pub fn queue(&self, id: &str) -> ConnectionStatus {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::MutexGuard;
 
 use super::Core;
+use super::clock::Now;
 use super::ledger::Ledger;
 use super::pool::{Item, Lane};
 use super::report::Severity;
@@ -82,15 +83,17 @@ impl Core {
             state.changed([index], now);
             MutexGuard::bump(state);
         }
-        let queue = &state.ledger.queues[index];
-        if queue.expired > before {
-            let id = queue.id.clone();
-            state.notice(
-                Severity::Warning,
-                &id,
-                "FlowFiles expired and were dropped".into(),
-                self.clock.now(),
-            );
+        state.report_expiries(index, before, self.clock.now());
+    }
+}
+
+impl State {
+    /// Says whether any have expired since the queue's total was `before`.
+    pub fn report_expiries(&mut self, queue: usize, before: u64, now: Now) -> bool {
+        let (id, total) = (self.ledger.queues[queue].id.clone(), self.ledger.queues[queue].expired);
+        if total > before {
+            self.notice(Severity::Warning, &id, "FlowFiles expired and were dropped".into(), now);
         }
+        total > before
     }
 }

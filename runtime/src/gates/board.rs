@@ -37,8 +37,8 @@ impl Signal {
 pub struct Override {
     pub whole: Option<GateOverride>,
     pub keys: BTreeMap<String, GateOverride>,
-    /// The uptime up to which held FlowFiles have been credited with their time.
-    pub credited_to: u64,
+    /// The uptime and wall time up to which held FlowFiles have been credited with their time.
+    pub credited_to: (u64, u64),
 }
 
 impl Override {

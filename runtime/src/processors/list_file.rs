@@ -107,7 +107,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 
 impl Processor for ListFile {
     fn run(&self, session: &mut Session) -> Outcome {
-        let (listing, mut known) = (self.selection.list(session.now()), session.all_state());
+        let (listing, mut known) = (self.selection.list(session), session.all_state());
         let mut fresh = Vec::new();
         for file in listing.files {
             if known.remove(&state_key(&file.path)) != Some(postcard::to_allocvec(&file.stamp)?)

@@ -35,18 +35,9 @@ impl Cut {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Table {
-    /// Read whole at start-up.
-    State,
-    /// Read by key when asked for.
-    Archive,
-}
-
 /// A keyed value; `None` deletes it.
 #[derive(Debug)]
 pub struct Row {
-    pub table: Table,
     pub space: CompactString,
     pub key: CompactString,
     pub value: Option<Vec<u8>>,
@@ -66,10 +57,6 @@ pub struct Recovered {
 
 impl Row {
     pub fn state(space: &str, key: &str, value: Option<Vec<u8>>) -> Self {
-        Self { table: Table::State, space: space.into(), key: key.into(), value }
-    }
-
-    pub fn archive(space: &str, key: &str, value: Option<Vec<u8>>) -> Self {
-        Self { table: Table::Archive, ..Self::state(space, key, value) }
+        Self { space: space.into(), key: key.into(), value }
     }
 }

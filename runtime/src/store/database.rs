@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::error::At;
 use super::identity::BOOT_GAP;
-use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, Table, chunk};
+use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, chunk};
 
 const FORMAT: i64 = 1;
 const PAGE_SIZE: usize = 16 << 10;
@@ -23,8 +23,7 @@ const SCHEMA: &str = "
     CREATE TABLE bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE spilled (id INTEGER PRIMARY KEY);
     CREATE TABLE damaged (id INTEGER PRIMARY KEY, queue TEXT, entry BLOB, reason TEXT NOT NULL);
-    CREATE TABLE state (space TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;
-    CREATE TABLE archive (space TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (space, key));";
+    CREATE TABLE state (space TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;";
 
 pub struct Database {
     path: PathBuf,
@@ -198,19 +197,10 @@ impl Database {
                 run("DELETE FROM spilled WHERE id = ?", params![*id as i64])?;
             }
             for row in &cut.rows {
-                let (put, delete) = match row.table {
-                    Table::State => (
-                        "REPLACE INTO state VALUES (?, ?, ?)",
-                        "DELETE FROM state WHERE (space, key) = (?, ?)",
-                    ),
-                    Table::Archive => (
-                        "REPLACE INTO archive VALUES (?, ?, ?)",
-                        "DELETE FROM archive WHERE (space, key) = (?, ?)",
-                    ),
-                };
+                let (space, key) = (row.space.as_str(), row.key.as_str());
                 match &row.value {
-                    Some(value) => run(put, params![row.space.as_str(), row.key.as_str(), value])?,
-                    None => run(delete, params![row.space.as_str(), row.key.as_str()])?,
+                    Some(value) => run("REPLACE INTO state VALUES (?, ?, ?)", params![space, key, value])?,
+                    None => run("DELETE FROM state WHERE (space, key) = (?, ?)", params![space, key])?,
                 };
             }
             let head = [cut.number, cut.uptime, issued].map(|number| number as i64);
@@ -250,20 +240,6 @@ impl Database {
             select.query_row([id as i64], |row| row.get(0)).optional()
         })?;
         Ok(size.unwrap_or(0).unsigned_abs())
-    }
-
-    pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        self.with(&self.reader, "read", |connection| {
-            let select = "SELECT value FROM archive WHERE (space, key) = (?, ?)";
-            connection.query_row(select, [space, key], |row| row.get(0)).optional()
-        })
-    }
-
-    pub fn archive_keys(&self, space: &str) -> Result<Vec<String>, StoreError> {
-        self.with(&self.reader, "read", |connection| {
-            let mut select = connection.prepare("SELECT key FROM archive WHERE space = ? ORDER BY key")?;
-            select.query_map([space], |row| row.get(0))?.collect()
-        })
     }
 
     /// Gives one step of free pages back. Unless space is `scarce`, a step's worth stays for reuse.

@@ -81,8 +81,10 @@ pub struct Note {
     pub label: Option<Arc<Label>>,
     /// When it was first parked; 0 if never.
     pub parked_at: u64,
-    /// Time that does not count towards its expiry.
+    /// Uptime on hold since then, which does not count as waiting.
     pub credit: u64,
+    /// Wall time on hold, which does not count towards its age.
+    pub spared: u64,
     /// 0 unless it is penalised.
     pub penalty_until: u64,
     pub retries: u32,
@@ -106,7 +108,8 @@ enum LabelChange {
 
 impl ChunkEntry {
     pub fn note(&self, slot: u8) -> &Note {
-        static BLANK: Note = Note { label: None, parked_at: 0, credit: 0, penalty_until: 0, retries: 0 };
+        static BLANK: Note =
+            Note { label: None, parked_at: 0, credit: 0, spared: 0, penalty_until: 0, retries: 0 };
         self.notes.get(usize::from(slot)).unwrap_or(&BLANK)
     }
 

@@ -32,7 +32,7 @@ pub use attributes::Attributes;
 pub use bits::Bits;
 pub use chunk::{Body, CHUNK_MEMBERS};
 pub use content::{Content, ContentFiles, ContentReader, ContentWriter, FileId, INLINE_LIMIT};
-pub use cut::{ChunkId, Cut, Recovered, Row, Table};
+pub use cut::{ChunkId, Cut, Recovered, Row};
 pub use entry::{ChunkEntry, Label, Note, Places};
 pub use error::StoreError;
 pub use flowfile::FlowFileData;
@@ -159,14 +159,6 @@ impl Store {
     /// In bytes; 0 for a body that is not on disk.
     pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {
         self.database.body_size(id)
-    }
-
-    pub fn read_archive(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        self.database.read_archive(space, key)
-    }
-
-    pub fn archive_keys(&self, space: &str) -> Result<Vec<String>, StoreError> {
-        self.database.archive_keys(space)
     }
 
     /// Returns some free pages to the file system, and says whether there are more.

@@ -9,6 +9,7 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 use super::StoreError;
 use super::error::At;
 
+const BALLAST: &str = "ballast";
 const DIRTY_CAP: u64 = 16 << 20;
 const LINEAGE_CAP: u64 = 256 << 20;
 
@@ -32,7 +33,7 @@ impl Space {
             lineage_cap: (size / 32).clamp(256 << 10, LINEAGE_CAP),
             free: 0.into(),
             low: false.into(),
-            has_ballast: false.into(),
+            has_ballast: folder.join(BALLAST).exists().into(),
         })
     }
 
@@ -83,6 +84,6 @@ impl Space {
     }
 
     fn ballast(&self) -> PathBuf {
-        self.folder.join("ballast")
+        self.folder.join(BALLAST)
     }
 }

@@ -16,8 +16,9 @@ use std::io::Read;
 
 use sluicegate_protocol::{DiskUse, Places, Queued, Refusal, RefusalCode, Sample, Samples, Timestamp};
 
+use super::Engine;
 use super::ledger::Ledger;
-use super::{Engine, closest};
+use crate::flow::did_you_mean;
 use crate::store::{ContentReader, FlowFileData, StoreError, lineage};
 pub use dispose::Disposed;
 use walk::Walk;
@@ -109,7 +110,7 @@ impl Engine {
 fn find_queue(ledger: &Ledger, id: &str) -> Result<usize, Refusal> {
     ledger.find_queue(id).ok_or_else(|| {
         let known = ledger.queues.iter().map(|queue| queue.id.as_str());
-        let hint = closest(id, known).map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
+        let hint = did_you_mean(id, known).map(|guess| format!("; {guess}")).unwrap_or_default();
         Refusal::new(RefusalCode::NotFound, format!("there is no queue {id:?}{hint}"))
     })
 }

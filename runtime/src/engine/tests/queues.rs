@@ -162,6 +162,16 @@ fn expiration_counts_from_creation_and_is_counted_and_recorded() {
 }
 
 #[test]
+fn what_has_expired_is_never_taken_and_is_reported() {
+    let mut line = Line::new(forward);
+    line.rewire(|blueprint| blueprint.queues[0].expiration = SECOND);
+    line.feed(0..3);
+    line.engine.advance(SECOND);
+    assert!(line.engine.session("work").unwrap().0.take(9).unwrap().is_empty());
+    assert!(line.notices().contains("expired"));
+}
+
+#[test]
 fn a_trickle_is_repacked_into_few_chunks_without_losing_its_order_or_its_notes() {
     let mut line = Line::new(|session, _| {
         for flowfile in session.take_batch()? {

@@ -206,3 +206,39 @@ fn batch_mode_runs_a_generator_once_and_is_idle_when_nothing_can_move() {
     assert!(line.engine.is_idle());
     assert_eq!(line.engine.queue("out").count, session::BATCH as u64);
 }
+
+#[test]
+fn batch_mode_waits_out_a_penalty_unless_it_would_come_round_for_ever() {
+    for (next, is_idle) in [("drop", false), ("work", true)] {
+        let mut line = Line::with(Options { batch_mode: true, ..Options::manual() }, |session, to| {
+            for mut flowfile in session.take_batch()? {
+                flowfile.penalize();
+                session.transfer(flowfile, to[0]);
+            }
+            Ok(Next::Ready)
+        });
+        line.rewire(|blueprint| {
+            blueprint.nodes.push(scripted("drop", &[&[]], forward));
+            blueprint.queues[1].to = next.into();
+        });
+        line.feed(0..1);
+        line.engine.run();
+        assert_eq!(line.engine.is_idle(), is_idle, "into {next}");
+    }
+}
+
+#[test]
+fn a_low_disk_pauses_a_source_of_data_but_not_one_of_signals() {
+    let mut line = source();
+    line.engine.core.state.lock().pressure.disk_low = true;
+    while line.engine.step() {}
+    assert_eq!(line.engine.node("work").activity, Activity::DiskLow);
+    let key = [("Release Signal Identifier", "K")];
+    let notify = line.workshop.node("notify", &crate::processors::notify::TYPE, &key, |_| vec![]);
+    line.rewire(|blueprint| {
+        blueprint.nodes.push(NodePlan { running: false, ..notify });
+        blueprint.queues[1].to = "notify".into();
+    });
+    while line.engine.step() {}
+    assert_eq!(line.engine.queue("out").count, 100);
+}

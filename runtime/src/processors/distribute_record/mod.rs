@@ -8,8 +8,9 @@ use sluicegate_protocol::{HotKey, KeyExplanation, WeightedRoute, WeightedRoutes}
 use super::records::{Formats, READER, WRITER, content};
 use crate::engine::{
     About, Execution, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
-    Relationship, Session, Setup, closest, parse_number,
+    Relationship, Session, Setup, parse_number,
 };
+use crate::flow::did_you_mean;
 use crate::records::{Distribution, Error, HashFunction, Keys, Strategy, Tally, Writer};
 use crate::store::{Content, ContentWriter};
 
@@ -124,8 +125,8 @@ fn weight(relationship: &str, text: &str) -> Result<u32, String> {
         return Err("that relationship has another purpose; choose another name".to_owned());
     }
     parse_number(text, 0..=u32::MAX.into()).map(|weight| weight as u32).map_err(|cause| {
-        match closest(relationship, TYPE.about.properties.iter().map(|property| property.name)) {
-            Some(property) => format!("as a weight, {cause}; did you mean the property {property:?}?"),
+        match did_you_mean(relationship, TYPE.about.properties.iter().map(|property| property.name)) {
+            Some(guess) => format!("as a weight, {cause}; {guess}"),
             None => format!("as a weight, {cause}"),
         }
     })

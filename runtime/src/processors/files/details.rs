@@ -25,7 +25,7 @@ pub struct Describer {
 impl Describer {
     pub fn locate(flowfile: &mut FlowFile, found: &Found) {
         let folder = found.path.parent().unwrap_or(&found.path);
-        flowfile.set("filename", found.path.file_name().unwrap_or_default().to_string_lossy());
+        flowfile.set("filename", super::selection::name_as_text(found.path.file_name().unwrap_or_default()));
         flowfile.set("path", format!("{}/", found.folder));
         flowfile.set("absolute.path", format!("{}/", folder.display()));
     }

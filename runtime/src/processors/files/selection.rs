@@ -1,5 +1,6 @@
 //! Which files of a folder a source wants.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
 use std::ops::RangeInclusive;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use sluicegate_protocol::units::{parse_duration, parse_size};
 
 use super::{Stamp, cannot};
-use crate::engine::{Invalid, Property, Setup};
+use crate::engine::{Invalid, Property, Session, Setup};
 use crate::expression::JavaRegex;
 
 pub const DIRECTORY: Property =
@@ -96,7 +97,8 @@ impl Selection {
         Self { directory, recurse, names: None, folders: None, ignore_hidden: false, age, size }
     }
 
-    pub fn list(&self, now: u64) -> Listing {
+    pub fn list(&self, session: &Session) -> Listing {
+        let is_own = |path: &Path| session.own_paths().iter().any(|own| path.starts_with(own));
         let mut listing = Listing::default();
         let mut pending = Vec::new();
         match fs::create_dir_all(&self.directory).and_then(|()| self.directory.canonicalize()) {
@@ -107,8 +109,10 @@ impl Selection {
             let outcome = fs::read_dir(&path).and_then(|entries| {
                 for entry in entries {
                     let entry = entry?;
-                    let outcome = self.visit(&entry, &folder, now, &mut listing, &mut pending);
-                    listing.note("read", &entry.path(), outcome);
+                    if !is_own(&entry.path()) {
+                        let outcome = self.visit(&entry, &folder, session.now(), &mut listing, &mut pending);
+                        listing.note("read", &entry.path(), outcome);
+                    }
                 }
                 Ok(())
             });
@@ -127,7 +131,7 @@ impl Selection {
         pending: &mut Vec<(PathBuf, Arc<str>)>,
     ) -> io::Result<()> {
         let (name, path) = (entry.file_name(), entry.path());
-        let name = name.to_string_lossy();
+        let name = name_as_text(&name);
         if entry.file_type()?.is_dir() {
             let below = if folder.is_empty() { name.into() } else { format!("{folder}/{name}").into() };
             pending.extend(self.recurse.then_some((path, below)));
@@ -151,6 +155,16 @@ impl Selection {
         }
         Ok(())
     }
+}
+
+/// Bytes that are not UTF-8 become `%E9`, so that different names stay different.
+pub fn name_as_text(name: &OsStr) -> String {
+    let mut text = String::new();
+    for chunk in name.as_encoded_bytes().utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    text
 }
 
 impl Listing {

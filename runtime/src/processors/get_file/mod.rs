@@ -116,7 +116,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 impl GetFile {
     fn look(&self, session: &mut Session, round: &mut Round) -> Result<(), Failure> {
         let taken = self.receipts.review(session)?;
-        let mut listing = self.selection.list(session.now());
+        let mut listing = self.selection.list(session);
         listing.files.retain(|file| !taken.contains(&file.path));
         let known = std::mem::take(&mut round.unreadable);
         round.unreadable.extend(

@@ -37,6 +37,37 @@ fn makes_its_folder_and_takes_what_appears_there() {
 }
 
 #[test]
+fn leaves_the_runtimes_own_files_alone() {
+    let workshop = Workshop::new();
+    let (flow_file, data_file) = (workshop.folder().join("flow.toml"), workshop.folder().join("data/token"));
+    for (path, content) in
+        [(&flow_file, "flow"), (&data_file, "token"), (&workshop.folder().join("a.txt"), "a")]
+    {
+        append_earlier(path, content);
+    }
+    let source = workshop.node("get", &TYPE, &[("Input Directory", ".")], |_| vec!["out".into()]);
+    let engine = workshop.open(Options { flow_file: Some(flow_file.clone()), ..Options::manual() });
+    let queues = vec![crate::engine::testing::connect("out", "get", "")];
+    engine.apply(crate::engine::Blueprint { nodes: vec![source], queues });
+    engine.run();
+    assert_eq!(engine.contents("out").iter().map(|seen| seen.text()).collect::<Vec<_>>(), ["a"]);
+    assert!(flow_file.exists() && data_file.exists());
+}
+
+#[test]
+fn names_that_are_not_utf8_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let (mut runner, folder) = watch(&[]);
+    for name in [b"caf\xe8", b"caf\xe9"] {
+        append_earlier(&folder.join(std::ffi::OsStr::from_bytes(name)), "same");
+    }
+    let mut names: Vec<String> =
+        runner.run().output("success").iter().map(|seen| seen["filename"].into()).collect();
+    names.sort();
+    assert_eq!(names, ["caf%E8", "caf%E9"]);
+}
+
+#[test]
 fn filters_choose_the_files() {
     let filters = [
         ("File Filter", ".*\\.csv"),

@@ -176,7 +176,7 @@ impl Lookup {
         if let Some((_, paths)) = self.latest.lock().as_ref().filter(|(at, _)| since(*at) < self.every) {
             return Ok(paths.clone());
         }
-        let (listing, mut known, mut paths) = (self.selection.list(now), session.all_state(), Vec::new());
+        let (listing, mut known, mut paths) = (self.selection.list(session), session.all_state(), Vec::new());
         known.remove(STARTED);
         for file in listing.files {
             let name = Path::new(&*file.folder).join(file.path.file_name().unwrap_or_default());

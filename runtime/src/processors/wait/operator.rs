@@ -26,7 +26,7 @@ pub(super) fn failed(failure: Failure) -> Refusal {
     Refusal::new(RefusalCode::Failed, failure.to_string())
 }
 
-/// Overrides one key, or the whole Wait, which also ends the overrides on its keys. Repeating an
+/// Overrides one key, or the whole Wait, which also ends the overrides on its keys, unless both are holds. Repeating an
 /// override changes nothing.
 pub fn set_mode(engine: &Engine, id: &str, key: Option<&str>, state: GateOverride) -> Result<(), Refusal> {
     key.map(usable).transpose()?;
@@ -65,7 +65,8 @@ fn apply(overrides: &mut Override, key: Option<&str>, state: &GateOverride) -> b
     };
     let Some(key) = key else {
         overrides.whole = replace(overrides.whole.take());
-        overrides.keys.clear();
+        // Should the new hold end sooner, what was held before it must not get out.
+        overrides.keys.retain(|_, old| old.mode == GateMode::Hold && state.mode == GateMode::Hold);
         return true;
     };
     let old = overrides.keys.remove(key);

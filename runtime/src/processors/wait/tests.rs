@@ -303,6 +303,61 @@ fn a_hold_stops_signals_and_both_clocks() {
     }
 }
 
+/// Every connection drops what is older than a minute.
+fn edge() -> Rig {
+    let mut rig = Rig::new("1", "1");
+    rig.runner.rewire(|blueprint| blueprint.queues.iter_mut().for_each(|queue| queue.expiration = MINUTE));
+    rig
+}
+
+#[test]
+fn a_key_hold_protects_its_flowfiles_through_an_edit_and_at_a_stopped_wait() {
+    let mut rig = edge();
+    rig.set(Some("K"), GateMode::Hold, None).arrive(1).runner.engine.set_running(WAIT, false);
+    rig.arrive(1).runner.advance(5 * MINUTE);
+    rig.runner.reconfigure(&wait::TYPE, &properties("2", "2", &[]));
+    assert_eq!(rig.runner.advance(MINUTE).engine.queue(Runner::INPUT).parked, 2);
+    assert_eq!(rig.set(Some("K"), GateMode::Auto, None).signal(&["2"]).passed(), ["f1", "f2"]);
+}
+
+#[test]
+fn time_on_hold_does_not_count_in_the_next_queue_either() {
+    let mut rig = edge();
+    rig.arrive(2).set(None, GateMode::Hold, None).runner.advance(5 * MINUTE);
+    wait::release(&rig.runner.engine, WAIT, None, 1).unwrap();
+    rig.set(None, GateMode::Auto, None).signal(&["1"]);
+    assert_eq!(rig.runner.advance(MINUTE / 2).texts("success"), ["f1", "f2"]);
+    assert_eq!(rig.runner.advance(MINUTE / 2).engine.queue("success").expired, 2);
+}
+
+#[test]
+fn a_hold_also_covers_the_time_with_no_runtime() {
+    let mut rig = edge();
+    rig.arrive(1).set(None, GateMode::Hold, None).runner.crash();
+    rig.runner.engine.sleep_through(5 * MINUTE);
+    assert_eq!(rig.set(None, GateMode::Auto, None).signal(&["1"]).passed(), ["f1"]);
+}
+
+#[test]
+fn a_late_arrival_gains_no_waiting_time_from_a_hold() {
+    let mut rig = Rig::new("1", "1");
+    rig.runner
+        .rewire(|blueprint| blueprint.queues.iter_mut().for_each(|queue| queue.expiration = 600 * MINUTE));
+    rig.set(None, GateMode::Hold, None).runner.engine.set_running(WAIT, false);
+    rig.runner.advance(20 * MINUTE);
+    rig.arrive(1).set(None, GateMode::Auto, None).runner.engine.set_running(WAIT, true);
+    assert_eq!(rig.runner.run().advance(10 * MINUTE).texts("expired"), ["f1"]);
+}
+
+#[test]
+fn a_timed_hold_on_the_whole_wait_leaves_a_held_key_held() {
+    let mut rig = Rig::new("1", "1");
+    let until = rig.runner.engine.timestamp(0).plus(MINUTE);
+    rig.set(Some("K"), GateMode::Hold, None).arrive(1).signal(&["1"]).set(None, GateMode::Hold, Some(until));
+    rig.runner.advance(2 * MINUTE);
+    assert_eq!(rig.state(), (1, 0, 1));
+}
+
 #[test]
 fn a_forced_gate_spends_nothing_and_ends_on_time() {
     let mut rig = Rig::new("3", "1");
