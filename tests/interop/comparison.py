@@ -201,7 +201,7 @@ class OnSluicegate:
                 self.queues[n, name] = self.connect(f"c{n}", name, "end")
         # Not through `serve(flow)`: an invalid processor is to fail only its own case.
         (self.sluice.folder / "flow.toml").write_text("\n\n".join(self.tables))
-        self.sluice.serve()
+        self.sluice.serve(None, "--allow-exec")
 
     def counts(self) -> dict[tuple[int, str], int]:
         queued = {each["id"]: each["count"] for each in self.sluice.ask("status")["connections"]}

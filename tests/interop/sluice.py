@@ -36,13 +36,13 @@ class Sluice:
         assert ran.returncode == 0, f"sluice {arguments}: {ran.stdout}{ran.stderr}"
         return json.loads(ran.stdout)
 
-    def serve(self, flow: str | None = None) -> None:
+    def serve(self, flow: str | None = None, *options: str) -> None:
         """Starts a runtime on this valid flow, or again on the last one, and waits for it."""
         if flow is not None:
             (self.folder / "flow.toml").write_text(flow)
             self.ask("validate", "flow.toml")
         with (self.folder / "sluice.log").open("a") as log:
-            command = [os.environ["SLUICE"], "serve", "flow.toml"]
+            command = [os.environ["SLUICE"], "serve", "flow.toml", *options]
             self.process = process = subprocess.Popen(
                 command, cwd=self.folder, env=self.environment(), stdout=log, stderr=log
             )
