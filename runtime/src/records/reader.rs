@@ -84,7 +84,7 @@ impl ReaderConfig {
     ) -> Result<Reader<'a>, Error> {
         let mut reader = self.open(content()?)?;
         let untyped = matches!(&self.format, ReaderFormat::Csv(options) if options.infer_types);
-        if writer.needs_kinds() && untyped && self.schema.is_none() {
+        if (writer.needs_kinds() || !changes.is_empty()) && untyped && self.schema.is_none() {
             reader.kinds = reader.survey_kinds()?;
             reader = self.reopen(reader, content()?)?;
         }

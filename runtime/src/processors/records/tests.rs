@@ -124,6 +124,13 @@ fn literals_see_the_field_and_add_columns() {
 }
 
 #[test]
+fn columns_of_numbers_compare_as_numbers_whatever_the_writer() {
+    let runner =
+        run(&update::TYPE, (CSV_IN, CSV_OUT), &[("/a[. > ../b]", "${field.type}")], "a,b\n10,9\n9,10\n");
+    assert_eq!(runner.texts("success"), ["a,b\nINT,9\n9,10\n"]);
+}
+
+#[test]
 fn paths_pick_and_compute() {
     let input =
         r#"{"name":" Ann Lee","day":"14.03.2024","o":{"a b":1},"items":[{"n":2,"p":"x"},{"n":10,"p":"y"}]}"#;

@@ -35,7 +35,8 @@ const SEARCH: Property = Property::new(
 .older(&["Regular Expression"]);
 const REPLACEMENT: Property = Property::new(
     "Replacement Value",
-    "The new text. After a regex, `$1` is a group, `${'$1':toUpper()}` works on one, and a backslash quotes the next character.",
+    "The new text. After a regex, `$1` is a group, `${'$1':toUpper()}` works on one, and a backslash quotes the next character. \
+     Unlike in NiFi, a `$` in an attribute leaves `$1` a group.",
 )
 .default("$1")
 .attributes()
