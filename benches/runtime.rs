@@ -1,5 +1,6 @@
 //! The runtime's speed and memory. `cargo bench --bench runtime [WORKLOAD…]`
 
+mod import;
 mod search;
 mod support;
 
@@ -50,13 +51,14 @@ backlog = { from = "generate", relationships = ["success"], to = "drain", max-si
 "#;
 
 fn main() {
-    let workloads: [(&str, fn()); 6] = [
+    let workloads: [(&str, fn()); 7] = [
         ("chain", chain),
         ("backlog", backlog),
         ("fan-in", fan_in),
         ("shards", shards),
         ("idle", idle),
         ("search", search::run),
+        ("import", import::run),
     ];
     for (name, run) in workloads.into_iter().filter(|(name, _)| is_chosen(name)) {
         print!("{name:8} ");

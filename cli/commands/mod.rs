@@ -1,6 +1,7 @@
 //! The commands. A new one is a variant here, an arm in [`dispatch`], and a row in `docs/commands.md`.
 
 mod console;
+mod convert;
 mod gate;
 mod inspect;
 mod offline;
@@ -77,6 +78,10 @@ pub enum Subcommand {
     History(revisions::History),
     /// Return to an earlier revision
     Rollback(revisions::Rollback),
+    /// Make a flow file from a file of NiFi's or MiNiFi's
+    Import(convert::Import),
+    /// Write a flow as a flow definition for NiFi
+    Export(convert::Export),
     /// Print the value of an expression
     Eval(offline::Eval),
     /// Make, list and revoke access tokens
@@ -130,6 +135,8 @@ async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
         Subcommand::ExplainKey(explain) => explain.run(context).await,
         Subcommand::History(history) => history.run(context).await,
         Subcommand::Rollback(rollback) => rollback.run(context).await,
+        Subcommand::Import(import) => import.run(context),
+        Subcommand::Export(export) => export.run(context),
         Subcommand::Eval(eval) => eval.run(context),
         Subcommand::Token(verb) => verb.run(context).await,
         Subcommand::Shutdown => operate::shutdown(&context.target).await.and_then(|done| context.done(&done)),

@@ -7,6 +7,7 @@ mod engine;
 mod expression;
 mod flow;
 mod gates;
+mod import;
 mod instance;
 mod processors;
 mod records;
@@ -17,8 +18,9 @@ mod store;
 
 use std::collections::BTreeMap;
 
-pub use control::{ExportFolder, validate};
+pub use control::{ExportFolder, export, validate};
 pub use crypto::install_tls_provider;
+pub use import::{Exported, Imported, Remark, import};
 pub use instance::{Runtime, Settings};
 pub use server::{Log, OWNER_TOKEN_FILE, TlsFiles};
 

@@ -9,6 +9,7 @@ mod crash;
 mod examples;
 mod faults;
 mod harness;
+mod importing;
 mod incidents;
 mod lifecycle;
 mod mouse;

@@ -111,7 +111,17 @@ fn check_ports(flow: &Flow, findings: &mut Findings) {
             let found = findings.problem(&port.id, "group", "a port must belong to a group");
             found.suggest("add group = \"ID\", or remote = true for Site-to-Site");
         }
-        if !flow.connections.iter().any(|connection| connection.from == port.id) {
+        if flow.connections.iter().any(|connection| connection.from == port.id) {
+            continue;
+        }
+        // A group may be finished before anything takes its output.
+        if port.direction == Direction::Output {
+            findings.warning(
+                &port.id,
+                "",
+                "no connection leads on from this port, so data stays queued here",
+            );
+        } else {
             findings.problem(&port.id, "", "no connection leads on from this port");
         }
     }

@@ -7,13 +7,22 @@ use std::path::Path;
 
 use sluicegate_protocol::Problem;
 
-use crate::flow;
+use crate::{flow, import};
 
 pub fn read_flow(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(flow::MAX_SIZE as u64 + 1).read_to_end(&mut bytes)).map_err(
         |error| Problem { message: format!("cannot read the flow file: {error}"), ..Problem::default() },
     )?;
+    if import::is_foreign(&bytes) {
+        return Err(Problem {
+            message: format!(
+                "this is not a TOML flow file; if it is from NiFi or MiNiFi, `sluice import {}` makes one",
+                path.display()
+            ),
+            ..Problem::default()
+        });
+    }
     if bytes.len() > flow::MAX_SIZE {
         return Err(flow::too_large());
     }

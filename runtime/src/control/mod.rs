@@ -174,6 +174,17 @@ pub fn validate(flow_file: &Path) -> Report {
     }
 }
 
+/// A flow file as a flow definition for NiFi. The error says why the file cannot be read.
+pub fn export(flow_file: &Path) -> Result<crate::import::Exported, String> {
+    let in_words = |problem: &sluicegate_protocol::Problem| {
+        let line = problem.line.map_or(String::new(), |line| format!("line {line}: "));
+        line + &crate::catalog::sentence(problem)
+    };
+    let file = disk::read_flow(flow_file).and_then(FlowText::parse).map_err(|problem| in_words(&problem))?;
+    // A key that was not understood would be missing from the definition.
+    file.problems.first().map_or_else(|| Ok(crate::import::export(&file)), |problem| Err(in_words(problem)))
+}
+
 async fn beside<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {

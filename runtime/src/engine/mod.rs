@@ -60,7 +60,7 @@ pub use inspect::Disposed;
 pub use processor::{Failure, Next, Outcome, Permit, Processor, Relationship};
 pub use report::{NodeReport, Notice, Report, Severity};
 pub use session::Session;
-pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, parse_number};
+pub use setup::{Declared, Invalid, Prepared, Setup, Surroundings, UNSUPPORTED, parse_number};
 pub use waker::Waker;
 
 use crate::gates::{Board, Override};

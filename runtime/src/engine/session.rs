@@ -197,6 +197,7 @@ impl Session {
         FlowFile::new(data, None)
     }
 
+    #[cfg(test)]
     pub fn create(&mut self) -> FlowFile {
         self.issue(FlowFileData::default(), Kind::Created, "", None)
     }

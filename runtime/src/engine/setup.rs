@@ -12,6 +12,9 @@ use super::{About, Property, Relationship, Service};
 use crate::expression::{JavaRegex, NoSubject, Scope, Template, substitute_parameters};
 use crate::flow::did_you_mean;
 
+/// Begins the key of a setting that an import kept, but that we cannot honour.
+pub const UNSUPPORTED: &str = "unsupported: ";
+
 /// What a component can see of the flow around it.
 pub struct Surroundings<'a> {
     /// Where relative paths start.
@@ -84,6 +87,9 @@ impl<'a> Setup<'a> {
                     if self.values[..index].iter().any(|(earlier, _)| name(earlier) == Some(known)) =>
                 {
                     self.problem(known, format!("it is set twice, the second time as {key:?}"));
+                }
+                None if key.starts_with(UNSUPPORTED) => {
+                    self.problem(key, "remove it once the flow does not depend on it");
                 }
                 None if self.about.user_defined.is_none() => {
                     let names = self.about.properties.iter().map(|property| property.name);
@@ -307,7 +313,9 @@ impl<'a> Setup<'a> {
 
     fn user_defined(&self) -> impl Iterator<Item = &'a (String, String)> + use<'a> {
         let about = self.about;
-        self.values.iter().filter(move |(key, _)| about.property(key).is_none())
+        self.values
+            .iter()
+            .filter(move |(key, _)| about.property(key).is_none() && !key.starts_with(UNSUPPORTED))
     }
 
     /// In the order written.

@@ -154,7 +154,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let (cluster, headers) = (setup.service(&CONNECTION), setup.regex(&HEADERS));
     let charset = setup.parse(&HEADER_ENCODING, Charset::for_reading);
     let topics = match &*setup.text(&FORMAT)? {
-        "pattern" => setup.parse(&TOPICS, JavaRegex::compile).map(Topics::Pattern),
+        "pattern" => setup.parse(&TOPICS, JavaRegex::compile).map(Box::new).map(Topics::Pattern),
         _ => setup.parse(&TOPICS, parse_names).map(Topics::Names),
     };
     let bundling = match &*setup.text(&STRATEGY)? {

@@ -116,9 +116,9 @@ impl Function {
         let made = |text: String| Item::Made(Kind::Text, text.into());
         let outcome = match (self, item.text()) {
             (Self::FieldName, _) => Ok(made(item.name().into())),
-            (Self::Empty { trimmed }, text) => Ok(Item::truth(
-                text.is_none_or(|text| if *trimmed { text.trim() } else { &*text }.is_empty()),
-            )),
+            (Self::Empty { trimmed }, text) => {
+                Ok(Item::truth(text.is_none_or(|text| if *trimmed { text.trim() } else { &text }.is_empty())))
+            }
             (Self::Test(_) | Self::Regex { .. }, None) => Ok(Item::truth(false)),
             (Self::Test(test), Some(text)) => Ok(Item::truth(test(&text, &others[0]))),
             (Self::Edit(edit), Some(text)) => Ok(made(edit(&text, others)?)),

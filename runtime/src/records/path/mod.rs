@@ -193,9 +193,8 @@ impl Step {
     fn follow<'a>(&'a self, root: Value<'a>, item: Item<'a>, out: &mut Vec<Item<'a>>) -> Result<(), String> {
         match (self, &item) {
             (Self::Filter(condition), _) => {
-                if is_true(&condition.select(root, &item)?) {
-                    out.push(item);
-                }
+                let holds = is_true(&condition.select(root, &item)?);
+                out.extend(holds.then_some(item));
             }
             (Self::Fields(names), &Item::Found(record)) if record.kind() == Kind::Record => {
                 for name in names {

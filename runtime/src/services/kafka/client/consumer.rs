@@ -27,7 +27,7 @@ pub struct Subscription {
 
 pub enum Topics {
     Names(Vec<String>),
-    Pattern(JavaRegex),
+    Pattern(Box<JavaRegex>),
 }
 
 pub struct Message {

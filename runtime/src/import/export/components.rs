@@ -1,0 +1,199 @@
+//! Processors and services, under NiFi 2.3's property keys, which later versions migrate.
+
+use serde_json::{Value, json};
+use sluicegate_protocol::units::parse_duration;
+use sluicegate_protocol::{Backoff, Pairs, Processor, Retry, RunState, Scheduling, Service};
+
+use super::{Exporter, joined};
+use crate::catalog::{self, is_reference, is_sensitive};
+use crate::engine::{About, UNSUPPORTED};
+use crate::import::nifi;
+use crate::services::cache;
+
+/// No ID can be spelt like these.
+const ADDED_CLIENT: &str = "(cache client)";
+const ADDED_SERVER: &str = "(cache server)";
+const NIFI_VERSION: &str = "2.3.0";
+
+impl Exporter<'_> {
+    pub(super) fn processor(&mut self, processor: &Processor) -> Value {
+        let (id, flow) = (&processor.id, self.flow);
+        let about = catalog::processor(&processor.type_name).map(|kind| &kind.about);
+        let schedule = match (processor.scheduling, processor.schedule.as_deref()) {
+            (Scheduling::Event, _) => "0 sec".to_owned(),
+            (Scheduling::Cron, Some(cron)) => self.cron(processor, cron),
+            (_, written) => written.unwrap_or(about.unwrap_or(&About::DEFAULT).default_schedule).to_owned(),
+        };
+        // NiFi wants even a relationship that is never used to be handled.
+        let declared =
+            self.parts.processors.get(id).into_iter().flat_map(|part| &part.prepared.relationships);
+        let unused = declared.filter(|declared| declared.unused).map(|declared| &declared.name);
+        let is_connected = |name: &String| {
+            flow.connections.iter().any(|item| item.from == *id && item.relationships.contains(name))
+        };
+        let mut terminated: Vec<String> = processor
+            .auto_terminate
+            .iter()
+            .chain(unused)
+            .filter(|name| !is_connected(name))
+            .cloned()
+            .collect();
+        terminated.sort();
+        terminated.dedup();
+        let retry = processor.retry.clone().unwrap_or_default();
+        let run_duration = processor.run_duration.as_deref().and_then(|text| parse_duration(text).ok());
+        let settings = json!({
+            "schedulingStrategy": if processor.scheduling == Scheduling::Cron { "CRON_DRIVEN" } else { "TIMER_DRIVEN" },
+            "schedulingPeriod": schedule,
+            "executionNode": if processor.primary_only { "PRIMARY" } else { "ALL" },
+            "penaltyDuration": processor.penalty.as_deref().unwrap_or(Processor::DEFAULT_PENALTY),
+            "yieldDuration": processor.yield_duration.as_deref().unwrap_or(Processor::DEFAULT_YIELD),
+            "runDurationMillis": run_duration.unwrap_or_default().as_millis() as u64,
+            "concurrentlySchedulableTaskCount": processor.concurrent_tasks.unwrap_or(1),
+            "autoTerminatedRelationships": terminated,
+            "scheduledState": if processor.state == RunState::Disabled { "DISABLED" } else { "ENABLED" },
+            "retriedRelationships": retry.relationships,
+            "retryCount": retry.attempts.unwrap_or(Retry::DEFAULT_ATTEMPTS),
+            "backoffMechanism": if retry.backoff == Backoff::Yield { "YIELD_PROCESSOR" } else { "PENALIZE_FLOWFILE" },
+            "maxBackoffPeriod": retry.max_backoff.as_deref().unwrap_or(Retry::DEFAULT_MAX_BACKOFF),
+            "style": {},
+        });
+        let head = self.head("PROCESSOR", id, &processor.name, &processor.comments, &processor.group);
+        joined(joined(head, self.typed(id, &processor.type_name, about, &processor.properties)), settings)
+    }
+
+    /// NiFi 2 takes exactly six fields.
+    fn cron(&mut self, processor: &Processor, cron: &str) -> String {
+        if nifi::numbers_weekdays(cron) {
+            self.changed(&processor.id, nifi::WEEKDAYS);
+        }
+        let mut fields: Vec<&str> = cron.split_whitespace().collect();
+        if fields.len() == 5 {
+            fields.insert(0, "0");
+        }
+        if fields.len() == 7 && fields.pop() != Some("*") {
+            self.lacking(&processor.id, &processor.type_name, "its schedule's years are left out");
+        }
+        fields.join(" ")
+    }
+
+    /// Comes after the processors, which may call for a cache.
+    pub(super) fn services(&mut self) -> Vec<Value> {
+        let added = |id: &str, type_name: &str, properties: Pairs| Service {
+            id: id.to_owned(),
+            type_name: type_name.to_owned(),
+            name: Some(type_name.to_owned()),
+            comments: None,
+            properties,
+        };
+        let mut services = self.flow.services.clone();
+        if self.needs_cache {
+            services.push(added(ADDED_SERVER, nifi::CACHE_SERVER, Vec::new()));
+            let host = ("Server Hostname".to_owned(), "localhost".to_owned());
+            services.push(added(ADDED_CLIENT, nifi::CACHE_CLIENT, vec![host]));
+            let reason = format!(
+                "a {} on port {} and its client stand in for the runtime's own store; NiFi opens that port on every address",
+                nifi::CACHE_SERVER,
+                nifi::CACHE_PORT
+            );
+            self.changed("", reason);
+        }
+        let service = |service: &Service| {
+            let about = catalog::service(&service.type_name).map(|kind| &kind.about);
+            let head = self.head("CONTROLLER_SERVICE", &service.id, &service.name, &service.comments, &None);
+            let typed = self.typed(&service.id, &service.type_name, about, &service.properties);
+            joined(joined(head, typed), json!({ "scheduledState": "DISABLED" }))
+        };
+        services.iter().map(service).collect()
+    }
+
+    fn typed(&mut self, id: &str, type_name: &str, about: Option<&About>, written: &Pairs) -> Value {
+        match about {
+            Some(about) if nifi::lacks_type(about) => self.lacking(id, type_name, "NiFi has no such type"),
+            Some(_) => {}
+            None => self
+                .changed(id, format!("the bundle of {type_name} is a guess, since we do not know that type")),
+        }
+        let (mut properties, mut descriptors, mut annotation) = (json!({}), json!({}), None);
+        for (key, mut value) in self.completed(id, about, written) {
+            let property = about.and_then(|about| about.property(&key));
+            if about.zip(property).is_some_and(|(about, property)| nifi::lacks_property(about, property)) {
+                self.lacking(
+                    id,
+                    type_name,
+                    format!("{key} is left out, since NiFi 2.3 has no such property"),
+                );
+                continue;
+            }
+            if key.strip_prefix(UNSUPPORTED) == Some(nifi::RULES) {
+                annotation = Some(value);
+                continue;
+            }
+            let names_service = match property {
+                Some(property) => property.service.is_some(),
+                None => about.is_none() && self.flow.service(&value).is_some(),
+            };
+            let sensitive = !names_service && is_sensitive(about, &key);
+            if sensitive && !is_reference(&value) {
+                self.changed(id, format!("{key} is sensitive, so it is not exported; set it in NiFi"));
+                continue;
+            }
+            if names_service {
+                value = self.uuid(value.trim());
+            } else if let Some(choice) = property.and_then(|property| nifi::choice(property, &value)) {
+                value = choice.to_owned();
+            }
+            let key = match property {
+                Some(property) => property.older_names.first().copied().unwrap_or(property.name),
+                None => key.trim_start_matches(UNSUPPORTED),
+            };
+            descriptors[key] =
+                json!({ "name": key, "identifiesControllerService": names_service, "sensitive": sensitive });
+            properties[key] = value.into();
+        }
+        let (class, artifact) = nifi::home(type_name);
+        json!({
+            "type": class,
+            "bundle": { "group": nifi::GROUP, "artifact": artifact, "version": NIFI_VERSION },
+            "properties": properties,
+            "propertyDescriptors": descriptors,
+            "annotationData": annotation,
+            "bulletinLevel": "WARN",
+        })
+    }
+
+    /// The properties under their usual names, with whatever NiFi needs besides to do as we do.
+    fn completed(&mut self, id: &str, about: Option<&About>, written: &Pairs) -> Pairs {
+        let Some(about) = about else { return written.clone() };
+        let usual =
+            |key: &String| about.property(key).map_or(key.clone(), |property| property.name.to_owned());
+        let mut pairs: Pairs = written.iter().map(|(key, value)| (usual(key), value.clone())).collect();
+        let differing = nifi::other_defaults(about, &pairs);
+        let mut add = |name: &str, value: &str| {
+            let is_new = pairs.iter().all(|(key, _)| key != name);
+            pairs.extend(is_new.then(|| (name.to_owned(), value.to_owned())));
+            is_new
+        };
+        for (property, theirs) in
+            differing.into_iter().filter(|(property, _)| !nifi::lacks_property(about, property))
+        {
+            match property.default {
+                Some(ours) => _ = add(property.name, ours),
+                None if written.iter().any(|(key, _)| usual(key) == property.name) => {}
+                None => self.changed(id, format!("{} is unset, which in NiFi means {theirs}", property.name)),
+            }
+        }
+        for property in about.properties.iter().filter(|property| property.service == Some(cache::KIND)) {
+            self.needs_cache |= add(property.name, ADDED_CLIENT);
+        }
+        if about.name == "Wait" {
+            // Without a penalty, the first key in NiFi's queue keeps all others from being looked at.
+            add("Wait Penalty Duration", "1 sec");
+            let is_never = |(key, value): &&mut (String, String)| {
+                key == "Expiration Duration" && value.trim().eq_ignore_ascii_case("never")
+            };
+            pairs.iter_mut().filter(is_never).for_each(|(_, value)| *value = "36500 days".to_owned());
+        }
+        pairs
+    }
+}

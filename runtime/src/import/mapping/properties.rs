@@ -1,0 +1,284 @@
+//! A component's properties: our names and spellings, our services' IDs, no defaults and no secrets.
+
+use sluicegate_protocol::{ExpressionSupport, Id, Pairs, Service};
+
+use super::ids::slug;
+use super::{Mapper, is_encrypted, is_same};
+use crate::catalog::{self, is_sensitive};
+use crate::engine::{About, Property, UNSUPPORTED};
+use crate::expression::parameter_references;
+use crate::import::model::{Component, Setting};
+use crate::import::nifi;
+use crate::services::cache;
+
+/// The component whose properties are being mapped.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub id: &'a str,
+    pub about: Option<&'static About>,
+    pub scope: usize,
+}
+
+impl<'a> Mapper<'a> {
+    pub(super) fn properties(&mut self, owner: Owner, component: &Component) -> Pairs {
+        let mut settings = component.settings.clone();
+        let mut pairs = Pairs::from_iter(self.split_off_service(owner, &mut settings));
+        pairs.extend(self.settings(owner, &settings));
+        let is_empty = |rules: &&String| owner.about.is_some() && !rules.contains("<rules>");
+        if let Some(rules) = component.annotation.as_ref().filter(|rules| !is_empty(rules)) {
+            pairs.push((format!("{UNSUPPORTED}{}", nifi::RULES), rules.clone()));
+        }
+        let address = owner.about.and_then(|about| about.property("Listening Address"));
+        if let Some(Property { name, default: Some(default), .. }) = address
+            && pairs.iter().all(|(key, _)| key != name)
+        {
+            let reason = format!(
+                "it listens on {default} only, where NiFi listens everywhere; set {name} to change that"
+            );
+            self.changed(owner.id, reason);
+        }
+        pairs
+    }
+
+    fn settings(&mut self, owner: Owner, settings: &[Setting]) -> Pairs {
+        let known: Vec<_> = settings.iter().map(|setting| descriptor(owner.about?, setting)).collect();
+        let is_set = |name: &str| {
+            let mut both = settings.iter().zip(&known);
+            both.any(|(setting, known)| {
+                setting.value.is_some() && known.is_some_and(|known| known.name == name)
+            })
+        };
+        let mut pairs = Pairs::new();
+        for (setting, property) in settings.iter().zip(&known) {
+            let Some(written) = &setting.value else { continue };
+            let pair = match property {
+                Some(property) => self.known(owner, property, setting, written),
+                None => self.unknown(owner, setting, written),
+            };
+            // A file may have a property under both its old and its new key.
+            match pair {
+                Some((key, value)) => match pairs.iter().find(|(earlier, _)| *earlier == key) {
+                    Some((_, kept)) if *kept == value => {}
+                    Some(_) => pairs.push((format!("{UNSUPPORTED}{key}, again as {}", setting.key), value)),
+                    None => pairs.push((key, value)),
+                },
+                None => continue,
+            }
+        }
+        let Some(about) = owner.about else { return pairs };
+        // NiFi leaves sensitive values out of what it exports.
+        for property in
+            about.properties.iter().filter(|property| property.sensitive && !is_set(property.name))
+        {
+            let user = property.name.replace("Password", "Username");
+            if property.required
+                || (user != property.name && pairs.iter().any(|(key, name)| *key == user && !name.is_empty()))
+            {
+                pairs.push((property.name.to_owned(), self.secret(owner.id, property.name)));
+            }
+        }
+        for (property, theirs) in nifi::other_defaults(about, &pairs) {
+            if !is_set(property.name) {
+                pairs.push((property.name.to_owned(), theirs.to_owned()));
+            }
+        }
+        pairs
+    }
+
+    fn known(
+        &mut self,
+        owner: Owner,
+        property: &Property,
+        setting: &Setting,
+        written: &str,
+    ) -> Option<(String, String)> {
+        let is_choice = !property.allowed.is_empty();
+        if written.is_empty() && (is_choice || property.service.is_some() || property.sensitive) {
+            return None;
+        }
+        if nifi::means_no_limit(property, written) {
+            self.changed(
+                owner.id,
+                format!("{} is left out, since {written} stood for no limit", property.name),
+            );
+            return None;
+        }
+        let value = if property.service.is_some() {
+            self.service_reference(owner, property, written)?
+        } else if let Some(choice) = nifi::choice(property, written) {
+            choice.to_owned()
+        } else {
+            let has_expressions = property.expressions != ExpressionSupport::None;
+            let is_sensitive = property.sensitive || setting.sensitive == Some(true);
+            self.value(owner, property.name, written, is_sensitive, has_expressions)
+        };
+        let is_default = property.default.is_some_and(|default| is_same(default, &value));
+        (!is_default).then(|| (property.name.to_owned(), value))
+    }
+
+    /// A user-defined property, one of an unknown type, or one that our type lacks.
+    fn unknown(&mut self, owner: Owner, setting: &Setting, written: &str) -> Option<(String, String)> {
+        let name = setting.display_name.as_ref().unwrap_or(&setting.key);
+        let mut key = setting.key.clone();
+        if let Some(about) = owner.about {
+            let is_built_in = *name != key || setting.default.is_some() || setting.names_service;
+            if about.user_defined.is_none() || is_built_in {
+                if written.is_empty() {
+                    return None;
+                }
+                if setting.default.as_deref() == Some(written) {
+                    self.changed(
+                        owner.id,
+                        format!("{name} is left out: we lack it, and it was at its default"),
+                    );
+                    return None;
+                }
+                // Unmarked, it would be taken for a user-defined property.
+                key =
+                    if about.user_defined.is_some() { format!("{UNSUPPORTED}{name}") } else { name.clone() };
+            }
+        }
+        let is_switch = ["true", "false", ""].iter().any(|word| written.eq_ignore_ascii_case(word));
+        let is_sensitive =
+            !is_switch && setting.sensitive.unwrap_or_else(|| is_sensitive(owner.about, &setting.key));
+        let value = match setting.names_service {
+            true => self.service_id(owner.scope, written),
+            false => self.value(owner, name, written, is_sensitive, true),
+        };
+        Some((key, value))
+    }
+
+    fn value(
+        &mut self,
+        owner: Owner,
+        name: &str,
+        written: &str,
+        is_sensitive: bool,
+        has_expressions: bool,
+    ) -> String {
+        // Not every format marks references to services, but nothing else equals a service's UUID.
+        if let Some(service) = self.service_by_id(owner.scope, written).filter(|_| written.len() == 36) {
+            return self.services[service].id.clone();
+        }
+        let value = self.with_our_names(owner.scope, written, has_expressions);
+        if is_encrypted(written) || (is_sensitive && parameter_references(&value).is_empty()) {
+            return self.secret(owner.id, name);
+        }
+        if is_sensitive {
+            self.declare_missing_secrets(&value);
+        }
+        value
+    }
+
+    /// IDs may repeat across groups, so the nearest is meant.
+    fn service_by_id(&self, scope: usize, id: &str) -> Option<usize> {
+        self.nearest_service(scope, |service| {
+            let head = &service.head;
+            head.id.eq_ignore_ascii_case(id) || head.instance_id.as_deref() == Some(id)
+        })
+    }
+
+    fn nearest_service(&self, scope: usize, is_it: impl Fn(&Component) -> bool) -> Option<usize> {
+        let distance = |index: &usize| {
+            self.ancestry(scope).position(|outer| outer == self.services[*index].scope).unwrap_or(usize::MAX)
+        };
+        (0..self.services.len()).filter(|index| is_it(self.services[*index].component)).min_by_key(distance)
+    }
+
+    fn external_name(&self, id: &str) -> Option<&'a str> {
+        self.source.external_services.iter().find(|(known, _)| known == id).map(|(_, name)| name.as_str())
+    }
+
+    fn find_service(&self, scope: usize, written: &str) -> Option<usize> {
+        let written = self.filled_in(scope, written.trim());
+        let name = self.external_name(&written).unwrap_or(&written);
+        self.service_by_id(scope, &written)
+            .or_else(|| self.nearest_service(scope, |service| service.head.name.as_deref() == Some(name)))
+    }
+
+    /// Of a service that the file lacks, its name says more than its ID.
+    fn service_id(&self, scope: usize, written: &str) -> Id {
+        match self.find_service(scope, written) {
+            Some(service) => self.services[service].id.clone(),
+            None => self.external_name(written).map_or_else(|| written.to_owned(), slug),
+        }
+    }
+
+    /// Nothing, where the runtime's own store stands in for a cache that did not come with the file.
+    fn service_reference(&mut self, owner: Owner, property: &Property, written: &str) -> Option<Id> {
+        let lack = match self.find_service(owner.scope, written) {
+            _ if property.service != Some(cache::KIND) || property.required => None,
+            None => Some("its cache service is not in the file"),
+            Some(service) => self
+                .lacks_its_server(service)
+                .then_some("its cache client points at localhost, but that server is not in the file"),
+        };
+        let Some(lack) = lack else { return Some(self.service_id(owner.scope, written)) };
+        self.changed(
+            owner.id,
+            format!("{lack}, so it uses the runtime's own store; set {} to share", property.name),
+        );
+        None
+    }
+
+    fn lacks_its_server(&self, client: usize) -> bool {
+        let is_a =
+            |index: usize, name: &str| nifi::plain_type(&self.services[index].component.type_name) == name;
+        let setting = |index: usize, key: &str| {
+            let service = &self.services[index];
+            let value =
+                service.component.settings.iter().find(|setting| setting.key == key)?.value.as_ref()?;
+            Some(self.filled_in(service.scope, value.trim()).to_lowercase())
+        };
+        let port = |index: usize, key: &str| setting(index, key).unwrap_or(nifi::CACHE_PORT.to_owned());
+        let serves = |index: usize| {
+            is_a(index, nifi::CACHE_SERVER) && port(index, "Port") == port(client, "Server Port")
+        };
+        is_a(client, nifi::CACHE_CLIENT)
+            && setting(client, "Server Hostname")
+                .is_some_and(|host| ["localhost", "127.0.0.1", "::1"].contains(&&*host))
+            && !(0..self.services.len()).any(serves)
+    }
+
+    /// Older types hold what is now a service's, as Kafka's processors did their brokers. Makes that service.
+    fn split_off_service(&mut self, owner: Owner, settings: &mut Vec<Setting>) -> Option<(String, String)> {
+        let about = owner.about?;
+        let is_stated = |property: &Property| {
+            settings
+                .iter()
+                .any(|setting| descriptor(about, setting).is_some_and(|known| known.name == property.name))
+        };
+        let mut needs = about.properties.iter().filter(|property| property.required && !is_stated(property));
+        let (need, kind) = needs.find_map(|property| Some((property, property.service?)))?;
+        let provider =
+            &catalog::SERVICES.iter().find(|service| service.about.provides.contains(&kind))?.about;
+        let belongs = |setting: &Setting| {
+            descriptor(about, setting).is_none() && descriptor(provider, setting).is_some()
+        };
+        let moved: Vec<Setting> = settings.extract_if(.., |setting| belongs(setting)).collect();
+        if moved.is_empty() {
+            return None;
+        }
+        let id = self.ids.unique(format!("{}-service", owner.id));
+        let properties = self.settings(Owner { id: &id, about: Some(provider), scope: owner.scope }, &moved);
+        self.changed(
+            owner.id,
+            format!("what is now a {}'s to say has moved to the new service {id}", provider.name),
+        );
+        let type_name = provider.name.to_owned();
+        self.flow.services.push(Service { id: id.clone(), type_name, properties, ..Service::default() });
+        Some((need.name.to_owned(), id))
+    }
+}
+
+/// By key, then by the name that NiFi showed, then regardless of punctuation where no user could have chosen it.
+fn descriptor(about: &About, setting: &Setting) -> Option<&'static Property> {
+    fn letters(text: &str) -> impl Iterator<Item = char> + '_ {
+        text.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase())
+    }
+    about.property(&setting.key).or_else(|| about.property(setting.display_name.as_deref()?)).or_else(|| {
+        let is_alike = |name: &&str| letters(name).eq(letters(&setting.key));
+        let mut properties = about.properties.iter().filter(|_| about.user_defined.is_none());
+        properties.find(|property| is_alike(&property.name) || property.older_names.iter().any(is_alike))
+    })
+}

@@ -1,0 +1,162 @@
+//! From a file's bytes to one kind of tree, whether it is XML, JSON or YAML, gzipped or not.
+
+use std::fmt;
+use std::io::Read;
+
+use flate2::read::MultiGzDecoder;
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use sluicegate_protocol::units::format_size;
+
+/// Both before and after decompression.
+const MAX_SIZE: u64 = 64 << 20;
+const MAX_XML_DEPTH: usize = 128;
+const GZIP: &[u8] = &[0x1f, 0x8b];
+const CUT_SHORT: &str = "so the file is probably truncated";
+
+pub const FOREIGN: &str = "it is not a flow from NiFi or MiNiFi";
+
+/// Whether a file that was given as a flow file looks like one to import instead. No TOML does.
+pub fn is_foreign(bytes: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let first = lines.clone().next().unwrap_or_default();
+    let is_toml = first.starts_with('[') || first.contains('=');
+    bytes.starts_with(GZIP)
+        || first.starts_with(['<', '{'])
+        || (!is_toml && lines.any(|line| line.starts_with("Processors:")))
+}
+
+pub fn parse(file: impl Read) -> Result<Value, String> {
+    let mut bytes = bounded(file, "it cannot be read")?;
+    if bytes.starts_with(GZIP) {
+        bytes = bounded(MultiGzDecoder::new(&bytes[..]), "its gzip data is damaged or truncated")?;
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err("it is not UTF-8 text; if it is a flow, unpack it or save it as UTF-8".to_owned());
+    }
+    match text.trim_start().chars().next() {
+        None => Err("it is empty".to_owned()),
+        Some('<') => xml(text.trim_start()),
+        Some('{') => serde_json::from_str(&text).map_err(|error| match error.is_eof() {
+            true => format!("its JSON ends too soon, at line {}, {CUT_SHORT}", error.line()),
+            false => format!("its JSON is malformed: {error}"),
+        }),
+        Some(_) if is_foreign(text.as_bytes()) => yaml(&text),
+        Some(_) if text.parse::<toml_edit::DocumentMut>().is_ok() => {
+            Err(format!("{FOREIGN}, but TOML; a Sluicegate flow needs no import"))
+        }
+        Some(_) => yaml(&text).map_err(|_| format!("{FOREIGN}: it is not XML, JSON or YAML")),
+    }
+}
+
+fn bounded(file: impl Read, failure: &str) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    file.take(MAX_SIZE + 1).read_to_end(&mut bytes).map_err(|error| format!("{failure}: {error}"))?;
+    if bytes.len() as u64 > MAX_SIZE {
+        return Err(format!("it is larger than the limit of {}", format_size(MAX_SIZE)));
+    }
+    Ok(bytes)
+}
+
+/// The parser refuses a DTD, so no entity is ever fetched or expanded.
+fn xml(text: &str) -> Result<Value, String> {
+    use roxmltree::Error;
+    let document = roxmltree::Document::parse(text).map_err(|error| match error {
+        Error::DtdDetected => format!("{FOREIGN}: it has a DOCTYPE, as web pages do and flows do not"),
+        Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
+            format!("its XML ends too soon, {CUT_SHORT}")
+        }
+        error => format!("its XML is malformed or truncated: {error}"),
+    })?;
+    let root = document.root_element();
+    Ok(Value::Object(Map::from_iter([(root.tag_name().name().to_owned(), element(root, 0)?)])))
+}
+
+/// Attributes and children become keys, and a child that repeats becomes a list.
+fn element(node: roxmltree::Node, depth: usize) -> Result<Value, String> {
+    if depth > MAX_XML_DEPTH {
+        return Err(format!("its XML nests deeper than the limit of {MAX_XML_DEPTH}"));
+    }
+    let mut keys = Map::new();
+    for attribute in node.attributes().filter(|attribute| attribute.namespace().is_none()) {
+        keys.insert(attribute.name().to_owned(), attribute.value().into());
+    }
+    for child in node.children().filter(|child| child.is_element()) {
+        let (name, value) = (child.tag_name().name(), element(child, depth + 1)?);
+        match keys.get_mut(name) {
+            Some(Value::Array(earlier)) => earlier.push(value),
+            Some(earlier) => *earlier = Value::Array(vec![earlier.take(), value]),
+            None => _ = keys.insert(name.to_owned(), value),
+        }
+    }
+    if !keys.is_empty() {
+        return Ok(Value::Object(keys));
+    }
+    let texts = node.children().filter(|child| child.is_text());
+    Ok(Value::String(texts.filter_map(|child| child.text()).collect()))
+}
+
+/// Reads it twice: for its shape, then for its scalars as written, so that `0644` and `1.10` stay so.
+fn yaml(text: &str) -> Result<Value, String> {
+    let options = || {
+        let mut options = serde_saphyr::Options::default();
+        options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+        options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
+        options.with_snippet = false;
+        options
+    };
+    serde_saphyr::from_str_with_options::<Value>(text, options())
+        .and_then(|shape| {
+            serde_saphyr::with_deserializer_from_str_with_options(text, options(), |yaml| {
+                AsWritten(&shape).deserialize(yaml)
+            })
+        })
+        .map_err(|error| format!("its YAML is malformed or truncated: {error}"))
+}
+
+/// Reads a value of a known shape, with text in place of numbers and booleans.
+struct AsWritten<'a>(&'a Value);
+
+impl<'de> DeserializeSeed<'de> for AsWritten<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        match self.0 {
+            Value::Object(_) | Value::Array(_) => deserializer.deserialize_any(self),
+            Value::Null => Value::deserialize(deserializer),
+            _ => Ok(Option::<String>::deserialize(deserializer)?.into()),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for AsWritten<'_> {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list or a mapping")
+    }
+
+    /// The first of a repeated key's values may be empty.
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut values = Vec::new();
+        while let Some(value) = items.next_element_seed(AsWritten(&self.0[values.len()]))? {
+            values.push(value);
+        }
+        Ok(Value::Array(values))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut values = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            let value = entries.next_value_seed(AsWritten(&self.0[&key]))?;
+            values.insert(key, value);
+        }
+        Ok(Value::Object(values))
+    }
+}

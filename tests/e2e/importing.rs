@@ -1,0 +1,245 @@
+//! `sluice import` and `sluice export`, on the files in `foreign/`.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, assert_mentions};
+
+const DEFINITION: &str = include_str!("foreign/definition.json");
+const TEMPLATE: &str = include_str!("foreign/template.xml");
+const FLOW_XML: &str = include_str!("foreign/flow.xml");
+const MINIFI: &str = include_str!("foreign/config.yml");
+
+/// The report and the flow file.
+fn import(file: impl AsRef<[u8]>) -> (Value, String) {
+    let sandbox = Sandbox::new();
+    sandbox.write("original", file);
+    (sandbox.json(&["import", "original"]), sandbox.read("original.toml"))
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[track_caller]
+fn assert_valid(report: &Value, processors: usize, connections: usize) {
+    assert_eq!([&report["processors"], &report["connections"]], [processors, connections]);
+    assert_eq!([&report["unsupported"], &report["problems"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_definition_keeps_its_shape_and_layout_and_loses_its_defaults() {
+    let (report, flow) = import(DEFINITION);
+    assert_valid(&report, 4, 6);
+    assert_eq!(report["stopped"], json!(["pick-up"]));
+    assert_mentions(
+        &flow,
+        &[
+            r#"to = "hold", expiration = "1day", max-count = 50, prioritizers = ["oldest"] }"#,
+            r#"{ from = "orders-in", to = "pick-up-2" }"#,
+            r#"{ from = "pick-up-2", relationships = ["Failure"], to = "failed" }"#,
+            r#"retry = { relationships = ["Retry"], attempts = 3 }"#,
+            r#"comments = "From the shop""#,
+            "pick-up = [10, -21]",
+            "hold-wait = { points = [[5, 6]], label-at = 0 }",
+            r#"text = "Nightly""#,
+        ],
+    );
+    for default in ["Batch Size", "Path Filter", "penalty", "schedule", "max-size"] {
+        assert!(!flow.contains(default), "{default} in {flow}");
+    }
+}
+
+#[test]
+fn properties_get_our_names_and_services_and_nifis_defaults() {
+    let (report, flow) = import(DEFINITION);
+    assert_mentions(
+        &flow,
+        &[
+            r#""Record Reader" = "rows""#,
+            r#""Record Writer" = "shared-writer""#,
+            r#""Treat First Line as Header" = true"#,
+            r#""Value Separator" = ",""#,
+            r#""Wait Mode" = "wait""#,
+            r#"type = "MapCacheClientService""#,
+        ],
+    );
+    assert!(!flow.contains("Distributed Cache Service"));
+    assert_mentions(&report["changes"].to_string(), &["points at localhost"]);
+
+    let server = r#""controllerServices": [{"identifier": "s", "type": "DistributedMapCacheServer"},"#;
+    let (_, flow) = import(DEFINITION.replace(r#""controllerServices": ["#, server));
+    assert_mentions(&flow, &[r#""Distributed Cache Service" = "signals""#]);
+}
+
+#[test]
+fn contexts_variables_and_secrets_become_parameters() {
+    let (report, flow) = import(DEFINITION);
+    assert_eq!(report["secrets"], json!(["pick-up-2.request-password"]));
+    assert_mentions(
+        &flow,
+        &[
+            r##""Input Directory" = "#{folder}/#{region}""##,
+            r#""HTTP URL" = "http://127.0.0.1:9/#{base.folder}""#,
+            r#""${#{region}:append(${#{region}})}""#,
+            r##""Request Password" = "#{pick-up-2.request-password}""##,
+        ],
+    );
+    assert!(!flow.contains("enc{"));
+}
+
+#[test]
+fn wrappers_change_nothing() {
+    let (_, plain) = import(DEFINITION);
+    let definition: Value = serde_json::from_str(DEFINITION).unwrap();
+    let mut listed = definition.clone();
+    listed["parameterContexts"] =
+        definition["parameterContexts"].as_object().unwrap().values().cloned().collect();
+    let wrapped = [
+        gzip(DEFINITION),
+        format!("\u{feff}{}", DEFINITION.replace('\n', "\r\n")).into_bytes(),
+        json!({ "header": {}, "content": { "flowSnapshot": definition } }).to_string().into_bytes(),
+        DEFINITION.replace("flowContents", "flowContent").into_bytes(),
+        DEFINITION.replace("flowContents", "rootGroup").into_bytes(),
+        listed.to_string().into_bytes(),
+    ];
+    for file in wrapped {
+        assert_eq!(import(file).1, plain);
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_kept_and_stops_only_its_component() {
+    let (report, flow) = import(TEMPLATE);
+    let unsupported = report["unsupported"].as_array().unwrap().iter();
+    let unsupported: Vec<_> = unsupported.map(|item| [&item["component"], &item["type"]]).collect();
+    assert_eq!(unsupported, [["tag", "UpdateAttribute"], ["mail", "com.example.SendMail"]]);
+    assert_eq!(report["problems"], json!([]));
+    assert_mentions(&report["changes"].to_string(), &["Listening Address"]);
+    assert_mentions(
+        &flow,
+        &[
+            "<name>big</name>",
+            r#"blank = """#,
+            r#"padded = " a & b ""#,
+            r#"yield = "5 sec""#,
+            r#"auto-terminate = ["sent"]"#,
+            r#"Host = "mail""#,
+        ],
+    );
+    assert!(!flow.contains("hunter2") && !flow.contains("Delete Attributes"));
+}
+
+#[test]
+fn an_instances_flow_comes_without_its_stored_templates() {
+    let (report, flow) = import(gzip(FLOW_XML));
+    assert_valid(&report, 1, 1);
+    assert_eq!(report["secrets"], json!(["key"]));
+    assert_mentions(&report["changes"].to_string(), &["stored templates"]);
+    let kept = [
+        r#"schedule = "0 sec""#,
+        r#"run-duration = "25 ms""#,
+        r#"state = "stopped""#,
+        "max-count = 0",
+        "[[7, 9]]",
+    ];
+    assert_mentions(&flow, &kept);
+}
+
+#[test]
+fn minifis_yaml_is_wired_by_name_and_keeps_its_values_as_written() {
+    let (report, flow) = import(MINIFI);
+    assert_valid(&report, 2, 2);
+    assert!(!flow.contains("Maximum File Size"));
+    assert_mentions(
+        &flow,
+        &[
+            r#"release = "1.10""#,
+            r#"mode = "0644""#,
+            r#"answer = "no""#,
+            r#"scheduling = "cron""#,
+            r#"scheduling = "event""#,
+            r#"to = "centre", to-port = "port-7""#,
+            "compression = true",
+        ],
+    );
+}
+
+#[test]
+fn a_truncated_or_foreign_file_is_refused_with_the_cause() {
+    let half = |bytes: &[u8]| bytes[..bytes.len() / 2].to_vec();
+    let entity =
+        r#"<!DOCTYPE t [<!ENTITY e SYSTEM "other.txt">]><template><snippet>&e;</snippet></template>"#;
+    let cases = [
+        (half(DEFINITION.as_bytes()), "truncated"),
+        (half(TEMPLATE.as_bytes()), "truncated"),
+        (half(&gzip(FLOW_XML)), "gzip"),
+        (Vec::new(), "empty"),
+        (entity.into(), "DOCTYPE"),
+        (("<a>".repeat(5000) + &"</a>".repeat(5000)).into(), "nests deeper"),
+        (r#"{"nodes": []}"#.into(), "not a flow from NiFi or MiNiFi"),
+        ("version = 1\n".into(), "needs no import"),
+    ];
+    let sandbox = Sandbox::new();
+    for (file, cause) in cases {
+        sandbox.write("bad", file);
+        assert_mentions(&sandbox.refused(&["import", "bad"]), &[cause]);
+        assert!(!sandbox.path("bad.toml").exists());
+    }
+}
+
+#[test]
+fn no_file_is_replaced_unasked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("flow.xml.gz", gzip(FLOW_XML));
+    sandbox.write("flow.toml", "# mine\n");
+    assert_mentions(&sandbox.refused(&["import", "flow.xml.gz"]), &["flow.toml exists"]);
+    assert_mentions(&sandbox.refused(&["export", "flow.toml", "-o", "flow.toml"]), &["flow.toml exists"]);
+    assert_eq!(sandbox.read("flow.toml"), "# mine\n");
+    sandbox.ok(&["import", "flow.xml.gz", "--force"]);
+    sandbox.ok(&["validate", "flow.toml"]);
+}
+
+#[test]
+fn other_commands_name_the_import_command() {
+    let sandbox = Sandbox::new();
+    for file in [DEFINITION.into(), TEMPLATE.into(), MINIFI.into(), gzip(FLOW_XML)] {
+        sandbox.write("theirs", file);
+        for command in ["validate", "serve"] {
+            let ran = sandbox.run(&[command, "theirs"]);
+            assert_eq!(ran.code, 1);
+            assert_mentions(&(ran.stdout + &ran.stderr), &["sluice import"]);
+        }
+    }
+}
+
+#[test]
+fn an_exported_wait_has_what_nifi_needs() {
+    let sandbox = Sandbox::with_flow(include_str!("../../examples/fan-in.toml"));
+    let definition: Value = serde_json::from_str(&sandbox.ok(&["export", "flow.toml"])).unwrap();
+    let named = |list: &str, name: &str| {
+        definition["flowContents"][list].as_array().unwrap().iter().find(|item| item["name"] == name).unwrap()
+    };
+    let (wait, client) =
+        (named("processors", "all-rows-done"), named("controllerServices", "MapCacheClientService"));
+    assert_eq!(wait["properties"]["release-signal-id"], "${fragment.identifier}");
+    assert_eq!(wait["properties"]["wait-mode"], "keep");
+    assert_eq!(wait["properties"]["distributed-cache-service"], client["identifier"]);
+    assert_eq!(wait["propertyDescriptors"]["distributed-cache-service"]["identifiesControllerService"], true);
+    assert_eq!(wait["autoTerminatedRelationships"], json!(["wait"]));
+}
+
+#[test]
+fn an_export_names_what_nifi_lacks_and_imports_again() {
+    let sandbox = Sandbox::with_flow(&import(DEFINITION).1);
+    let report = sandbox.json(&["export", "flow.toml", "-o", "back.json"]);
+    assert_mentions(&report["unsupported"].to_string(), &["DistributeRecord", "Settle Time"]);
+    let (report, flow) = import(sandbox.read("back.json"));
+    assert_valid(&report, 4, 6);
+    assert_mentions(&flow, &["pick-up = [10, -21]", r#"group = "deliver""#, "max-count = 50"]);
+}
