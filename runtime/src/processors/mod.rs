@@ -13,6 +13,7 @@ pub mod execute_stream_command;
 pub mod extract_text;
 pub mod fetch_file;
 mod files;
+mod fragments;
 pub mod generate_flowfile;
 pub mod get_file;
 pub mod invoke_http;

@@ -11,9 +11,8 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
-use crate::engine::{
-    Failure, Family, FlowFile, Invalid, Next, Outcome, Property, Relationship, Session, Setup,
-};
+use super::fragments;
+use crate::engine::{FlowFile, Invalid, Next, Outcome, Property, Relationship, Session, Setup};
 use crate::expression::Template;
 use crate::records::{Error, Reader, ReaderConfig, RecordPath, Writer, WriterConfig};
 use crate::services::records::{RECORD_READER, RECORD_WRITER, RecordReader, RecordWriter};
@@ -37,10 +36,10 @@ const RECORD_ERROR: (&str, &str) = ("record.error.message", "The same, under NiF
 const FRAGMENT_ATTRIBUTES: &[(&str, &str)] = &[
     RECORD_COUNT,
     MIME_TYPE,
-    ("fragment.identifier", "The same for all parts of one input."),
+    fragments::IDENTIFIER,
     ("fragment.index", "The part's place, from 0."),
-    ("fragment.count", "How many parts the input gave."),
-    ("segment.original.filename", "The input's `filename`."),
+    fragments::COUNT,
+    fragments::ORIGINAL_NAME,
     ERROR,
 ];
 
@@ -109,20 +108,6 @@ fn change_each(
         }
     }
     Ok(Next::Ready)
-}
-
-/// The family of an input's parts, and their `fragment.identifier`.
-fn fragments(input: &FlowFile, count: &str) -> Result<(Family, String), Failure> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(Failure::new)?;
-    let identifier = uuid::Builder::from_random_bytes(random).into_uuid().to_string();
-    let filename = input.get("filename").unwrap_or_default();
-    let common = [
-        ("fragment.identifier", identifier.as_str()),
-        ("fragment.count", count),
-        ("segment.original.filename", &*filename),
-    ];
-    Ok((Family::of(input, common), identifier))
 }
 
 /// A RecordPath that may be spelled with a FlowFile's attributes.

@@ -8,13 +8,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{
-    FAILURE, FRAGMENT_ATTRIBUTES, Formats, PathTemplate, READER, WRITER, added, content, fill, fragments,
-};
+use super::{FAILURE, FRAGMENT_ATTRIBUTES, Formats, PathTemplate, READER, WRITER, added, content, fill};
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
 };
+use crate::processors::fragments::Fragments;
 use crate::records::{Error, Reader, ReaderConfig, Record, RecordPath, WriterConfig};
 
 pub const TYPE: ProcessorType = ProcessorType {
@@ -154,7 +153,7 @@ impl PartitionRecord {
 
     fn partition(&self, session: &mut Session, input: FlowFile, plan: Plan) -> Result<(), Failure> {
         let Plan { source, format, mut reader, mut sorter } = plan;
-        let (family, _) = fragments(&input, &sorter.partitions.len().to_string())?;
+        let family = Fragments::new(sorter.partitions.len() as u64)?.family(&input, &[]);
         let mut start = 0;
         while start < sorter.partitions.len() {
             let pass = start..sorter.end_of_pass(start);

@@ -5,12 +5,13 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{FAILURE, FRAGMENT_ATTRIBUTES, Formats, READER, WRITER, content, fill, fragments};
+use super::{FAILURE, FRAGMENT_ATTRIBUTES, Formats, READER, WRITER, content, fill};
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup, parse_number,
 };
 use crate::expression::Template;
+use crate::processors::fragments::{self, Fragments};
 use crate::records::{Error, Reader, WriterConfig};
 
 pub const TYPE: ProcessorType = ProcessorType {
@@ -19,11 +20,7 @@ pub const TYPE: ProcessorType = ProcessorType {
         help: "Cuts records into smaller FlowFiles, each complete with its own header or schema.",
         tags: &["record", "split", "csv", "json", "avro"],
         properties: &[READER, WRITER, PER_SPLIT],
-        relationships: &[
-            ("splits", "The parts, in order."),
-            ("original", "The input, with `fragment.identifier` and `fragment.count`."),
-            FAILURE,
-        ],
+        relationships: &[("splits", "The parts, in order."), fragments::ORIGINAL, FAILURE],
         writes_attributes: FRAGMENT_ATTRIBUTES,
         ..About::DEFAULT
     },
@@ -80,8 +77,8 @@ impl SplitRecord {
     }
 
     fn split(&self, session: &mut Session, mut input: FlowFile, mut plan: Plan) -> Result<(), Failure> {
-        let count = plan.splits.to_string();
-        let (family, identifier) = fragments(&input, &count)?;
+        let fragments = Fragments::new(plan.splits)?;
+        let family = fragments.family(&input, &[]);
         for index in 0..plan.splits {
             let mut writer = plan.format.create(plan.reader.names(), session.writer())?;
             for _ in 0..plan.per_split {
@@ -93,8 +90,7 @@ impl SplitRecord {
             split.set("fragment.index", itoa::Buffer::new().format(index));
             session.transfer(split, self.splits);
         }
-        input.set("fragment.identifier", identifier);
-        input.set("fragment.count", count);
+        fragments.mark(&mut input);
         session.transfer(input, self.original);
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use compact_str::ToCompactString;
 use serde_json::Value;
 
+use super::fragments::{self, Fragments};
 use super::json_content::{JsonContent, NULLS, STRING_LENGTH};
 use super::trouble::Trouble;
 use crate::engine::{
@@ -31,14 +32,14 @@ pub const TYPE: ProcessorType = ProcessorType {
         properties: &[PATH, NULLS, STRING_LENGTH],
         relationships: &[
             ("split", "The elements, in order. A string comes without its quotes."),
-            ("original", "The input, with `fragment.identifier` and `fragment.count`."),
+            fragments::ORIGINAL,
             ("failure", "The content is not one JSON document, or the path finds no array."),
         ],
         writes_attributes: &[
-            ("fragment.identifier", "The same for all splits of one input."),
+            fragments::IDENTIFIER,
             ("fragment.index", "The split's place, from 0."),
-            ("fragment.count", "How many splits the input gave."),
-            ("segment.original.filename", "The input's `filename`."),
+            fragments::COUNT,
+            fragments::ORIGINAL_NAME,
             ("error.message", "On failure, the cause."),
         ],
         ..About::DEFAULT
@@ -69,14 +70,9 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 }
 
 fn family(input: &mut FlowFile, count: usize) -> Result<Family, Failure> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(Failure::new)?;
-    let identifier = uuid::Builder::from_random_bytes(random).into_uuid().to_string();
-    input.set("fragment.identifier", identifier.as_str());
-    input.set("fragment.count", count.to_compact_string());
-    let filename = input.get("filename").unwrap_or_default();
-    Ok(Family::of(input, [("fragment.identifier", &*identifier), ("segment.original.filename", &*filename)])
-        .afresh())
+    let fragments = Fragments::new(count as u64)?;
+    fragments.mark(input);
+    Ok(fragments.family(input, &[]).afresh())
 }
 
 impl SplitJson {

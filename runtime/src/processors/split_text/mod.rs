@@ -11,8 +11,9 @@ use compact_str::ToCompactString;
 use sluicegate_protocol::units::parse_size;
 
 use self::pieces::{HeaderRule, Piece, Pieces, Rules};
+use super::fragments::{self, Fragments};
 use crate::engine::{
-    About, Execution, Failure, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
 };
 use crate::store::{Content, ContentReader, INLINE_LIMIT};
@@ -49,16 +50,16 @@ pub const TYPE: ProcessorType = ProcessorType {
         properties: &[LINES, SIZE, HEADER_LINES, MARKER, TRIM],
         relationships: &[
             ("splits", "The pieces, in order."),
-            ("original", "The input, with `fragment.identifier` and `fragment.count`."),
+            fragments::ORIGINAL,
             ("failure", "The header is incomplete, or larger than a fragment or 16 MB."),
         ],
         writes_attributes: &[
             ("text.line.count", "The split's lines, without the header and empty ones."),
             ("fragment.size", "The split's bytes."),
-            ("fragment.identifier", "The same for all splits of one input."),
+            fragments::IDENTIFIER,
             ("fragment.index", "The split's place, from 1."),
-            ("fragment.count", "How many splits the input gave."),
-            ("segment.original.filename", "The input's `filename`."),
+            fragments::COUNT,
+            fragments::ORIGINAL_NAME,
             ("error.message", "On failure, the cause."),
         ],
         ..About::DEFAULT
@@ -165,22 +166,12 @@ impl SplitText {
     }
 
     fn split(&self, session: &mut Session, mut input: FlowFile, count: u64) -> Result<(), Failure> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(Failure::new)?;
-        input.set("fragment.identifier", uuid::Builder::from_random_bytes(random).into_uuid().to_string());
-        input.set("fragment.count", count.to_compact_string());
+        let fragments = Fragments::new(count)?;
+        fragments.mark(&mut input);
 
         let mut pieces = Pieces::open(session.read(&input)?, &self.rules)?.map_err(Failure::new)?;
         let mut copier = Copier::new(session.read(&input)?, pieces.header)?;
-        let [identifier, filename] =
-            ["fragment.identifier", "filename"].map(|name| input.get(name).unwrap_or_default());
-        let usual_lines = self.rules.lines.to_compact_string();
-        let common = [
-            ("fragment.identifier", &*identifier),
-            ("segment.original.filename", &*filename),
-            ("text.line.count", &*usual_lines),
-        ];
-        let family = Family::of(&input, common);
+        let family = fragments.family(&input, &[("text.line.count", &self.rules.lines.to_compact_string())]);
         let family = if pieces.header.length > 0 { family.afresh() } else { family };
         for index in 1..=count {
             let piece = pieces.next_piece()?.unwrap_or_default();
