@@ -67,7 +67,7 @@ fn check(changes: &Changes, ledger: &Ledger) -> Result<(), Failure> {
     if let Some(failure) = &changes.outbox.failure {
         return Err(failure.clone());
     }
-    if let Some((.., reason)) = changes.damaged.first() {
+    if let Some((.., reason)) = changes.damaged.lock().first() {
         return Err(Failure::new(reason));
     }
     if changes.outbox.outstanding != 0 {
@@ -184,7 +184,7 @@ pub fn penalize_claims(state: &mut State, task: TaskId, until: u64, now: Now) {
 
 /// Moves the FlowFiles whose content proved damaged out of the flow, and says whether there were any.
 pub fn set_damaged_aside(session: &mut Session) -> bool {
-    let damaged = std::mem::take(&mut session.changes.damaged);
+    let damaged = std::mem::take(&mut *session.changes.damaged.lock());
     let found = !damaged.is_empty();
     for (origin, mut data, reason) in damaged {
         let (mut state, now) = (session.core.state.lock(), session.core.clock.now());

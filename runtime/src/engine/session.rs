@@ -54,7 +54,7 @@ pub(super) struct Changes {
     pub after_cut: Vec<Job>,
     pub taken: usize,
     /// The taken FlowFiles whose content is damaged.
-    pub damaged: Vec<(Origin, FlowFileData, String)>,
+    pub damaged: Arc<Mutex<Vec<(Origin, FlowFileData, String)>>>,
 }
 
 pub struct Session {
@@ -279,7 +279,14 @@ impl Session {
     /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.
     pub fn read(&mut self, flowfile: &FlowFile) -> Result<ContentReader, Failure> {
         let reader = self.core.store.content.reader(&flowfile.content);
-        self.noting_damage(flowfile, reader)
+        let mut reader = self.noting_damage(flowfile, reader)?;
+        if let Some(origin) = flowfile.origin {
+            reader.watch(|| {
+                let (damaged, data) = (self.changes.damaged.clone(), flowfile.data.clone());
+                move |reason| damaged.lock().push((origin, data, reason))
+            });
+        }
+        Ok(reader)
     }
 
     /// The whole content. Check its size first.
@@ -301,7 +308,7 @@ impl Session {
         outcome: Result<T, StoreError>,
     ) -> Result<T, Failure> {
         if let (Err(StoreError::Damaged(reason)), Some(origin)) = (&outcome, flowfile.origin) {
-            self.changes.damaged.push((origin, flowfile.data.clone(), reason.clone()));
+            self.changes.damaged.lock().push((origin, flowfile.data.clone(), reason.clone()));
         }
         Ok(outcome?)
     }

@@ -1,18 +1,19 @@
 //! Content is immutable. A little of it travels inside its chunk; more has a file of its own.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom, Take, Write};
+use std::io::{self, BufRead, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
+use super::blocks::{self, BlockReader};
 use super::error::At;
 use super::{Durability, IdSource, Step, StoreError};
 
 /// The most content that stays in a chunk.
-pub const INLINE_LIMIT: usize = 64 << 10;
+pub const INLINE_LIMIT: usize = blocks::SPAN;
 
 pub type FileId = u64;
 
@@ -76,22 +77,13 @@ impl ContentFiles {
     }
 
     pub fn reader(&self, content: &Content) -> Result<ContentReader, StoreError> {
-        let (file, offset, length) = match content {
-            Content::Empty => return Ok(ContentReader::Memory(Cursor::new(Arc::default()))),
-            Content::Inline(bytes) => return Ok(ContentReader::Memory(Cursor::new(bytes.clone()))),
-            Content::File { file, offset, length } => (*file, *offset, *length),
-        };
-        let path = self.path(file);
-        let damaged = |what: &str| StoreError::Damaged(format!("the content file {} {what}", path.display()));
-        let mut file = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(damaged("is missing")),
-            opened => opened.at("open", &path)?,
-        };
-        if file.metadata().at("read", &path)?.len() < offset.saturating_add(length) {
-            return Err(damaged("is cut short"));
-        }
-        file.seek(SeekFrom::Start(offset)).at("read", &path)?;
-        Ok(ContentReader::File(BufReader::with_capacity(INLINE_LIMIT, file.take(length))))
+        Ok(match content {
+            Content::Empty => ContentReader::Memory(Cursor::new(Arc::default())),
+            Content::Inline(bytes) => ContentReader::Memory(Cursor::new(bytes.clone())),
+            &Content::File { file, offset, length } => {
+                ContentReader::File(BlockReader::open(self.path(file), file, offset, length)?)
+            }
+        })
     }
 
     /// A part of some content. A small part is copied, so that it does not keep a large file alive.
@@ -106,9 +98,13 @@ impl ContentFiles {
             }
         };
         match part {
-            Content::File { file, .. } if length <= INLINE_LIMIT as u64 => {
-                let mut bytes = vec![0; length as usize];
-                self.reader(&part)?.read_exact(&mut bytes).at("read", &self.path(file))?;
+            Content::File { file, offset, .. } if length <= INLINE_LIMIT as u64 => {
+                let mut reader = BlockReader::open(self.path(file), file, offset, length)?;
+                let mut bytes = Vec::with_capacity(length as usize);
+                while let next @ [_, ..] = reader.peek()? {
+                    bytes.extend_from_slice(next);
+                    reader.consume(INLINE_LIMIT);
+                }
                 Ok(Content::inline(&bytes))
             }
             part => Ok(part),
@@ -178,11 +174,11 @@ pub struct ContentWriter {
 impl ContentWriter {
     pub fn finish(mut self) -> io::Result<Content> {
         let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
-        self.write_through(&[])?;
+        self.empty_buffer()?;
         Ok(Content::File { file, offset: 0, length: self.flushed })
     }
 
-    fn write_through(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+    fn empty_buffer(&mut self) -> Result<(), StoreError> {
         let (id, file) = match &mut self.file {
             Some(open) => open,
             None => {
@@ -194,10 +190,10 @@ impl ContentWriter {
                 self.file.insert((id, file))
             }
         };
-        if let Err(error) = file.write_all(&self.buffer).and_then(|()| file.write_all(bytes)) {
+        if let Err(error) = blocks::write(file, *id, self.flushed, &self.buffer) {
             return Err(error).at("write", &self.files.path(*id));
         }
-        self.flushed += (self.buffer.len() + bytes.len()) as u64;
+        self.flushed += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())
     }
@@ -208,10 +204,14 @@ impl Write for ContentWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.buffer.len() + bytes.len() <= INLINE_LIMIT {
             self.buffer.extend_from_slice(bytes);
-        } else {
-            self.write_through(bytes)?;
+            return Ok(bytes.len());
         }
-        Ok(bytes.len())
+        if self.buffer.len() == INLINE_LIMIT {
+            self.empty_buffer()?;
+        }
+        let count = bytes.len().min(INLINE_LIMIT - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..count]);
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -221,7 +221,19 @@ impl Write for ContentWriter {
 
 pub enum ContentReader {
     Memory(Cursor<Arc<[u8]>>),
-    File(BufReader<Take<File>>),
+    File(BlockReader),
+}
+
+impl ContentReader {
+    /// Damage can turn up at any point of reading. The alarm hears of it, whatever becomes of the error.
+    pub fn watch<A>(&mut self, alarm: impl FnOnce() -> A)
+    where
+        A: FnOnce(String) + Send + Sync + 'static,
+    {
+        if let Self::File(reader) = self {
+            reader.on_damage = Some(Box::new(alarm()));
+        }
+    }
 }
 
 impl Read for ContentReader {

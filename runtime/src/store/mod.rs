@@ -9,6 +9,7 @@
 
 mod attributes;
 mod bits;
+mod blocks;
 mod chunk;
 mod content;
 mod cut;

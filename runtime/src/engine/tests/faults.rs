@@ -75,25 +75,32 @@ fn a_damaged_chunk_is_set_aside_and_the_rest_flows() {
 }
 
 #[test]
-fn a_flowfile_whose_content_is_cut_short_is_set_aside_and_the_others_flow() {
-    let mut line = Line::new(|session, to| {
-        for flowfile in session.take_batch()? {
-            let next = if session.read_all(&flowfile).is_ok() { to[0] } else { to[1] };
-            session.transfer(flowfile, next);
-        }
-        Ok(Next::Ready)
-    });
-    line.engine.feed("feeder", [(&[][..], &vec![1; 2 * INLINE_LIMIT][..])]);
-    line.feed(0..3);
-    line.engine.cut().unwrap();
-    line.restart_after(|data| {
-        let file = fs::read_dir(data.join("content")).unwrap().next().unwrap().unwrap();
-        fs::write(file.path(), vec![1; INLINE_LIMIT]).unwrap();
-    });
-    line.engine.run();
-    assert_eq!(line.numbers("out"), range(0..3));
-    assert_eq!((line.engine.queue(commit::DAMAGED_QUEUE).count, line.content_files()), (1, 1));
-    assert!(line.notices().contains("is cut short"));
+fn a_flowfile_whose_content_is_cut_short_or_changed_is_set_aside_and_the_others_flow() {
+    for cause in ["is cut short", "fails its checksum"] {
+        let mut line = Line::new(|session, to| {
+            for flowfile in session.take_batch()? {
+                let next = if session.read_all(&flowfile).is_ok() { to[0] } else { to[1] };
+                session.transfer(flowfile, next);
+            }
+            Ok(Next::Ready)
+        });
+        line.engine.feed("feeder", [(&[][..], &vec![1; 2 * INLINE_LIMIT][..])]);
+        line.feed(0..3);
+        line.engine.cut().unwrap();
+        line.restart_after(|data| {
+            let file = fs::read_dir(data.join("content")).unwrap().next().unwrap().unwrap().path();
+            let mut bytes = fs::read(&file).unwrap();
+            match cause {
+                "is cut short" => bytes.truncate(INLINE_LIMIT),
+                _ => bytes[INLINE_LIMIT + 100] ^= 1,
+            }
+            fs::write(file, bytes).unwrap();
+        });
+        line.engine.run();
+        assert_eq!(line.numbers("out"), range(0..3));
+        assert_eq!((line.engine.queue(commit::DAMAGED_QUEUE).count, line.content_files()), (1, 1));
+        assert!(line.notices().contains(cause));
+    }
 }
 
 #[test]
