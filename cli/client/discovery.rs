@@ -70,6 +70,11 @@ pub fn running(data: &Path) -> Result<Option<Address>> {
     };
     match read() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => bail!(
+            "cannot read {}: {error}; another user's runtime is reached with --url and --token-file, \
+             after its owner has run `sluice token create`",
+            path.display()
+        ),
         found => found.with_context(|| format!("cannot read {}", path.display())),
     }
 }
@@ -90,7 +95,9 @@ pub fn only_running() -> Result<PathBuf> {
     match found.as_slice() {
         [(_, data)] => Ok(data.clone()),
         [] => {
-            bail!("no runtime is running; start one with `sluice run FLOW`, or name one with --data or --url")
+            bail!(
+                "no runtime is running as this user; start one with `sluice run FLOW`, or name one with --data or --url"
+            )
         }
         several => {
             let choices =

@@ -3,6 +3,7 @@
 pub mod discovery;
 pub mod link;
 
+use std::ffi::OsString;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +14,8 @@ use serde::de::DeserializeOwned;
 use sluicegate_protocol::{Answer, Command, Done, Query, Refusal, RefusalCode};
 use sluicegate_runtime::OWNER_TOKEN_FILE;
 
+pub const URL_VARIABLE: &str = "SLUICE_URL";
+
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// A command is answered once it is durable, which can take long on a large queue or a slow disk.
 const REPLY_TIME: Duration = Duration::from_secs(600);
@@ -21,12 +24,13 @@ const REPLY_TIME: Duration = Duration::from_secs(600);
 #[command(next_help_heading = "Common options")]
 pub struct Target {
     /// The runtime's data folder [default: beside the flow file, or that of your only running runtime]
-    #[arg(long, global = true, env = "SLUICE_DATA", value_name = "DIR")]
+    #[arg(long, global = true, env = "SLUICE_DATA", hide_env_values = true, value_name = "DIR")]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
     pub data: Option<PathBuf>,
-    /// A runtime's address, such as https://edge-07:9443
+    /// A runtime's address, such as https://edge-07:9443 [default: SLUICE_URL, if no data folder is named]
     #[arg(long, global = true, requires = "token_file", value_parser = parse_url)]
     pub url: Option<Url>,
-    /// A file that holds the token [default: the one in the data folder]
+    /// A file that holds the token [default: the data folder's, or with SLUICE_URL, SLUICE_TOKEN_FILE]
     #[arg(long, global = true, value_name = "FILE")]
     pub token_file: Option<PathBuf>,
     /// Trust only the certificates in this PEM file [default: the system's]
@@ -40,9 +44,24 @@ impl Target {
         let data = match (&self.url, &self.data) {
             (Some(_), _) => None,
             (None, Some(data)) => Some(data.clone()),
-            (None, None) => Some(discovery::only_running()?),
+            (None, None) => match variable(URL_VARIABLE) {
+                Some(url) => return self.named_by_environment(&url.to_string_lossy()),
+                None => Some(discovery::only_running()?),
+            },
         };
         Ok(Self { data, ..self.clone() })
+    }
+
+    /// The variables count only together, so that their token is never sent to another runtime.
+    fn named_by_environment(&self, url: &str) -> Result<Self> {
+        let url = parse_url(url).map_err(|problem| anyhow!("{URL_VARIABLE}: {problem}"))?;
+        let file =
+            |option: &Option<PathBuf>, name| option.clone().or_else(|| variable(name).map(PathBuf::from));
+        let token_file = file(&self.token_file, "SLUICE_TOKEN_FILE").with_context(|| {
+            format!("{URL_VARIABLE} needs a token; set SLUICE_TOKEN_FILE, or give --token-file")
+        })?;
+        let ca_file = file(&self.ca_file, "SLUICE_CA_FILE");
+        Ok(Self { data: None, url: Some(url), token_file: Some(token_file), ca_file })
     }
 
     /// The data folder that goes with a flow file.
@@ -67,6 +86,11 @@ impl Target {
         let token_file = token_file.unwrap_or_else(|| data.join(OWNER_TOKEN_FILE));
         Ok(Client { http: http_client(&url, ca_file.as_deref())?, url, token: read_token(&token_file)? })
     }
+}
+
+/// An empty variable counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn parse_url(text: &str) -> Result<Url, String> {

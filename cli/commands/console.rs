@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::{Context, operate};
 use crate::client::link::Link;
-use crate::client::{Target, discovery};
+use crate::client::{self, Target, URL_VARIABLE, discovery};
 use crate::host::{self, HostOptions};
 use crate::log::{Destination, Logger};
 use crate::output::{printable, remark};
@@ -29,7 +29,7 @@ const THEMES: [(&str, &str); 5] = [
 
 #[derive(clap::Args)]
 struct Look {
-    /// default, dark, light, high-contrast, mono, or one of your own
+    /// The colours: default, dark, light, high-contrast, mono, or one of your own
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
     /// Draw with ASCII characters only
@@ -94,6 +94,7 @@ impl Attach {
 
 #[derive(clap::Args)]
 pub struct Run {
+    /// The flow file, such as orders.toml; if it is missing, you are offered an empty one
     flow: PathBuf,
     #[command(flatten)]
     options: HostOptions,
@@ -121,11 +122,15 @@ impl Run {
                 self.options.start_detached(&self.flow, &data)?;
             }
         }
-        let target = Target { data: Some(data), ..Target::default() };
+        let target = Target { data: Some(data.clone()), ..Target::default() };
         if matches!(attach(&target, options).await?, Exit::Detached) && target.client().is_ok() {
-            remark(
-                "The flow is still running. `sluice attach` returns to it, and `sluice shutdown` stops it.",
-            );
+            // Without the folder, those commands would go to the runtime that the environment names.
+            let at = client::variable(URL_VARIABLE)
+                .map(|_| format!(" --data {}", data.display()))
+                .unwrap_or_default();
+            remark(format!(
+                "The flow is still running. `sluice attach{at}` returns to it, and `sluice shutdown{at}` stops it."
+            ));
         }
         Ok(())
     }
