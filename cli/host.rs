@@ -22,7 +22,7 @@ pub struct HostOptions {
     /// The certificate's private key, as PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Let processors run programs
+    /// Let processors run programs, as ExecuteProcess and ExecuteStreamCommand do
     #[arg(long)]
     allow_exec: bool,
 }

@@ -64,6 +64,7 @@ fn describe(text: &mut Text, imported: &Imported, flow: &Path) {
 
 #[derive(clap::Args)]
 pub struct Export {
+    /// The flow file
     flow: PathBuf,
     /// The flow definition to write [default: stdout]
     #[arg(short, long, value_name = "FILE")]

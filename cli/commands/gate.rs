@@ -16,9 +16,13 @@ pub enum Verb {
     /// Send a signal to a key
     Signal(Signal),
     /// Forget a key's counters, attributes and passes
-    Reset { key: String },
+    Reset {
+        /// The key: the value of a Wait's Release Signal Identifier
+        key: String,
+    },
     /// Discard a key's signals once it has had no new one for this long
     Ttl {
+        /// The key: the value of a Wait's Release Signal Identifier
         key: String,
         /// Such as "30 min", or never
         #[arg(value_parser = parse_ttl)]
@@ -34,18 +38,22 @@ pub enum Verb {
     Release {
         #[command(flatten)]
         place: Place,
+        /// How many
         #[arg(long, value_name = "N")]
         count: u64,
     },
     /// Send the waiting FlowFiles to `expired` now
     Expire(Place),
     /// Find the FlowFiles that have yet to signal a key
-    Pieces { key: String },
+    Pieces {
+        /// The key: the value of a Wait's Release Signal Identifier
+        key: String,
+    },
     /// Say whether queue limits and the disk will last through a hold
     Outlook {
-        /// The Wait
+        /// The Wait processor
         id: Id,
-        /// [default: until its hold ends]
+        /// How long, such as "2 hours" [default: until its hold ends]
         #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
         duration: Option<Duration>,
     },
@@ -74,7 +82,7 @@ impl Verb {
 
 #[derive(clap::Args)]
 pub struct Place {
-    /// The Wait
+    /// The Wait processor
     id: Id,
     /// Only this key, not the whole Wait
     #[arg(long)]
@@ -126,11 +134,12 @@ fn parse_ttl(text: &str) -> Result<Ttl, String> {
 
 #[derive(clap::Args)]
 pub struct Signal {
+    /// The key: the value of a Wait's Release Signal Identifier
     key: String,
     /// How much to add; negative subtracts, and 0 clears the counter and the key's passes
     #[arg(long, default_value_t = 1, allow_negative_numbers = true, value_name = "N")]
     delta: i64,
-    /// The counter to change [default: default]
+    /// The counter to change [default: the one named "default"]
     #[arg(long, value_name = "NAME")]
     counter: Option<String>,
     /// Then give the key a time to live, as `gate ttl` does

@@ -27,7 +27,7 @@ pub enum Subcommand {
     Demo(console::Demo),
     /// Start a flow in the background, unless it is running, and open the console
     Run(console::Run),
-    /// Run a flow in the foreground
+    /// Run a flow in the foreground, as a service or a batch job
     Serve(serve::Serve),
     /// Open the console on a running flow
     Attach(console::Attach),
@@ -47,13 +47,13 @@ pub enum Subcommand {
     Stop(operate::Stop),
     /// Trigger a stopped processor one time
     RunOnce(operate::One),
-    /// Let disabled components be started again
+    /// Let disabled components be started again; they stay stopped
     Enable(operate::Ids),
     /// Keep components from being started
     Disable(operate::Ids),
     /// Set a property of a processor or service
     Set(operate::Set),
-    /// Drop what a processor sends to a relationship
+    /// Have a processor discard what it sends to a relationship
     AutoTerminate(operate::AutoTerminate),
     /// List, signal and override gates
     #[command(subcommand)]
@@ -64,11 +64,12 @@ pub enum Subcommand {
     /// Say what happened to a FlowFile, its parents and its children
     Lineage {
         /// A uuid, a filename or a fragment identifier
+        #[arg(value_name = "FLOWFILE")]
         of: String,
     },
     /// Watch a sample of what enters a connection
     Tap(trace::Tap),
-    /// Show how much a processor has sent where, and a distributor's skew and hottest keys
+    /// Show how much a processor has sent where, with skew and hot keys
     Routes(operate::One),
     /// Show where a DistributeRecord sends a key
     ExplainKey(inspect::ExplainKey),
@@ -78,11 +79,11 @@ pub enum Subcommand {
     History(revisions::History),
     /// Return to an earlier revision
     Rollback(revisions::Rollback),
-    /// Make a flow file from a file of NiFi's or MiNiFi's
+    /// Convert a NiFi or MiNiFi flow to a flow file
     Import(convert::Import),
     /// Write a flow as a flow definition for NiFi
     Export(convert::Export),
-    /// Print the value of an expression
+    /// Print the value of a NiFi expression
     Eval(offline::Eval),
     /// Make, list and revoke access tokens
     #[command(subcommand)]

@@ -12,6 +12,7 @@ use crate::output::{self, Text};
 
 #[derive(clap::Args)]
 pub struct Validate {
+    /// The flow file, which need not be running; the exit code is 1 if it has problems
     flow: PathBuf,
 }
 

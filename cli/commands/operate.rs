@@ -10,11 +10,13 @@ use crate::client::{Target, discovery};
 
 #[derive(clap::Args)]
 pub struct One {
+    /// The processor
     pub id: Id,
 }
 
 #[derive(clap::Args)]
 pub struct Ids {
+    /// Components, as `sluice status` lists them
     #[arg(required = true, value_name = "ID")]
     pub ids: Vec<Id>,
 }
@@ -23,6 +25,7 @@ pub struct Ids {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct Selection {
+    /// Components, as `sluice status` lists them; a group means all that it contains
     #[arg(value_name = "ID")]
     pub ids: Vec<Id>,
     /// The whole flow
@@ -60,8 +63,11 @@ impl Force {
 
 #[derive(clap::Args)]
 pub struct Set {
+    /// The processor or service
     id: Id,
+    /// The property's name, such as "Input Directory"
     property: String,
+    /// Its new value; put -- before one that starts with a dash
     #[arg(allow_negative_numbers = true, required_unless_present_any = ["unset", "stdin"])]
     value: Option<String>,
     /// Return the property to its default, or remove a user-defined one
@@ -88,7 +94,9 @@ impl Set {
 
 #[derive(clap::Args)]
 pub struct AutoTerminate {
+    /// The processor
     id: Id,
+    /// Such as success or failure
     relationship: String,
     /// Stop auto-terminating it
     #[arg(long)]

@@ -15,6 +15,7 @@ use crate::output::Text;
 
 #[derive(clap::Args)]
 pub struct Apply {
+    /// The file whose text becomes the next revision, and replaces the runtime's flow file
     flow: PathBuf,
     /// Show what would change, and change nothing; exit 1 if the flow has problems
     #[arg(long)]
@@ -133,7 +134,7 @@ fn row(revision: &Revision) -> [String; 4] {
 
 #[derive(clap::Args)]
 pub struct Rollback {
-    /// Its text becomes a new revision, so a rollback can be rolled back
+    /// A number from `sluice history`; its text becomes a new revision, so a rollback can be rolled back
     revision: u64,
     #[command(flatten)]
     force: Force,

@@ -17,6 +17,7 @@ const DATA_IS_LEFT: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Serve {
+    /// The flow file; SIGHUP applies it again, and edits are saved to it
     flow: PathBuf,
     #[command(flatten)]
     options: HostOptions,

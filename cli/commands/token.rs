@@ -13,14 +13,17 @@ pub enum Verb {
     Create {
         /// Recorded with every change that the token makes
         name: String,
-        /// A viewer changes nothing and reads no content
+        /// A viewer changes nothing and reads no content; an operator may do everything
         #[arg(long, default_value = "viewer", value_parser = ["viewer", "operator"])]
         role: String,
     },
     /// List the tokens' names and roles
     List,
     /// End a token, and the consoles that use it
-    Revoke { name: String },
+    Revoke {
+        /// As `sluice token list` shows it
+        name: String,
+    },
 }
 
 impl Verb {

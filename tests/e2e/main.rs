@@ -15,4 +15,5 @@ mod lifecycle;
 mod mouse;
 mod queues;
 mod sessions;
+mod shipping;
 mod site_to_site;

@@ -33,7 +33,7 @@ pub enum Verb {
     Move {
         #[command(flatten)]
         act: Act,
-        /// [default: ID:quarantine or, from there, ID]
+        /// The queue to move them to [default: ID:quarantine or, from there, ID]
         #[arg(long, value_name = "ID")]
         to: Option<Id>,
     },
@@ -53,9 +53,9 @@ pub enum Verb {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// The connection
+    /// The connection, as `sluice status` lists it
     id: Id,
-    /// '${expression}', name=value or name!=value; if repeated, all must hold
+    /// Only those that match '${expression}', name=value or name!=value; if repeated, all must hold
     #[arg(long = "where", value_name = "EXPR")]
     filters: Vec<String>,
     /// Only those that wait for this key at a gate

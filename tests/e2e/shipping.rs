@@ -1,0 +1,29 @@
+//! What an installed `sluice` needs: completions, man pages, a service manager, and a runtime named by the environment.
+
+use crate::harness::{Process, Sandbox, Served, assert_mentions};
+
+#[test]
+fn help_leaves_out_the_common_options_that_a_command_ignores() {
+    let sandbox = Sandbox::with_flow("version = 1\n");
+    assert_mentions(&sandbox.ok(&["status", "--help"]), &["--url", "--json"]);
+    assert!(!sandbox.ok(&["validate", "--help"]).contains("--data"));
+    assert_mentions(&sandbox.ok(&["--json", "validate", "flow.toml", "--data", "x"]), &["\"problems\""]);
+}
+
+#[test]
+fn the_environment_names_a_runtime_unless_a_data_folder_is_named() {
+    let (service, user) = (Sandbox::with_flow("[funnels.theirs]\n"), Sandbox::with_flow("[funnels.mine]\n"));
+    let (Served { url, .. }, _own) = (&service.serve(), user.serve());
+    user.write("my.token", service.ok(&["token", "create", "second"]));
+    let run = |arguments: &[&str], url: &str, token_file: &str| {
+        let mut command = user.command(arguments);
+        command.env("SLUICE_URL", url).env("SLUICE_TOKEN_FILE", token_file);
+        Process::spawn(&user, command).finish()
+    };
+    assert_mentions(&run(&["status"], url, "my.token").stdout, &["theirs"]);
+    assert_mentions(&run(&["status", "--data", "flow.sluice"], url, "my.token").stdout, &["mine"]);
+    assert_mentions(&run(&["status"], "", "my.token").stdout, &["mine"]);
+    assert_mentions(&run(&["status"], url, "").stderr, &["SLUICE_TOKEN_FILE"]);
+    assert_mentions(&run(&["status"], "nonsense", "my.token").stderr, &["SLUICE_URL", "write an address"]);
+    assert_eq!(run(&["validate", "flow.toml"], "nonsense", "").code, 0);
+}
