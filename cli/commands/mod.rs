@@ -4,6 +4,7 @@ mod console;
 mod convert;
 mod gate;
 mod inspect;
+mod manual;
 mod offline;
 mod operate;
 mod queue;
@@ -90,6 +91,10 @@ pub enum Subcommand {
     Token(token::Verb),
     /// Stop the runtime cleanly
     Shutdown,
+    /// Print a script that makes Tab complete these commands
+    Completions(manual::Completions),
+    /// Write the man pages to a folder
+    Man(manual::Pages),
 }
 
 pub fn execute(command: Subcommand, context: &Context) -> Result<ExitCode> {
@@ -140,6 +145,8 @@ async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
         Subcommand::Export(export) => export.run(context),
         Subcommand::Eval(eval) => eval.run(context),
         Subcommand::Token(verb) => verb.run(context).await,
+        Subcommand::Completions(completions) => completions.run(),
+        Subcommand::Man(pages) => pages.run(),
         Subcommand::Shutdown => operate::shutdown(&context.target).await.and_then(|done| context.done(&done)),
     }
     .map(|()| ExitCode::SUCCESS)

@@ -3,6 +3,18 @@
 use crate::harness::{Process, Sandbox, Served, assert_mentions};
 
 #[test]
+fn every_shell_gets_completions_and_every_command_a_man_page() {
+    let sandbox = Sandbox::new();
+    for shell in ["bash", "zsh", "fish"] {
+        assert_mentions(&sandbox.ok(&["completions", shell]), &["explain-key", "until-idle"]);
+    }
+    sandbox.ok(&["man", "man/man1"]);
+    assert_mentions(&sandbox.read("man/man1/sluice.1"), &["sluice\\-gate(1)", "EXIT STATUS", "SLUICE_URL"]);
+    assert_mentions(&sandbox.read("man/man1/sluice-gate-hold.1"), &["sluice gate hold", "\\-\\-reason"]);
+    assert_mentions(&sandbox.refused(&["man", "man/man1/sluice.1"]), &["cannot write to"]);
+}
+
+#[test]
 fn help_leaves_out_the_common_options_that_a_command_ignores() {
     let sandbox = Sandbox::with_flow("version = 1\n");
     assert_mentions(&sandbox.ok(&["status", "--help"]), &["--url", "--json"]);
