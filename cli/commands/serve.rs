@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
+use sd_notify::NotifyState;
 use sluicegate_runtime::{Runtime, Settings};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -51,6 +52,12 @@ impl Serve {
             }
             // Closing the pipe tells `sluice run` that the runtime is up.
             rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
+        }
+        // So `systemctl start` returns once clients can connect. Without a service manager this does nothing.
+        if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
+            tracing::warn!(
+                "cannot tell the service manager at NOTIFY_SOCKET that the runtime is up: {error}"
+            );
         }
         let outcome = tokio::select! {
             left = runtime.finished() => left.map_err(|problem| anyhow!(problem)),

@@ -1,6 +1,8 @@
 //! What an installed `sluice` needs: completions, man pages, a service manager, and a runtime named by the environment.
 
-use crate::harness::{Process, Sandbox, Served, assert_mentions};
+use std::os::unix::net::UnixDatagram;
+
+use crate::harness::{PATIENCE, Process, Sandbox, Served, assert_mentions};
 
 #[test]
 fn every_shell_gets_completions_and_every_command_a_man_page() {
@@ -20,6 +22,20 @@ fn help_leaves_out_the_common_options_that_a_command_ignores() {
     assert_mentions(&sandbox.ok(&["status", "--help"]), &["--url", "--json"]);
     assert!(!sandbox.ok(&["validate", "--help"]).contains("--data"));
     assert_mentions(&sandbox.ok(&["--json", "validate", "flow.toml", "--data", "x"]), &["\"problems\""]);
+}
+
+#[test]
+fn a_service_manager_hears_once_clients_can_connect() {
+    let sandbox = Sandbox::with_flow("version = 1\n[funnels.alone]\n");
+    let manager = UnixDatagram::bind(sandbox.path("notify")).unwrap();
+    manager.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut serve = sandbox.command(&["serve", "flow.toml"]);
+    serve.env("NOTIFY_SOCKET", sandbox.path("notify"));
+    let _runtime = Process::spawn(&sandbox, serve);
+    let mut heard = [0; 64];
+    let length = manager.recv(&mut heard).unwrap();
+    assert_eq!(&heard[..length], b"READY=1\n");
+    assert_mentions(&sandbox.ok(&["status"]), &["alone"]);
 }
 
 #[test]
