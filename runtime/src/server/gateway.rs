@@ -9,6 +9,7 @@ use sluicegate_protocol::{
 };
 use tokio::sync::{Semaphore, watch};
 
+use super::gate_pages::GatePages;
 use super::tokens::{Caller, Tokens};
 use super::{Log, limits};
 use crate::catalog;
@@ -17,6 +18,7 @@ use crate::control::Control;
 pub(super) struct Gateway {
     control: Control,
     log: Log,
+    gate_pages: GatePages,
     flow_file: String,
     pub started: Timestamp,
     pub tokens: Tokens,
@@ -35,6 +37,7 @@ impl Gateway {
         Self {
             control,
             log,
+            gate_pages: GatePages::default(),
             flow_file: flow_file.display().to_string(),
             started: Timestamp::now(),
             tokens,
@@ -63,12 +66,15 @@ impl Gateway {
         caller.must_operate("read content").map(|()| &self.control)
     }
 
-    /// `None` once the flow has stopped.
-    pub async fn gates(&self, caller: &Caller, filter: GateFilter) -> Option<GatePage> {
-        match self.query(caller, Query::Gates(filter)).await {
-            Ok(Answer::Gates(page)) => Some(page),
-            _ => None,
-        }
+    /// No older than the snapshot with that sequence. `None` once the flow has stopped.
+    pub async fn gates(&self, sequence: u64, filter: GateFilter) -> Option<GatePage> {
+        let list = |filter| async {
+            match self.control.query(Query::Gates(filter)).await {
+                Ok(Answer::Gates(page)) => Some(page),
+                _ => None,
+            }
+        };
+        self.gate_pages.get(sequence, filter, list).await
     }
 
     pub fn watch(&self) -> watch::Receiver<Arc<Snapshot>> {

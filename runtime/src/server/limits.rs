@@ -7,7 +7,9 @@ pub(super) const MESSAGE_BYTES: usize = 16 << 20;
 pub(super) const HEADER_BYTES: usize = 64 << 10;
 /// HTTP connections on one address.
 pub(super) const CONNECTIONS: usize = 256;
-pub(super) const WEBSOCKETS: usize = 64;
+pub(super) const WEBSOCKETS: usize = 512;
+/// Of those, so that viewers cannot keep an operator out.
+pub(super) const WEBSOCKETS_FOR_OPERATORS: usize = 64;
 /// Unanswered requests on one websocket. Further ones wait their turn.
 pub(super) const REQUESTS_IN_FLIGHT: usize = 64;
 pub(super) const TOKENS: usize = 1_000;
@@ -18,6 +20,8 @@ pub(super) const LOG_LINE_BYTES: usize = 16 << 10;
 
 /// For a TLS handshake, and for a request's headers.
 pub(super) const GREETING_TIME: Duration = Duration::from_secs(20);
+/// After which a silent connection gives way to a new one, if there is no other room.
+pub(super) const SILENCE: Duration = Duration::from_secs(1);
 /// For a request's body to arrive, and for a client to take one websocket message.
 pub(super) const TRANSFER_TIME: Duration = Duration::from_secs(60);
 pub(super) const PING_INTERVAL: Duration = Duration::from_secs(10);

@@ -14,10 +14,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use super::places::Places;
 use super::{closed, limits};
 
 /// A server's identity, as PEM files.
@@ -82,20 +83,20 @@ impl Listener {
     }
 
     async fn accept(self, router: Router, mut closing: watch::Receiver<bool>) {
-        let places = Arc::new(Semaphore::new(limits::CONNECTIONS));
+        let mut places = Places::default();
         loop {
-            let next = async { (places.clone().acquire_owned().await, self.socket.accept().await) };
-            let (place, accepted) = tokio::select! {
-                next = next => next,
+            let next = async {
+                let accepted = self.socket.accept().await;
+                places.make_room().await;
+                accepted
+            };
+            let accepted = tokio::select! {
+                accepted = next => accepted,
                 () = closed(&mut closing) => return,
             };
             match accepted {
                 Ok((stream, _)) => {
-                    let connection = greet(stream, self.tls.clone(), router.clone(), closing.clone());
-                    tokio::spawn(async move {
-                        connection.await;
-                        drop(place);
-                    });
+                    places.spawn(greet(stream, self.tls.clone(), router.clone(), closing.clone()))
                 }
                 Err(error) => {
                     // Usually no file descriptor is left, and trying again at once would spin.

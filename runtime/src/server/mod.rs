@@ -4,11 +4,13 @@
 //! reads what `control` publishes, so no client can slow the flow.
 
 mod content;
+mod gate_pages;
 mod gateway;
 mod limits;
 mod listener;
 mod log;
 mod metrics;
+mod places;
 mod routes;
 mod socket;
 mod tokens;
@@ -40,6 +42,7 @@ impl Server {
         data: &Path,
         log: Log,
     ) -> Result<Self, String> {
+        places::allow_open_files();
         let closing = watch::Sender::new(false);
         let gateway = Gateway::new(control, Tokens::open(data)?, log, flow_file, closing.clone());
         listeners.serve(routes::router(Arc::new(gateway)), &closing);

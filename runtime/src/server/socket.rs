@@ -14,8 +14,8 @@ use futures_util::stream::{FuturesUnordered, SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
 use sluicegate_protocol::{
-    ClientMessage, Command, Delta, GatePage, Refusal, RefusalCode, ServerMessage, Snapshot, Subscription,
-    Timestamp,
+    ClientMessage, Command, Delta, GatePage, Refusal, RefusalCode, Role, ServerMessage, Snapshot,
+    Subscription, Timestamp,
 };
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior, timeout};
@@ -30,8 +30,11 @@ pub(super) async fn upgrade(
     Extension(caller): Who,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Rejection> {
-    let place = gateway.websockets.clone().try_acquire_owned().map_err(|_| {
-        let message = format!("This runtime already has {} consoles attached.", limits::WEBSOCKETS);
+    let reserved = if caller.role == Role::Operator { 0 } else { limits::WEBSOCKETS_FOR_OPERATORS };
+    let place = gateway.websockets.clone().try_acquire_owned().ok();
+    let place = place.filter(|_| gateway.websockets.available_permits() >= reserved).ok_or_else(|| {
+        let message =
+            format!("This runtime already has {} consoles attached.", limits::WEBSOCKETS - reserved);
         Rejection::new(StatusCode::SERVICE_UNAVAILABLE, RefusalCode::Failed, message)
     })?;
     let upgrade = upgrade
@@ -202,7 +205,7 @@ impl<'a> Writer<'a> {
         let newest = self.published.borrow_and_update().clone();
         let filter = self.subscription.borrow_and_update().gates.clone();
         let gates = match filter {
-            Some(filter) => self.gateway.gates(self.caller, filter).await,
+            Some(filter) => self.gateway.gates(newest.sequence, filter).await,
             None => Some(GatePage::default()),
         };
         let gates = gates.filter(|gates| *gates != self.gates);
