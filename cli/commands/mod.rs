@@ -1,5 +1,6 @@
 //! The commands. A new one is a variant here, an arm in [`dispatch`], and a row in `docs/commands.md`.
 
+mod check;
 mod console;
 mod convert;
 mod gate;
@@ -34,6 +35,8 @@ pub enum Subcommand {
     Attach(console::Attach),
     /// List every problem of a flow file
     Validate(offline::Validate),
+    /// Look for damage in a data folder that no runtime is using
+    Check(check::Check),
     /// Show the state of every component and queue
     Status,
     /// Say why data is not moving
@@ -114,9 +117,10 @@ pub fn execute(command: Subcommand, context: &Context) -> Result<ExitCode> {
 
 async fn dispatch(command: Subcommand, context: &Context) -> Result<ExitCode> {
     match command {
-        // These three choose their own exit code.
+        // These choose their own exit code.
         Subcommand::Serve(serve) => return serve.run(context).await,
         Subcommand::Validate(validate) => return validate.run(context),
+        Subcommand::Check(check) => return check.run(context),
         Subcommand::Apply(apply) => return apply.run(context).await,
 
         Subcommand::Demo(demo) => demo.run().await,

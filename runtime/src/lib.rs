@@ -18,11 +18,12 @@ mod store;
 
 use std::collections::BTreeMap;
 
-pub use control::{ExportFolder, export, validate};
+pub use control::{ExportFolder, check, export, validate};
 pub use crypto::install_tls_provider;
 pub use import::{Exported, Imported, Remark, import};
 pub use instance::{Runtime, Settings};
 pub use server::{Log, OWNER_TOKEN_FILE, TlsFiles};
+pub use store::check::{Checkup, Damage, Salvage};
 
 /// The value of an expression for a FlowFile with these attributes, as a flow's property would have it.
 pub fn evaluate(expression: &str, attributes: &BTreeMap<String, String>) -> Result<String, String> {

@@ -30,6 +30,20 @@ impl History {
         Ok(history)
     }
 
+    /// The files that no longer hold their revision.
+    pub fn damaged(data: &Path) -> io::Result<Vec<PathBuf>> {
+        let (history, mut damaged) = (Self { folder: data.join("revisions") }, Vec::new());
+        for number in history.numbers()? {
+            let is_sound = match read(&history.path(number)) {
+                Ok((revision, text)) => revision.number == number && FlowText::parse(text).is_ok(),
+                Err(error) if error.raw_os_error().is_some() => return Err(error),
+                Err(_) => false,
+            };
+            damaged.extend((!is_sound).then(|| history.path(number)));
+        }
+        Ok(damaged)
+    }
+
     pub fn propose(&self, revision: &Revision, text: &str) -> io::Result<()> {
         let head = serde_json::to_string(revision)?;
         disk::write_private(&self.pending(), format!("{head}\n{text}").as_bytes())

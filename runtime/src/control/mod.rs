@@ -4,6 +4,7 @@
 //! may take long (queries, releasing waiters, waiting for a cut) happens beside it, on what it has published.
 
 mod changes;
+mod check;
 mod disk;
 mod draft;
 mod export;
@@ -33,6 +34,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use crate::catalog::Context;
 use crate::engine::Engine;
 use crate::flow::FlowText;
+pub use check::check;
 use draft::Draft;
 pub use export::ExportFolder;
 use history::History;

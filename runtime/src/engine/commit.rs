@@ -14,10 +14,7 @@ use super::session::Changes;
 use super::state::{State, TaskId};
 use super::{Failure, Session, Ticket, task};
 use crate::store::lineage::{Event, Kind};
-use crate::store::{Bits, Label, Row, Store};
-
-/// The orphan queue that FlowFiles with damaged content go to.
-pub const DAMAGED_QUEUE: &str = "damaged-content";
+use crate::store::{Bits, DAMAGED_QUEUE, Label, Row, Store};
 
 pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
     let Session { core, wiring, task, changes, .. } = session;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::MutexGuard;
 use sluicegate_protocol::{Fault, Timestamp};
 
+use super::clock::millis;
 use super::ledger::{Ledger, Writing};
 use super::pool::{Item, Lane};
 use super::report::Severity;
@@ -17,6 +18,8 @@ const CUT_INTERVAL: u64 = 50;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long the store is quiet before it gives free pages back.
 const QUIET: Duration = Duration::from_millis(500);
+/// About the most waiting time that a crash forgets.
+const UPTIME_INTERVAL: Duration = Duration::from_secs(10);
 /// How long anybody waits for a cut while the disk is failing.
 const CUT_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -196,8 +199,13 @@ impl Core {
     }
 
     pub(super) fn run_committer(&self) {
-        let mut may_shrink = true;
+        let (mut may_shrink, mut uptime_noted) = (true, self.clock.now().uptime);
         while let Some(has_changes) = self.await_changes(may_shrink) {
+            let uptime = self.clock.now().uptime;
+            if uptime >= uptime_noted + millis(UPTIME_INTERVAL) {
+                self.store.note_uptime(uptime);
+                uptime_noted = uptime;
+            }
             if !has_changes {
                 may_shrink = self.store.shrink().unwrap_or(false);
                 while may_shrink && self.state.lock().dirty_since.is_none() {
@@ -234,6 +242,11 @@ impl Core {
                 Some(left) => _ = self.bells.committer.wait_for(&mut state, Duration::from_millis(left)),
                 None if may_shrink || state.pressure.disk_low => {
                     if self.bells.committer.wait_for(&mut state, QUIET).timed_out() {
+                        return Some(false);
+                    }
+                }
+                None if state.ledger.queues.iter().any(|queue| queue.parked() > 0) => {
+                    if self.bells.committer.wait_for(&mut state, UPTIME_INTERVAL).timed_out() {
                         return Some(false);
                     }
                 }

@@ -151,6 +151,7 @@ impl Engine {
             io: Mutex::default(),
         });
         damage.into_iter().for_each(|message| core.notice(Severity::Error, "", message));
+        core.store.dropped.iter().for_each(|message| core.notice(Severity::Warning, "", message.clone()));
         core.watch_disk(None);
         let engine = Self { core, threads: Mutex::default() };
         if !options.manual {

@@ -110,7 +110,7 @@ impl Core {
         state.notice(
             Severity::Error,
             &id,
-            format!("a chunk of {count} FlowFiles was set aside: {reason}"),
+            format!("a chunk of {count} FlowFiles was set aside for `sluice check --salvage`: {reason}"),
             now,
         );
         state.changed([absent.queue], now);

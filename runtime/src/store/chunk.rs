@@ -62,22 +62,15 @@ pub(super) fn encode(members: &[FlowFileData], live: Bits) -> Vec<u8> {
 }
 
 pub(super) fn decode(bytes: &[u8]) -> Option<Vec<FlowFileData>> {
-    let mut input = Decoder(unseal(bytes)?);
-    let count = usize::try_from(input.number()?).ok().filter(|count| *count <= CHUNK_MEMBERS)?;
-    let mut members = Vec::with_capacity(count);
-    let blank = FlowFileData::default();
-    let mut previous: Option<usize> = None;
-    for slot in 0..count {
-        let flags = input.take(1)?[0];
-        if flags & GONE != 0 {
-            members.push(FlowFileData::default());
-        } else {
-            let member = input.member(flags, previous.map_or(&blank, |slot| &members[slot]))?;
-            members.push(member);
-            previous = Some(slot);
-        }
-    }
-    Some(members)
+    let (mut members, mut present) = Default::default();
+    Decoder(unseal(bytes)?).members(&mut members, &mut present).map(|()| members)
+}
+
+/// Whatever the checksum says: the slots up to the first that makes no sense, and which of them are filled.
+pub(super) fn decode_what_is_left(bytes: &[u8]) -> (Vec<FlowFileData>, Bits) {
+    let (mut members, mut present) = Default::default();
+    Decoder(bytes.get(HEADER..).unwrap_or_default()).members(&mut members, &mut present);
+    (members, present)
 }
 
 struct Encoder(Vec<u8>);
@@ -140,6 +133,25 @@ impl Encoder {
 struct Decoder<'a>(&'a [u8]);
 
 impl<'a> Decoder<'a> {
+    fn members(&mut self, members: &mut Vec<FlowFileData>, present: &mut Bits) -> Option<()> {
+        let count = usize::try_from(self.number()?).ok().filter(|count| *count <= CHUNK_MEMBERS)?;
+        members.reserve_exact(count);
+        let blank = FlowFileData::default();
+        let mut previous: Option<usize> = None;
+        for slot in 0..count {
+            let flags = self.take(1)?[0];
+            if flags & GONE != 0 {
+                members.push(FlowFileData::default());
+            } else {
+                let member = self.member(flags, previous.map_or(&blank, |slot| &members[slot]))?;
+                members.push(member);
+                present.insert(slot as u8);
+                previous = Some(slot);
+            }
+        }
+        Some(())
+    }
+
     fn member(&mut self, flags: u8, previous: &FlowFileData) -> Option<FlowFileData> {
         let number = previous.identity.number.wrapping_add(self.number()?);
         let (salt, created, lineage_start) = match flags & SAME_ORIGIN {

@@ -15,6 +15,8 @@ use super::{Durability, IdSource, Step, StoreError};
 /// The most content that stays in a chunk.
 pub const INLINE_LIMIT: usize = blocks::SPAN;
 
+const FOLDER: &str = "content";
+
 pub type FileId = u64;
 
 #[derive(Clone, Debug, Default)]
@@ -57,7 +59,7 @@ pub struct ContentFiles {
 
 impl ContentFiles {
     pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
-        let folder = data.join("content");
+        let folder = data.join(FOLDER);
         fs::create_dir_all(&folder).at("create", &folder)?;
         Ok(Self { folder, set_aside: data.join("damaged"), ids, durability })
     }
@@ -149,13 +151,46 @@ impl ContentFiles {
     }
 
     pub(super) fn sweep(&self, named: &HashSet<FileId>) -> Result<(), StoreError> {
-        for entry in fs::read_dir(&self.folder).at("list", &self.folder)? {
-            let name = entry.at("list", &self.folder)?.file_name();
-            let file = name.to_str().and_then(|name| FileId::from_str_radix(name, 16).ok());
-            self.delete(file.filter(|file| !named.contains(file)).as_slice());
-        }
+        let mut files = list(&self.folder)?;
+        files.retain(|file| !named.contains(file));
+        self.delete(&files);
         Ok(())
     }
+}
+
+pub(super) fn files(data: &Path) -> Result<Vec<FileId>, StoreError> {
+    list(&data.join(FOLDER))
+}
+
+fn list(folder: &Path) -> Result<Vec<FileId>, StoreError> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.at("list", folder)?,
+    };
+    let mut files = Vec::new();
+    for entry in entries {
+        let name = entry.at("list", folder)?.file_name();
+        files.extend(name.to_str().and_then(|name| FileId::from_str_radix(name, 16).ok()));
+    }
+    Ok(files)
+}
+
+pub(super) fn path(data: &Path, file: FileId) -> PathBuf {
+    data.join(FOLDER).join(file_name(file))
+}
+
+/// False if its file is missing or too short.
+pub(super) fn is_there(data: &Path, content: &Content) -> bool {
+    let &Content::File { file, offset, length } = content else { return true };
+    !matches!(BlockReader::open(path(data, file), file, offset, length), Err(StoreError::Damaged(_)))
+}
+
+pub(super) fn verify(data: &Path, file: FileId, offset: u64, length: u64) -> Result<(), StoreError> {
+    let mut reader = BlockReader::open(path(data, file), file, offset, length)?;
+    while !reader.peek()?.is_empty() {
+        reader.consume(INLINE_LIMIT);
+    }
+    Ok(())
 }
 
 fn file_name(file: FileId) -> String {

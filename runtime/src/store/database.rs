@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, Transaction, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Transaction, params};
 
 use super::error::At;
 use super::identity::BOOT_GAP;
-use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, chunk};
+use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, chunk, log};
 
+pub const DATABASE: &str = "store.db";
 const FORMAT: i64 = 1;
-const PAGE_SIZE: usize = 16 << 10;
+pub const PAGE_SIZE: usize = 16 << 10;
 const SHRINK_STEP_PAGES: i64 = 256;
 const UNREADABLE_ENTRY: &str = "its entry is unreadable";
 
@@ -23,7 +24,20 @@ const SCHEMA: &str = "
     CREATE TABLE bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
     CREATE TABLE spilled (id INTEGER PRIMARY KEY);
     CREATE TABLE damaged (id INTEGER PRIMARY KEY, queue TEXT, entry BLOB, reason TEXT NOT NULL);
-    CREATE TABLE state (space TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;";
+    CREATE TABLE state (space TEXT, key TEXT, value BLOB NOT NULL, checksum INTEGER NOT NULL,
+        PRIMARY KEY (space, key)) WITHOUT ROWID;";
+
+/// Each table by its root page, which follows from the order above. A check needs no schema to find them.
+#[derive(Clone, Copy, Debug)]
+pub enum Table {
+    Head = 3,
+    Boots,
+    Chunks,
+    Bodies,
+    Spilled,
+    Damaged,
+    State,
+}
 
 pub struct Database {
     path: PathBuf,
@@ -48,12 +62,7 @@ impl Database {
         let connection = Connection::open(&self.path).at("open", &self.path)?;
         let format = connection.pragma_query_value(None, "user_version", |row| row.get(0));
         let format: i64 = format.at("read", &self.path)?;
-        if format > FORMAT {
-            return Err(StoreError::Refused(format!(
-                "{} has format {format} and this release reads up to {FORMAT}; use a newer sluice",
-                self.path.display()
-            )));
-        }
+        refuse_newer(&self.path, format)?;
         self.prepare(&connection, format == 0).at("set up", &self.path)?;
         *writer = Some(connection);
         let connection = Connection::open(&self.path).at("open", &self.path)?;
@@ -135,6 +144,13 @@ impl Database {
         Ok(IdSource::new(salts))
     }
 
+    pub fn restore_boots(&self, salts: &BTreeMap<u64, u64>) -> Result<(), StoreError> {
+        self.write(false, |transaction| {
+            let mut insert = transaction.prepare("INSERT INTO boots VALUES (?, ?)")?;
+            salts.iter().try_for_each(|(first, salt)| insert.execute([*first as i64, *salt as i64]).map(drop))
+        })
+    }
+
     pub fn recover(&self) -> Result<Recovered, StoreError> {
         self.write(true, |transaction| {
             transaction.execute_batch("DELETE FROM bodies WHERE id IN spilled; DELETE FROM spilled;")?;
@@ -159,13 +175,20 @@ impl Database {
                     .push(format!("chunk {id} of queue {queue} was set aside: {UNREADABLE_ENTRY}"));
             }
 
-            let mut state = transaction.prepare("SELECT space, key, value FROM state")?;
-            let rows = state.query_map([], |row| {
-                Ok((row.get_ref(0)?.as_str()?.into(), row.get_ref(1)?.as_str()?.into(), row.get(2)?))
-            })?;
-            recovered.state = rows.collect::<Result<_, _>>()?;
-            Ok(recovered)
-        })
+            let mut state = transaction.prepare("SELECT space, key, value, checksum FROM state")?;
+            let mut rows = state.query([])?;
+            while let Some(row) = rows.next()? {
+                let (space, key) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
+                let value: Vec<u8> = row.get(2)?;
+                // Going on without it could open a gate that somebody holds.
+                if unsigned(row, 3)? != u64::from(state_checksum(space, key, &value)) {
+                    let cause = format!("the value of {key:?} in {space:?} fails its checksum");
+                    return Ok(Err(StoreError::needing_salvage(&cause, &self.path)));
+                }
+                recovered.state.push((space.into(), key.into(), value));
+            }
+            Ok(Ok(recovered))
+        })?
     }
 
     pub fn has_unreadable_entries(&self) -> Result<bool, StoreError> {
@@ -199,7 +222,10 @@ impl Database {
             for row in &cut.rows {
                 let (space, key) = (row.space.as_str(), row.key.as_str());
                 match &row.value {
-                    Some(value) => run("REPLACE INTO state VALUES (?, ?, ?)", params![space, key, value])?,
+                    Some(value) => {
+                        let checksum = state_checksum(space, key, value);
+                        run("REPLACE INTO state VALUES (?, ?, ?, ?)", params![space, key, value, checksum])?
+                    }
                     None => run("DELETE FROM state WHERE (space, key) = (?, ?)", params![space, key])?,
                 };
             }
@@ -242,6 +268,13 @@ impl Database {
         Ok(size.unwrap_or(0).unsigned_abs())
     }
 
+    /// Moves all of the log into the database's file, durably.
+    pub fn fold_log(&self) -> Result<(), StoreError> {
+        self.with(&self.writer, "write", |connection| {
+            connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))
+        })
+    }
+
     /// Gives one step of free pages back. Unless space is `scarce`, a step's worth stays for reuse.
     pub fn shrink(&self, scarce: bool) -> Result<bool, StoreError> {
         self.with(&self.writer, "shrink", |connection| {
@@ -263,6 +296,60 @@ impl Database {
             Ok(shrinks)
         })
     }
+}
+
+pub fn refuse_newer(path: &Path, format: i64) -> Result<(), StoreError> {
+    if format <= FORMAT {
+        return Ok(());
+    }
+    Err(StoreError::Refused(format!(
+        "{} has format {format} and this release reads up to {FORMAT}; use a newer sluice",
+        path.display()
+    )))
+}
+
+/// SQLite would make a new database in its place, and delete the log.
+pub fn is_missing(path: &Path) -> bool {
+    !path.metadata().is_ok_and(|file| file.len() > 1)
+}
+
+/// The log, and SQLite's index to it.
+pub fn side_files(path: &Path) -> [PathBuf; 2] {
+    [log::path(path), path.with_extension("db-shm")]
+}
+
+/// The first thing that SQLite's own check finds wrong. Changes neither the database nor its log.
+pub fn complaint(path: &Path) -> Result<Option<String>, StoreError> {
+    let absent: Vec<_> = side_files(path).into_iter().filter(|file| !file.exists()).collect();
+    let columns = "SELECT cut, uptime, issued, first_number, salt, chunks.id, chunks.queue, chunks.entry,
+        bodies.id, body, spilled.id, damaged.id, damaged.queue, damaged.entry, reason, space, key, value,
+        checksum FROM head, boots, chunks, bodies, spilled, damaged, state";
+    let verdict =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).and_then(|connection| {
+            connection.prepare(columns)?;
+            match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+                FORMAT => connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)),
+                format => Ok(format!("its format is {format}")),
+            }
+        });
+    absent.iter().for_each(|file| _ = std::fs::remove_file(file));
+    let verdict: String = match verdict {
+        Err(error) => {
+            let complaint = error.to_string();
+            match Err(error).at("read", path) {
+                Err(StoreError::Damaged(_)) => complaint.split(" in SELECT").take(1).collect(),
+                other => other?,
+            }
+        }
+        Ok(verdict) => verdict.lines().last().unwrap_or_default().to_owned(),
+    };
+    Ok((verdict != "ok").then_some(verdict))
+}
+
+pub fn state_checksum(space: &str, key: &str, value: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    [space.as_bytes(), &[0], key.as_bytes(), &[0], value].into_iter().for_each(|part| hasher.update(part));
+    hasher.finalize()
 }
 
 /// The body stays where it is, for salvage.

@@ -21,6 +21,17 @@ pub enum StoreError {
     Io(String),
 }
 
+impl StoreError {
+    /// Damage to the database that a runtime cannot get past by itself.
+    pub(super) fn needing_salvage(cause: &str, database: &Path) -> Self {
+        let data = database.parent().unwrap_or(database).display();
+        Self::Damaged(format!(
+            "{cause}; with no runtime on the folder, `sluice check --data {data}` says what is damaged \
+             and offers a salvage"
+        ))
+    }
+}
+
 impl From<StoreError> for io::Error {
     fn from(error: StoreError) -> Self {
         io::Error::other(error)
@@ -57,9 +68,21 @@ impl<T> At<T> for rusqlite::Result<T> {
                 Some(ffi::SQLITE_IOERR_FSYNC | ffi::SQLITE_IOERR_DIR_FSYNC) => {
                     StoreError::SyncFailed(message)
                 }
-                Some(ffi::SQLITE_CORRUPT | ffi::SQLITE_NOTADB) => StoreError::Damaged(message),
+                _ if is_damage(&error) => StoreError::needing_salvage(&message, path),
                 _ => StoreError::Io(message),
             }
         })
+    }
+}
+
+/// Every statement fits the schema, so one that fails on a table or a value has met a changed byte.
+fn is_damage(error: &rusqlite::Error) -> bool {
+    use rusqlite::Error::{SqlInputError, SqliteFailure, ToSqlConversionFailure};
+    match error {
+        SqliteFailure(cause, _) | SqlInputError { error: cause, .. } => matches!(
+            cause.extended_code.get() & 0xff,
+            ffi::SQLITE_CORRUPT | ffi::SQLITE_NOTADB | ffi::SQLITE_ERROR | ffi::SQLITE_CONSTRAINT
+        ),
+        other => !matches!(other, ToSqlConversionFailure(_)),
     }
 }

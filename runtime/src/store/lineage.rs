@@ -224,6 +224,33 @@ pub fn size(data: &Path) -> Result<u64, StoreError> {
     Ok(files.map(|file| file.len()).sum())
 }
 
+pub(super) fn segment_files(data: &Path) -> Result<Vec<PathBuf>, StoreError> {
+    let folder = data.join("lineage");
+    let numbers = if folder.exists() { segments(&folder)? } else { Vec::new() };
+    Ok(numbers.into_iter().map(|number| segment_path(&folder, number)).collect())
+}
+
+/// A segment's sound frames, and how many bytes are damaged. A last frame that a crash cut off is neither.
+pub(super) fn sift(segment: &[u8]) -> (Vec<u8>, usize) {
+    let (mut sound, mut spoilt, mut end, mut at) = (Vec::new(), 0, 0, 0);
+    while at < segment.len() {
+        match frames(&segment[at..]).next().filter(|frame| !frame.is_empty()) {
+            Some(frame) => {
+                spoilt += at - end;
+                end = at + 4 + chunk::blank_header().len() + frame.len();
+                sound.extend_from_slice(&segment[at..end]);
+                at = end;
+            }
+            None => at += 1,
+        }
+    }
+    let rest = &segment[end..];
+    let is_whole = rest
+        .split_first_chunk()
+        .is_some_and(|(length, frame)| (1..=frame.len()).contains(&(u32::from_le_bytes(*length) as usize)));
+    (sound, spoilt + if is_whole { rest.len() } else { 0 })
+}
+
 fn frames(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
@@ -278,6 +305,22 @@ mod tests {
         let files = fs::read_dir(data.path().join("lineage")).unwrap();
         let size: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
         assert!((7_000..8_100).contains(&size), "{size}");
+    }
+
+    #[test]
+    fn sifting_keeps_the_frames_on_both_sides_of_a_changed_byte() {
+        let data = tempfile::tempdir().unwrap();
+        let folder = data.path().join("lineage");
+        let mut writer = Writer::open(&folder, 1 << 20).unwrap();
+        (1..=3).for_each(|at| writer.append(at, &[batch(at)]).unwrap());
+        let bytes = fs::read(segment_path(&folder, 0)).unwrap();
+        let frame = bytes.len() / 3;
+        assert_eq!(sift(&bytes[..bytes.len() - 3]), (bytes[..2 * frame].to_vec(), 0));
+        for at in frame..2 * frame {
+            let mut changed = bytes.clone();
+            changed[at] ^= 0x10;
+            assert_eq!(sift(&changed), ([&bytes[..frame], &bytes[2 * frame..]].concat(), frame), "byte {at}");
+        }
     }
 
     #[test]

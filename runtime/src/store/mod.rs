@@ -10,6 +10,7 @@
 mod attributes;
 mod bits;
 mod blocks;
+pub mod check;
 mod chunk;
 mod content;
 mod cut;
@@ -19,7 +20,9 @@ mod error;
 mod flowfile;
 mod identity;
 pub mod lineage;
+mod log;
 mod space;
+mod uptime;
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
@@ -42,6 +45,10 @@ pub use space::Space;
 
 use database::Database;
 use error::At;
+use log::{Health, Log};
+
+/// The orphan queue that FlowFiles with damaged content go to.
+pub const DAMAGED_QUEUE: &str = "damaged-content";
 
 /// A step at which storage can fail or the power can go.
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +91,8 @@ pub struct Store {
     pub ids: Arc<IdSource>,
     pub content: Arc<ContentFiles>,
     pub space: Space,
+    /// What start-up dropped from the end of the log.
+    pub dropped: Option<String>,
 }
 
 impl Store {
@@ -92,7 +101,13 @@ impl Store {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at("create", folder)?;
         let lock = lock_folder(folder)?;
         let space = Space::of(folder)?;
-        let database = Database::open(&folder.join("store.db"), durability.sync, space.dirty_cap)?;
+        check::finish_salvage(folder)?;
+        let dropped = screen(folder)?;
+        let database = Database::open(&folder.join(database::DATABASE), durability.sync, space.dirty_cap)?;
+        if dropped.is_some() {
+            // Or what is left of that write would be reported again after the next crash.
+            let _ = database.fold_log();
+        }
         let ids = Arc::new(space.with_ballast_to_spare(|| database.boot())?);
         let content = Arc::new(ContentFiles::open(folder, ids.clone(), durability.clone())?);
         let lineage = Mutex::new(lineage::Writer::open(&folder.join("lineage"), space.lineage_cap)?);
@@ -102,15 +117,20 @@ impl Store {
             let _ = sync_folder(&folder.join(".."));
         }
         let folder = folder.to_owned();
-        let store = Self { folder, lock, durability, database, lineage, ids, content, space };
-        let recovered = store.recover()?;
+        let store = Self { folder, lock, durability, database, lineage, ids, content, space, dropped };
+        let mut recovered = store.recover()?;
+        recovered.uptime = recovered.uptime.max(uptime::read(&store.folder).unwrap_or(0));
         Ok((store, recovered))
     }
 
     /// Forgets what the operating system claims to have written, and reads the last cut again.
     pub fn reopen(&self) -> Result<Recovered, StoreError> {
         self.database.reconnect()?;
-        self.recover()
+        // A log that outlived the failure may be whole in the system's cache alone, so it is written again.
+        match self.database.fold_log() {
+            Err(error @ StoreError::SyncFailed(_)) => Err(error),
+            _ => self.recover(),
+        }
     }
 
     fn recover(&self) -> Result<Recovered, StoreError> {
@@ -145,6 +165,11 @@ impl Store {
         Ok(())
     }
 
+    /// Far cheaper than a cut, and not certain to be kept.
+    pub fn note_uptime(&self, uptime: u64) {
+        uptime::write(&self.folder, uptime);
+    }
+
     /// Writes bodies that belong to nobody until a cut names them. That cut also syncs them.
     pub fn spill(&self, bodies: &[(ChunkId, Vec<FlowFileData>)]) -> Result<(), StoreError> {
         self.durability.step(|| Step::Spill(bodies.iter().map(|(id, _)| *id).collect()))?;
@@ -176,6 +201,19 @@ impl Store {
         self.database.close();
         self.space.drop_ballast();
         let _ = self.lock.unlock();
+    }
+}
+
+/// Refuses damage that SQLite would pass over, losing data. Otherwise says what it is about to drop.
+fn screen(folder: &Path) -> Result<Option<String>, StoreError> {
+    let path = folder.join(database::DATABASE);
+    let log = Log::read(&path)?;
+    if database::is_missing(&path) && !(log.pages.is_empty() && content::files(folder)?.is_empty()) {
+        return Err(StoreError::needing_salvage("the database is missing, though it had data", &path));
+    }
+    match (log.health.describe(), log.health) {
+        (Some(cause), Health::Damaged { .. }) => Err(StoreError::needing_salvage(&cause, &path)),
+        (dropped, _) => Ok(dropped),
     }
 }
 

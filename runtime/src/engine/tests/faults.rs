@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::*;
-use crate::store::{INLINE_LIMIT, Step};
+use crate::store::{DAMAGED_QUEUE, INLINE_LIMIT, Step};
 
 fn sql(data: &Path, statement: &str) {
     rusqlite::Connection::open(data.join("store.db")).unwrap().execute_batch(statement).unwrap();
@@ -98,7 +98,7 @@ fn a_flowfile_whose_content_is_cut_short_or_changed_is_set_aside_and_the_others_
         });
         line.engine.run();
         assert_eq!(line.numbers("out"), range(0..3));
-        assert_eq!((line.engine.queue(commit::DAMAGED_QUEUE).count, line.content_files()), (1, 1));
+        assert_eq!((line.engine.queue(DAMAGED_QUEUE).count, line.content_files()), (1, 1));
         assert!(line.notices().contains(cause));
     }
 }
