@@ -13,6 +13,8 @@ from rest import Json, until
 class Sluice:
     folder: Path
     process: subprocess.Popen[bytes] | None = None
+    # A program that every command is run through, with its arguments.
+    wrapper: tuple[str, ...] = ()
 
     def environment(self) -> dict[str, str]:
         data, state = str(self.folder / "data"), str(self.folder / "state")
@@ -21,7 +23,7 @@ class Sluice:
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Runs a command to its end, whatever its exit code."""
         return subprocess.run(
-            [os.environ["SLUICE"], *arguments],
+            [*self.wrapper, os.environ["SLUICE"], *arguments],
             cwd=self.folder,
             env=self.environment(),
             capture_output=True,
@@ -42,7 +44,7 @@ class Sluice:
             (self.folder / "flow.toml").write_text(flow)
             self.ask("validate", "flow.toml")
         with (self.folder / "sluice.log").open("a") as log:
-            command = [os.environ["SLUICE"], "serve", "flow.toml", *options]
+            command = [*self.wrapper, os.environ["SLUICE"], "serve", "flow.toml", *options]
             self.process = process = subprocess.Popen(
                 command, cwd=self.folder, env=self.environment(), stdout=log, stderr=log
             )

@@ -33,7 +33,7 @@ pub fn post(url: &str, body: &str) -> Option<u16> {
     try_send(client().post(url).body(body.to_owned())).ok().map(|(status, _)| status)
 }
 
-fn try_send(request: RequestBuilder) -> reqwest::Result<(u16, String)> {
+pub fn try_send(request: RequestBuilder) -> reqwest::Result<(u16, String)> {
     static EXECUTOR: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
     EXECUTOR.block_on(async {
         let response = request.send().await?;

@@ -18,12 +18,15 @@ use serde_json::Value;
 use sluicegate_protocol::{Gate, Status};
 use tempfile::TempDir;
 
-pub use http::{client, post, send};
+pub use http::{client, post, send, try_send};
 pub use served::{Process, Served};
 pub use socket::Socket;
 pub use terminal::Terminal;
 
-pub const SLUICE: &str = env!("CARGO_BIN_EXE_sluice");
+/// The binary that `SLUICE` names, or else the one that was built with these tests.
+pub fn sluice() -> PathBuf {
+    std::path::absolute(std::env::var_os("SLUICE").unwrap_or(env!("CARGO_BIN_EXE_sluice").into())).unwrap()
+}
 
 /// Generous, since it is only ever used up by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -126,7 +129,7 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(SLUICE);
+        let mut command = Command::new(sluice());
         command
             .args(arguments)
             .current_dir(self.0.path())
@@ -237,7 +240,10 @@ impl GateExample {
 
     /// Starts it, and waits until both ports listen.
     pub fn serve(&self) -> Served {
-        let served = self.sandbox.serve();
+        self.listening(self.sandbox.serve())
+    }
+
+    pub fn listening(&self, served: Served) -> Served {
         for url in [&self.data_url, &self.signal_url] {
             let address = url.split('/').nth(2).unwrap();
             until(url, || std::net::TcpStream::connect(address).is_ok());

@@ -63,7 +63,13 @@ pub struct Served {
 impl Served {
     #[track_caller]
     pub fn start(sandbox: &Sandbox, flow: &str, options: &[&str]) -> Self {
-        let mut process = Process::spawn(sandbox, sandbox.command(&[&["serve", flow], options].concat()));
+        Self::by(sandbox, flow, sandbox.command(&[&["serve", flow], options].concat()))
+    }
+
+    /// For a command that serves `flow` in some special way.
+    #[track_caller]
+    pub fn by(sandbox: &Sandbox, flow: &str, command: Command) -> Self {
+        let mut process = Process::spawn(sandbox, command);
         let data = flow.replace(".toml", ".sluice");
         // It logs this once it has announced and registered itself.
         let address = eventually("the runtime to start", || {

@@ -16,16 +16,20 @@ pub struct Socket {
 
 impl Socket {
     pub fn open(served: &Served, token: &str) -> Self {
+        Self::try_open(served, token).unwrap()
+    }
+
+    pub fn try_open(served: &Served, token: &str) -> Result<Self, String> {
         let address = served.url.trim_start_matches("http://");
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let request = ClientRequestBuilder::new(format!("ws://{address}/api/v1/ws").parse().unwrap())
             .with_header("Authorization", format!("Bearer {token}"));
-        let (socket, _) = tungstenite::client(request, stream).unwrap();
+        let (socket, _) = tungstenite::client(request, stream).map_err(|error| error.to_string())?;
         let mut opened = Self { socket, hello: Hello::default(), mirror: Snapshot::default() };
         assert!(matches!(opened.next(), Ok(ServerMessage::Hello(_))));
         assert!(matches!(opened.next(), Ok(ServerMessage::Snapshot(_))));
-        opened
+        Ok(opened)
     }
 
     pub fn send(&mut self, message: &ClientMessage) {

@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, ExitStatus, PtySize};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{LocalModes, tcgetattr};
 
-use super::{PATIENCE, SLUICE, Sandbox, eventually};
+use super::{PATIENCE, Sandbox, eventually, sluice};
 
 /// Its program is killed when it is dropped.
 pub struct Terminal {
@@ -28,7 +28,7 @@ impl Terminal {
     }
 
     pub fn command(arguments: &[&str]) -> CommandBuilder {
-        let mut command = CommandBuilder::new(SLUICE);
+        let mut command = CommandBuilder::new(sluice());
         command.args(arguments);
         command
     }

@@ -1,0 +1,231 @@
+"""A data folder on a small volume that really fills, and a backlog far larger than memory.
+
+SLUICE_BACKLOG_MB sets how much the last two tests move.
+"""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from rest import until
+from sluice import Sluice
+from tools import Need, free_port, is_listening
+
+NEEDS: list[Need] = []
+
+MB = 1 << 20
+BACKLOG_MB = int(os.environ.get("SLUICE_BACKLOG_MB", "256"))
+
+INTAKE = """version = 1
+[processors.receive]
+type = "ListenHTTP"
+properties = { "Listening Port" = PORT, "HTTP Headers for Attributes" = "gate|filename" }
+[processors.hold]
+type = "Wait"
+auto-terminate = ["expired", "failure"]
+properties = { "Release Signal Identifier" = "${gate}", "Releasable FlowFile Count" = 0 }
+[processors.save]
+type = "PutFile"
+auto-terminate = ["success"]
+properties = { Directory = "out" }
+[connections]
+waiting = { from = "receive", relationships = ["success"], to = "hold" }
+released = { from = "hold", relationships = ["success"], to = "save" }
+again = { from = "save", relationships = ["failure"], to = "save" }
+"""
+
+
+def generator(size: str, batch: int, most: int) -> str:
+    """`make` fills the queue `made`, and `drop` empties it once it is started."""
+    return f"""version = 1
+[processors.make]
+type = "GenerateFlowFile"
+schedule = "0 sec"
+properties = {{ "File Size" = "{size}", "Batch Size" = {batch}, "Unique FlowFiles" = true }}
+[processors.drop]
+type = "RouteOnContent"
+state = "stopped"
+auto-terminate = ["unmatched", "never"]
+properties = {{ never = "no such content" }}
+[connections.made]
+from = "make"
+relationships = ["success"]
+to = "drop"
+max-count = {most}
+max-size = "0 B"
+"""
+
+
+class Volume:
+    """A 64 MB tmpfs on the data folder, in a mount namespace that a waiting `cat` keeps alive."""
+
+    def __init__(self, keeper: int, folder: Path) -> None:
+        self.path = Path(f"/proc/{keeper}/root{folder}")
+
+    def free(self) -> int:
+        volume = os.statvfs(self.path)
+        return volume.f_bavail * volume.f_frsize
+
+    def fill(self) -> None:
+        """To the last byte, as another program on the same disk would."""
+        with (self.path / "filler").open("ab", buffering=0) as filler, suppress(OSError):
+            while True:
+                filler.write(bytes(MB))
+
+    def make_room(self) -> None:
+        (self.path / "filler").unlink()
+
+
+@pytest.fixture
+def volume(sluice: Sluice) -> Iterator[Volume]:
+    data = sluice.folder / "data"
+    data.mkdir()
+    script = 'mount -t tmpfs -o size=64m tmpfs "$0" && echo mounted && exec cat'
+    command = ["unshare", "--mount", "sh", "-c", script, str(data)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as keeper:
+        assert keeper.stdout and keeper.stdout.readline() == b"mounted\n"
+        sluice.wrapper = ("nsenter", "--mount", f"--target={keeper.pid}", "--wd=.")
+        yield Volume(keeper.pid, data)
+
+
+class Sender:
+    """Remembers what was acknowledged."""
+
+    def __init__(self, sluice: Sluice) -> None:
+        self.port, self.out, self.sent = free_port(), sluice.folder / "out", 0
+        self.acknowledged: dict[str, bytes] = {}
+        sluice.serve(INTAKE.replace("PORT", str(self.port)))
+        until(lambda: is_listening(self.port))
+
+    def send(self, size: int, gate: str = "K") -> bool:
+        self.sent += 1
+        name, body = str(self.sent), os.urandom(size)
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection.request("POST", "/contentListener", body, {"gate": gate, "filename": name})
+        status = connection.getresponse().status
+        connection.close()
+        assert status in (200, 503)
+        if status == 200:
+            self.acknowledged[name] = body
+        return status == 200
+
+    def delivered(self) -> dict[str, bytes]:
+        return {file.name: file.read_bytes() for file in self.out.glob("[0-9]*")}
+
+
+def is_low(sluice: Sluice) -> bool:
+    return bool(sluice.ask("status")["store"]["disk_low"])
+
+
+def test_tiny_flowfiles_pause_before_the_disk_is_full_and_resume_unaided(
+    sluice: Sluice, volume: Volume
+) -> None:
+    sluice.serve(generator("100 B", 1_000, 0))
+    until(lambda: is_low(sluice), seconds=180)
+    assert "disk" in str(sluice.ask("why"))
+    sluice.ask("start", "make")
+    queued = sluice.queued("made")
+    assert queued > 200_000
+    assert volume.free() > 0
+    sluice.kill()
+    sluice.serve()
+    assert sluice.queued("made") >= queued
+
+    queued = sluice.queued("made")
+    sluice.ask("start", "drop")
+    until(lambda: sluice.component("drop")["routed"]["unmatched"] > queued + 50_000, seconds=180)
+    assert "ERROR" not in sluice.log()
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_on_a_full_disk_sources_pause_while_commands_and_sinks_go_on(
+    sluice: Sluice, volume: Volume, restarts: bool
+) -> None:
+    sender = Sender(sluice)
+    assert all(sender.send(size) for size in [100, 5_000, 100_000] * 10)
+    volume.fill()
+    assert volume.free() == 0
+    if restarts:
+        sluice.kill()
+        sluice.serve()
+        until(lambda: is_listening(sender.port))
+    assert not sender.send(100_000)
+    until(lambda: not sender.send(100))
+    until(lambda: is_low(sluice))
+    assert "disk" in str(sluice.ask("why"))
+
+    sluice.ask("gate", "signal", "K")
+    until(lambda: sluice.queued("waiting") + sluice.queued("released") == 0)
+    assert sender.delivered() == sender.acknowledged
+
+    volume.make_room()
+    until(lambda: sender.send(100_000))
+    until(lambda: sender.delivered() == sender.acknowledged)
+    sluice.kill()
+    assert sluice.ask("check")["damage"] == []
+
+
+def test_when_even_the_ballast_is_taken_nothing_is_lost_and_all_resumes(
+    sluice: Sluice, volume: Volume
+) -> None:
+    sender = Sender(sluice)
+    assert all(sender.send(size) for size in [100, 100_000] * 5)
+    (volume.path / "ballast").unlink()
+    volume.fill()
+    with subprocess.Popen(
+        [*sluice.wrapper, os.environ["SLUICE"], "gate", "signal", "K"],
+        cwd=sluice.folder,
+        env=sluice.environment(),
+    ) as signal:
+        until(lambda: is_low(sluice))
+        assert not sender.send(100)
+        volume.make_room()
+        assert signal.wait() == 0
+    until(lambda: sender.send(100))
+    until(lambda: sender.delivered() == sender.acknowledged)
+    sluice.kill()
+    sluice.serve()
+    assert [gate["signals"] for gate in sluice.ask("gate", "list") if gate["key"]] == [1]
+
+
+def test_one_small_waiter_keeps_no_space_from_coming_back(sluice: Sluice, volume: Volume) -> None:
+    sender = Sender(sluice)
+    sluice.ask("gate", "signal", "K")
+    free = volume.free()
+    assert sender.send(100, gate="shut")
+    for _ in range(BACKLOG_MB // 4):
+        for size in [60_000] * 8 + [4 * MB - 8 * 60_000]:
+            until(partial(sender.send, size))
+        for file in sender.out.glob("[0-9]*"):
+            assert file.read_bytes() == sender.acknowledged.pop(file.name)
+            file.unlink()
+    until(lambda: sluice.queued("waiting") == 1 and sluice.queued("released") == 0)
+    until(lambda: volume.free() > free - 8 * MB)
+    sluice.ask("gate", "signal", "shut")
+    until(lambda: sender.delivered() == sender.acknowledged)
+
+
+def test_a_backlog_starts_and_drains_in_64_mb_of_memory(sluice: Sluice) -> None:
+    count = BACKLOG_MB * 256
+    sluice.serve(generator("4 KB", 256, count))
+    until(lambda: sluice.queued("made") >= count, seconds=900, pause=1)
+    sluice.ask("stop", "make")
+    sluice.kill()
+
+    sluice.serve()
+    queued = sluice.queued("made")
+    sluice.ask("start", "drop")
+    until(lambda: sluice.queued("made") == 0, seconds=900, pause=1)
+    assert sluice.component("drop")["routed"]["unmatched"] == queued >= count
+    assert sluice.process
+    status = Path(f"/proc/{sluice.process.pid}/status").read_text()
+    peak, code = (int(status.split(name)[1].split()[0]) << 10 for name in ["VmHWM:", "RssFile:"])
+    print(f"{queued} FlowFiles drained in {peak / MB:.0f} MB, of which {code / MB:.0f} are code")
+    # Under a cap the system drops pages of code, and a debug build has many.
+    assert peak - code < 64 * MB
