@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ratatui::layout::Position;
+use termina::escape::csi::{Csi, Device};
 use termina::event::{KeyCode, KeyEvent, KeyEventKind, Modifiers, MouseButton, MouseEvent, MouseEventKind};
 use termina::{Event, Parser};
 
@@ -23,6 +24,8 @@ pub struct Decoder {
     pending: Vec<u8>,
     last_byte: Option<Instant>,
     last_press: Option<(Position, Instant)>,
+    /// Reports of the terminal's device attributes that have yet to be taken.
+    replies: usize,
 }
 
 impl Decoder {
@@ -40,6 +43,10 @@ impl Decoder {
             self.collect(&mut inputs, now);
         }
         inputs
+    }
+
+    pub fn take_replies(&mut self) -> usize {
+        std::mem::take(&mut self.replies)
     }
 
     /// When to call [`Self::give_up`] if nothing more arrives. A paste may take any time.
@@ -74,6 +81,7 @@ impl Decoder {
                 Event::Paste(text) => {
                     inputs.push(Input::Paste(text.replace("\r\n", "\n").replace('\r', "\n")))
                 }
+                Event::Csi(Csi::Device(Device::DeviceAttributes(()))) => self.replies += 1,
                 _ => {}
             }
         }
@@ -162,6 +170,14 @@ mod tests {
     fn a_late_colour_reply_is_not_typing() {
         let packets: [(u64, &[u8]); 3] = [(500, b"\x1b]11;rgb:1d1d/"), (200, b"dddd/2121\x1b\\"), (0, b"j")];
         assert_eq!(decode(&packets), [Input::Key(Key::Char('j'))]);
+    }
+
+    #[test]
+    fn a_reply_among_keys_is_counted_and_is_not_typing() {
+        let mut decoder = Decoder::default();
+        let inputs = decoder.feed(b"\x1b\x1b[?62;22cj\x1b[?1;2c", Instant::now());
+        assert_eq!(inputs, [Key::Esc, Key::Char('j')].map(Input::Key));
+        assert_eq!(decoder.take_replies(), 2);
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! The I/O around the app: the terminal, signals and the host's channels.
 //!
-//! Nothing here waits for the network or for the terminal to drain. While a frame is being written
+//! Nothing here waits for the network or for the terminal to drain. While the link is full
 //! the app goes on taking input, and the frames that it would have drawn meanwhile are skipped.
 
 mod decoder;
 mod editor;
 mod frames;
+mod pace;
 mod reader;
 mod terminal;
 #[cfg(test)]
@@ -22,13 +23,15 @@ use sluicegate_protocol::{ClientMessage, Timestamp};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, interval, sleep_until};
+use tokio::time::{MissedTickBehavior, interval, sleep_until, timeout_at};
 
 use crate::app::{App, Effect, Message};
 use crate::config::Settings;
+use crate::input::Input;
 use crate::{Exit, LinkEvent, Options};
 use decoder::Decoder;
 use frames::Frames;
+use pace::Pace;
 use reader::Reader;
 use terminal::Terminal;
 
@@ -48,7 +51,9 @@ pub async fn run(
         terminal: Terminal::open(mouse)?,
         reader: Some(Reader::start()?),
         app: App::new(settings, Timestamp::now()),
+        decoder: Decoder::default(),
         frames: Frames::default(),
+        pace: Pace::default(),
         mouse,
         output: Vec::new(),
         writing: JoinSet::new(),
@@ -59,7 +64,7 @@ pub async fn run(
     };
     let exit = shell.serve(&requests, link).await;
     if !matches!(exit, Ok(Exit::HungUp)) {
-        shell.writing.join_next().await;
+        shell.settle().await;
     }
     // A command typed just before quitting still goes out.
     shell.outbox.drain(..).for_each(|message| drop(requests.try_send(message)));
@@ -71,7 +76,9 @@ struct Shell {
     /// Absent while an editor has the terminal.
     reader: Option<Reader>,
     app: App,
+    decoder: Decoder,
     frames: Frames,
+    pace: Pace,
     mouse: bool,
     /// Goes out with the next frame.
     output: Vec<u8>,
@@ -96,10 +103,10 @@ impl Shell {
         let mut interrupted = signal(SignalKind::interrupt())?;
         let mut second = interval(Duration::from_secs(1));
         second.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut decoder = Decoder::default();
         let (mut next_frame, mut linked) = (Instant::now(), true);
         loop {
-            let (ours, undecided) = (self.editing.is_empty(), decoder.deadline());
+            let (ours, undecided) = (self.editing.is_empty(), self.decoder.deadline());
+            let frame_due = self.pace.full_until().map_or(next_frame, |until| until.max(next_frame));
             let messages: Vec<Message> = tokio::select! {
                 biased;
                 _ = hung_up.recv() => return Ok(Exit::HungUp),
@@ -116,17 +123,17 @@ impl Shell {
                     continue;
                 }
                 read = async { self.reader.as_mut()?.next().await }, if ours => match read {
-                    Some(bytes) => decoder.feed(&bytes, Instant::now()).into_iter().map(Message::Input).collect(),
+                    Some(bytes) => self.decode(&bytes).into_iter().map(Message::Input).collect(),
                     None => return Ok(Exit::HungUp),
                 },
                 () = sleep_until(undecided.unwrap_or(next_frame).into()), if undecided.is_some() => {
-                    decoder.give_up(Instant::now()).into_iter().map(Message::Input).collect()
+                    self.decoder.give_up(Instant::now()).into_iter().map(Message::Input).collect()
                 }
                 _ = resized.recv() => {
                     self.frames.forget();
                     Vec::new()
                 }
-                () = sleep_until(next_frame.into()), if self.dirty && ours && self.writing.is_empty() => {
+                () = sleep_until(frame_due.into()), if self.dirty && ours && self.writing.is_empty() => {
                     self.draw()?;
                     next_frame = Instant::now() + FRAME;
                     continue;
@@ -173,7 +180,7 @@ impl Shell {
             Effect::Wake(delay) => self.wake = Some(Instant::now() + delay),
             Effect::Redraw => self.frames.forget(),
             Effect::EditText(text) if self.editing.is_empty() => {
-                self.writing.join_next().await;
+                self.settle().await;
                 self.reader = None;
                 terminal::restore();
                 self.editing.spawn_blocking(move || editor::edit(&text));
@@ -184,12 +191,30 @@ impl Shell {
         None
     }
 
+    fn decode(&mut self, bytes: &[u8]) -> Vec<Input> {
+        let now = Instant::now();
+        let inputs = self.decoder.feed(bytes, now);
+        (0..self.decoder.take_replies()).for_each(|_| self.pace.replied(now));
+        inputs
+    }
+
+    /// Lets the terminal catch up, before another program has it.
+    async fn settle(&mut self) {
+        self.writing.join_next().await;
+        while let (Some(until), Some(reader)) = (self.pace.owed_until(), &mut self.reader)
+            && let Ok(Some(bytes)) = timeout_at(until.into(), reader.next()).await
+        {
+            self.decode(&bytes);
+        }
+    }
+
     fn draw(&mut self) -> io::Result<()> {
         let mut frame = Buffer::empty(self.terminal.area());
         let cursor = terminal::guarded(|| self.app.draw(&mut frame));
         let mut bytes = std::mem::take(&mut self.output);
         self.frames.encode(frame, cursor, &mut bytes)?;
         if !bytes.is_empty() {
+            self.pace.count(&mut bytes, Instant::now());
             self.writing.spawn_blocking(move || terminal::write(&bytes));
         }
         self.dirty = false;

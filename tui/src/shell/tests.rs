@@ -138,6 +138,26 @@ fn a_storm_of_resizes_is_survived_and_sigterm_restores_the_terminal() {
 }
 
 #[test]
+fn frames_wait_for_a_terminal_that_is_behind_and_its_replies_do_not_reach_the_shell() {
+    const REPLY: &[u8] = b"\x1b[?1;2c";
+    let mut session = Session::start("run");
+    session.expect("Receive");
+    session.keys.write_all(&[REPLY, b"\x0c2"].concat()).unwrap();
+    session.expect("\x1b[?2026l\x1b[c");
+    // Gates comes and goes while a whole frame is on its way.
+    session.keys.write_all(b"3").unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    session.keys.write_all(&[b"4", REPLY].concat()).unwrap();
+    session.expect("SHARE");
+    session.keys.write_all(b"q").unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    session.keys.write_all(REPLY).unwrap();
+    session.assert_restored();
+    let seen = String::from_utf8_lossy(&session.seen);
+    assert!(!seen.contains("SIGNALS") && !seen.contains("1;2c"), "{seen:?}");
+}
+
+#[test]
 fn a_panic_restores_the_terminal_before_its_message() {
     let mut session = Session::start("panic");
     assert!(session.expect("out of cheese") > session.expect("\x1b[?1049l"));
