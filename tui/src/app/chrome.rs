@@ -131,7 +131,7 @@ impl App {
                     let position = theme.span(Role::Muted, format!(" {}/{}", index + 1, problems.len()));
                     row.width -= paint.line(row, Line::from(position).right_aligned());
                 }
-                (problem.role, "! ", problem.text.clone())
+                (problem.role, if problem.is_mere_wait() { "‖ " } else { "! " }, problem.text.clone())
             }
             _ if moving => (Role::Good, "✓ ", "Data is moving, and nothing is held up".to_owned()),
             _ => (Role::Muted, "· ", "Idle: no data is moving, and nothing is held up".to_owned()),

@@ -93,6 +93,7 @@ impl App {
             },
             Action::Inspect | Action::Open | Action::NextPane => {
                 if let Some(details) = self.views[base].1.details(self.mirror()) {
+                    let details = if self.settings.ascii { details.spelt_in_ascii() } else { details };
                     self.open(Box::new(Reader::new(details)));
                 }
             }

@@ -1,6 +1,6 @@
 //! What is wrong, in words, the most pressing first. The top line shows one and `!` visits each.
 
-use sluicegate_protocol::{ComponentState, Id};
+use sluicegate_protocol::{Activity, ComponentState, Id};
 
 use crate::mirror::Mirror;
 use crate::screens;
@@ -16,6 +16,13 @@ pub struct Problem {
     pub screen: Screen,
     pub role: Role,
     pub text: String,
+}
+
+impl Problem {
+    /// Data waits where it is meant to, at a gate or for a merge, and holds nothing else up.
+    pub fn is_mere_wait(&self) -> bool {
+        self.role == Role::Muted
+    }
 }
 
 pub fn list(mirror: &Mirror) -> Vec<Problem> {
@@ -36,8 +43,17 @@ pub fn list(mirror: &Mirror) -> Vec<Problem> {
     }
     for stall in &status.stalls {
         let age = stall.since.map(|since| format!(" ({})", duration(mirror.age(since)))).unwrap_or_default();
-        let role = if stall.blocking { Role::Error } else { Role::Warning };
-        add(&stall.cause, stall.key.clone(), role, format!("{}{age}", stall.reason));
+        let is_holding = mirror.component(&stall.cause).is_some_and(|component| {
+            component.state == ComponentState::Running
+                && component.fault.is_none()
+                && component.activity == Activity::Holding
+        });
+        let role = match stall.blocking {
+            true => Role::Error,
+            false if stall.key.is_some() || is_holding => Role::Muted,
+            false => Role::Warning,
+        };
+        add(&stall.cause, stall.key.clone(), role, format!("{}{age}", without_ids(&stall.reason, mirror)));
     }
     for component in &status.components {
         let name = mirror.name(&component.id);
@@ -75,5 +91,21 @@ pub fn list(mirror: &Mirror) -> Vec<Problem> {
         };
         add(&queue.id, None, Role::Warning, text);
     }
+    problems.sort_by_key(Problem::is_mere_wait);
     problems
+}
+
+/// The runtime writes `Name (id)` for those who type commands. Here `!` goes there, and the line is short.
+fn without_ids(reason: &str, mirror: &Mirror) -> String {
+    let mut pieces = reason.split(" (");
+    let mut words = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once(')') {
+            Some((id, rest)) if mirror.component(id).is_some() && words.ends_with(mirror.name(id)) => {
+                words.push_str(rest)
+            }
+            _ => words.extend([" (", piece]),
+        }
+    }
+    words
 }

@@ -230,6 +230,25 @@ fn the_top_line_visits_each_problem_in_turn() {
 }
 
 #[test]
+fn data_that_merely_waits_at_a_gate_is_no_alarm_and_comes_after_real_problems() {
+    let mut console = Driver::new();
+    console.change(|snapshot| {
+        snapshot.status.stalls[0].blocking = false;
+        snapshot.status.stalls[0].reason = "gate \"nightly\" at Hold (hold) is held by ops (store)".into();
+    });
+    console.assert_shows("! Funnel Errors").change(|snapshot| snapshot.status.connections[3].count = 0);
+    console.assert_shows("‖ gate \"nightly\" at Hold is held by ops (store) (4m 12s)");
+}
+
+#[test]
+fn in_ascii_the_details_spell_out_what_the_screen_cannot_show() {
+    let mut snapshot = fixture::snapshot();
+    snapshot.flow.processors[0].name = Some("Prüfung".into());
+    let mut console = Driver::with(Settings { ascii: true, ..Settings::default() }, snapshot);
+    console.assert_shows("Pr?fung").keys("i").assert_shows(r"Pr\u{fc}fung");
+}
+
+#[test]
 fn quitting_asks_only_where_the_runtime_could_be_ended() {
     let exit = |on_quit, keys| with(Settings { on_quit, ..Settings::default() }).keys(keys).effects.pop();
     assert_eq!(exit(OnQuit::Detach, "q"), Some(Effect::Exit(Exit::Detached)));

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use super::bar::bar;
 use super::{Paint, text};
 use crate::actions::Action;
-use crate::theme::{Role, Theme};
+use crate::theme::{Role, Theme, glyph};
 
 const METER: u16 = 10;
 
@@ -44,6 +44,20 @@ impl Details {
 
     pub fn meter(&mut self, label: impl Into<String>, role: Role, share: f64, note: impl Into<String>) {
         self.entries.push(Entry::Meter { label: label.into(), role, share, note: note.into() });
+    }
+
+    /// With escapes for the characters that ASCII mode would show as `?`.
+    pub fn spelt_in_ascii(mut self) -> Self {
+        let texts = self.entries.iter_mut().flat_map(|entry| match entry {
+            Entry::Heading(words) | Entry::Text(_, words) => vec![words],
+            Entry::Pair(label, words) | Entry::Meter { label, note: words, .. } => vec![label, words],
+        });
+        let spell = |character: char| match glyph::to_ascii(character) {
+            '?' => character.escape_default().to_string(),
+            _ => character.to_string(),
+        };
+        texts.chain([&mut self.title]).for_each(|words| *words = words.chars().map(spell).collect());
+        self
     }
 
     pub fn lines(&self, theme: &Theme, width: u16, headings: bool) -> Vec<Line<'static>> {
