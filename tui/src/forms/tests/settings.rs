@@ -134,6 +134,34 @@ fn groups_and_funnels_have_small_dialogs() {
 }
 
 #[test]
+fn a_port_is_renamed_and_stays_in_its_group() {
+    let mut console = at("Archive", "Enter g e");
+    let port = console.snapshot.flow.ports[0].clone();
+    console.assert_shows("· input port").keys("Ctrl-U").type_text("Inbox").keys("Down").type_text("From HQ");
+    let renamed = Port { name: Some("Inbox".into()), comments: Some("From HQ".into()), ..port };
+    assert_eq!(apply(&mut console), [Edit::PutPort(renamed)]);
+}
+
+#[test]
+fn a_label_takes_several_lines_keeps_its_place_and_needs_some_text() {
+    let position = Position { x: 900, y: 40 };
+    let label =
+        Label { id: "note".into(), text: "Ask ops".into(), position, width: Some(300), ..Default::default() };
+    let mut console = console();
+    console.change(|snapshot| snapshot.flow.layout.labels.push(label.clone()));
+    console
+        .keys("v /")
+        .type_text("ask ops")
+        .keys("Enter e Ctrl-U Ctrl-O")
+        .assert_shows("A label needs some text");
+    assert_eq!(console.commands(), []);
+    assert_eq!(
+        apply(console.paste("one\ntwo")),
+        [Edit::PutLabel(Label { text: "one\ntwo".into(), ..label })]
+    );
+}
+
+#[test]
 fn services_and_parameters_name_their_users_before_they_are_deleted() {
     let mut console = console();
     assert_eq!(
