@@ -131,6 +131,12 @@ impl Area {
         Point::new(point.x.min(self.right() - 1).max(self.x), point.y.min(self.bottom() - 1).max(self.y))
     }
 
+    /// The distance between the closest cells of the two.
+    pub fn gap_to(self, other: Self) -> i32 {
+        let theirs = other.nearest(self.centre());
+        self.nearest(theirs).distance(theirs)
+    }
+
     pub fn cells(self) -> impl Iterator<Item = Point> {
         (self.y..self.bottom()).flat_map(move |y| (self.x..self.right()).map(move |x| Point::new(x, y)))
     }

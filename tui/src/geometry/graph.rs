@@ -5,9 +5,12 @@ use std::collections::{HashMap, HashSet};
 use sluicegate_protocol::{Bends, Connection, Direction, Flow, Id, Position};
 
 use super::{layered, placing};
+use crate::widgets::text;
 
 /// Edges into a node with this many sources are stubs: drawn in full they cause most crossings.
 const HUB_SOURCES: usize = 4;
+const NOTE_COLUMNS: u16 = 44;
+const NOTE_ROWS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {
@@ -33,6 +36,18 @@ pub struct Node {
     pub position: Position,
     /// The flow states the position; otherwise it was worked out here.
     pub pinned: bool,
+}
+
+impl Node {
+    /// A note's text as its card shows it, with an ellipsis if there is more.
+    pub fn note_lines(&self) -> Vec<String> {
+        let mut lines = text::wrap(&self.name.trim().replace('\t', " "), NOTE_COLUMNS);
+        if lines.len() > NOTE_ROWS {
+            lines.truncate(NOTE_ROWS);
+            lines[NOTE_ROWS - 1].push('…');
+        }
+        lines
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,7 +109,7 @@ impl Graph {
     pub fn tidied(&self) -> Self {
         let mut graph = self.clone();
         graph.edges.iter_mut().for_each(|edge| edge.bends = Bends::default());
-        layered::arrange(&mut graph);
+        layered::arrange_with_notes(&mut graph);
         graph
     }
 

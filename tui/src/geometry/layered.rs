@@ -1,6 +1,6 @@
 //! Lays a graph out from top to bottom, in layers, with unconnected parts side by side.
 
-use super::{Graph, NodeKind, Point, Scale, Zoom, captions};
+use super::{Graph, NodeKind, Point, Scale, Zoom, captions, placing};
 
 /// A card, then a row each for the line, its label and its arrowhead.
 pub const LAYER_ROWS: i32 = 7;
@@ -8,14 +8,41 @@ pub const COLUMN_GAP: i32 = 10;
 /// Unconnected parts wrap at about the width of a large terminal.
 const SHELF_COLUMNS: i32 = 160;
 const SWEEPS: usize = 4;
+const NOTE_GAP: i32 = 2;
+
+/// Lays out the components, and takes each note along to the left of the one that it was nearest to.
+pub fn arrange_with_notes(graph: &mut Graph) {
+    let card = |node: usize| placing::card(&graph.nodes[node]);
+    let (notes, components): (Vec<usize>, Vec<usize>) =
+        (0..graph.nodes.len()).partition(|&node| graph.nodes[node].kind == NodeKind::Note);
+    let subject = |note| components.iter().copied().min_by_key(|&node| card(note).gap_to(card(node)));
+    let pairs: Vec<(usize, usize)> =
+        notes.into_iter().filter_map(|note| Some((note, subject(note)?))).collect();
+    let mut layout = Layout::new(graph);
+    for &(note, subject) in &pairs {
+        layout.margin[subject] = layout.margin[subject].max(layout.width[note] + NOTE_GAP);
+    }
+    apply(layout, graph);
+    let mut rows_used = vec![0; graph.nodes.len()];
+    for (note, subject) in pairs {
+        let (width, height) = Zoom::Cards.size_of(&graph.nodes[note]);
+        let corner =
+            placing::card(&graph.nodes[subject]).corner().shifted(-width - NOTE_GAP, rows_used[subject]);
+        graph.nodes[note].position = Scale::CARDS.position(corner);
+        rows_used[subject] += height + 1;
+    }
+}
 
 /// Gives everything but notes a position.
 pub fn arrange(graph: &mut Graph) {
-    let mut layout = Layout::new(graph);
+    apply(Layout::new(graph), graph);
+}
+
+fn apply(mut layout: Layout, graph: &mut Graph) {
     let (mut corner, mut shelf_rows) = (Point::default(), 0);
     for part in layout.parts(graph) {
         let layers = layout.settle(&part);
-        let left = part.iter().map(|&node| layout.left(node)).min().unwrap_or(0);
+        let left = part.iter().map(|&node| layout.left(node) - layout.margin[node]).min().unwrap_or(0);
         let right = part.iter().map(|&node| layout.left(node) + layout.room[node]).max().unwrap_or(0);
         if corner.x > 0 && corner.x + right - left > SHELF_COLUMNS {
             (corner, shelf_rows) = (Point::new(0, corner.y + shelf_rows), 0);
@@ -39,6 +66,8 @@ struct Layout {
     width: Vec<i32>,
     /// From a box's left side to the next box's.
     room: Vec<i32>,
+    /// Kept free on a box's left, for notes.
+    margin: Vec<i32>,
     centre: Vec<f64>,
 }
 
@@ -53,6 +82,7 @@ impl Layout {
             layer: vec![0; count],
             room: width.iter().map(|width| width + COLUMN_GAP).collect(),
             width,
+            margin: vec![0; count],
             centre: vec![0.0; count],
         };
         let mut targets = vec![Vec::new(); count];
@@ -143,6 +173,7 @@ impl Layout {
         let mut blocks: Vec<(f64, usize)> = Vec::new();
         let mut left = 0;
         for &(node, wish) in &wishes {
+            left += self.margin[node];
             let centre = f64::from(left + self.width[node] / 2);
             left += self.room[node];
             packed.push(centre);

@@ -1,11 +1,15 @@
 //! Keeps boxes apart, and finds room for new ones.
 
+use std::collections::BTreeSet;
+
 use sluicegate_protocol::Position;
 
 use super::layered::{COLUMN_GAP, LAYER_ROWS};
 use super::{Area, Graph, Node, NodeKind, Point, Scale, Zoom};
 
 const CARD: (i32, i32) = (22, 4);
+/// How many columns and rows around a place are searched for room.
+const NEARBY: (i32, i32) = (48, 24);
 
 /// Each node's box. Where two would overlap, the one that is further down, a note or `yielding` gives way.
 pub fn boxes(graph: &Graph, zoom: Zoom, scale: Scale, yielding: &[usize]) -> Vec<Area> {
@@ -18,10 +22,30 @@ pub fn boxes(graph: &Graph, zoom: Zoom, scale: Scale, yielding: &[usize]) -> Vec
     let (columns, rows) = zoom.gap();
     let mut taken = Vec::with_capacity(boxes.len());
     for node in order {
-        boxes[node] = pushed_clear(boxes[node], &taken, |right, down| right <= 2 * down);
+        // A push goes on for as long as the boxes do, which can be the whole flow.
+        let is_latecomer = yielding.contains(&node) || graph.nodes[node].kind == NodeKind::Note;
+        let nearest = is_latecomer.then(|| nearest_clear(boxes[node], &taken)).flatten();
+        boxes[node] =
+            nearest.unwrap_or_else(|| pushed_clear(boxes[node], &taken, |right, down| right <= 2 * down));
         taken.push(boxes[node].grown(columns, rows));
     }
     boxes
+}
+
+/// The free place that is closest to `area`, if there is one nearby.
+fn nearest_clear(area: Area, taken: &[Area]) -> Option<Area> {
+    if taken.iter().all(|other| !other.overlaps(area)) {
+        return Some(area);
+    }
+    let reach = area.grown(NEARBY.0, NEARBY.1);
+    let near: Vec<Area> = taken.iter().copied().filter(|other| other.overlaps(reach)).collect();
+    let columns = near.iter().flat_map(|other| [other.right(), other.x - area.width]).chain([area.x]);
+    let rows = near.iter().flat_map(|other| [other.bottom(), other.y - area.height]).chain([area.y]);
+    let (columns, rows) = (BTreeSet::from_iter(columns), BTreeSet::from_iter(rows));
+    let places = rows.into_iter().flat_map(|y| columns.iter().map(move |&x| Area { x, y, ..area }));
+    places
+        .filter(|&place| reach.union(place) == reach && near.iter().all(|other| !other.overlaps(place)))
+        .min_by_key(|place| place.corner().distance(area.corner()))
 }
 
 /// Moves `area` right or down until it overlaps nothing. It never moves back, so this ends.
@@ -72,7 +96,7 @@ pub fn offset_for_copies(graph: &Graph, nodes: &[usize]) -> i32 {
     Scale::CARDS.position(Point::new(columns, 0)).x
 }
 
-fn card(node: &Node) -> Area {
+pub fn card(node: &Node) -> Area {
     Area::new(Scale::CARDS.cell(node.position), Zoom::Cards.size_of(node))
 }
 

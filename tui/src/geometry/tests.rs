@@ -3,7 +3,7 @@ use std::rc::Rc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sluicegate_protocol::{Bends, Connection, Direction, Flow, Group, Port, Position, Processor};
+use sluicegate_protocol::{Bends, Connection, Direction, Flow, Group, Label, Port, Position, Processor};
 
 use super::scene::Line;
 use super::*;
@@ -232,4 +232,22 @@ fn arrows_visit_the_connection_between_two_boxes() {
     assert_eq!(scene.part_at(Point::new(11, 4)), Some(Part::Edge(0)));
     assert_eq!(scene.part_at(Point::new(2, 8)), Some(Part::Node(1)));
     assert_eq!(scene.part_at(Point::new(2, 6)), None);
+}
+
+#[test]
+fn tidying_takes_a_label_along_with_the_component_that_it_was_beside() {
+    let mut flow = flow(3, &[(0, 1), (0, 2)]);
+    (0..3).for_each(|node| place(&mut flow, node, 5000 + node as i32 * 900, 5000));
+    let position = Position { x: 6800, y: 4930 };
+    flow.layout.labels.push(Label {
+        id: "note".into(),
+        text: "Slow at night".into(),
+        position,
+        ..Default::default()
+    });
+    let tidy = Graph::of(&flow, None).tidied();
+    let cards: Vec<Area> = tidy.nodes.iter().map(placing::card).collect();
+    assert_eq!((cards[3].right() + 2, cards[3].y), (cards[2].x, cards[2].y));
+    assert_eq!(placing::boxes(&tidy, Zoom::Cards, Scale::CARDS, &[]), cards);
+    assert_eq!(tidy.tidied(), tidy);
 }

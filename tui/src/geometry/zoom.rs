@@ -1,12 +1,9 @@
 //! How pixels become cells, and how large boxes are, at each zoom.
 
 use sluicegate_protocol::Position;
-use unicode_width::UnicodeWidthStr;
 
 use super::{Graph, Node, NodeKind, Point};
-
-const NOTE_COLUMNS: usize = 44;
-const NOTE_ROWS: usize = 8;
+use crate::widgets::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Zoom {
@@ -14,7 +11,7 @@ pub enum Zoom {
     Cards,
     /// One line for each component.
     Chips,
-    /// One cell for each component, scaled to fit, without edges.
+    /// One cell for each component, scaled to fit. Edges are not routed.
     Map,
 }
 
@@ -38,10 +35,9 @@ impl Zoom {
     pub(super) fn size_of(self, node: &Node) -> (i32, i32) {
         match (self, node.kind) {
             (Self::Cards, NodeKind::Note) => {
-                let widths = || node.name.lines().map(UnicodeWidthStr::width);
-                let columns = widths().max().unwrap_or(0).clamp(1, NOTE_COLUMNS);
-                let rows: usize = widths().map(|width| width.div_ceil(columns).max(1)).sum();
-                (columns as i32 + 2, rows.clamp(1, NOTE_ROWS) as i32)
+                let lines = node.note_lines();
+                let columns = lines.iter().map(|line| text::width(line)).max().unwrap_or(0);
+                (i32::from(columns.max(1)) + 2, lines.len().max(1) as i32)
             }
             (Self::Cards, NodeKind::Funnel) => (16, 3),
             (Self::Cards, _) => (22, 4),

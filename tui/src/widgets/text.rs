@@ -63,6 +63,11 @@ pub fn abridge(name: &str, width: u16) -> String {
     format!("{head}…{}", tail.unwrap_or_default())
 }
 
+/// An imported type that has no counterpart here keeps its Java package, which would fill a card.
+pub fn without_package(type_name: &str) -> &str {
+    type_name.rsplit('.').next().unwrap_or(type_name)
+}
+
 /// Breaks text at line ends and spaces, and inside words that are too long.
 pub fn wrap(text: &str, width: u16) -> Vec<String> {
     let width = usize::from(width.max(1));

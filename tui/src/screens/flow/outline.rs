@@ -130,8 +130,10 @@ impl Outline {
             .zip(&self.tracks)
             .map(|(id, (badge, _))| format!("{}{badge}", mirror.name(id)))
             .collect();
-        let types =
-            ids.iter().filter_map(|id| mirror.component(id)).map(|component| component.type_name.as_str());
+        let types = ids
+            .iter()
+            .filter_map(|id| mirror.component(id))
+            .map(|component| text::without_package(&component.type_name));
         let columns = [
             Column::text("", lanes, lanes),
             Column::fitting("COMPONENT", 16, names.iter().map(String::as_str)),
@@ -153,8 +155,12 @@ impl Outline {
             let queued = summary.fill.map(|_| format::compact(summary.queued)).unwrap_or_default();
             vec![
                 vec![left, theme.span(summary.role, summary.symbol), right].into(),
-                vec![theme.span(Role::Strong, mirror.name(id)), theme.span(Role::Edge, badge)].into(),
-                theme.span(Role::Muted, summary.kind).into(),
+                vec![
+                    theme.span(Role::Strong, text::abridge(mirror.name(id), widths[1])),
+                    theme.span(Role::Edge, badge),
+                ]
+                .into(),
+                theme.span(Role::Muted, text::without_package(&summary.kind)).into(),
                 theme.span(summary.role, summary.state).into(),
                 format::rate(summary.rate).into(),
                 theme.span(Role::Bar, sparkline(&mirror.history(id), widths[5])).into(),

@@ -45,16 +45,12 @@ impl Canvas {
             (0..scene.boxes.len()).filter(|&node| scene.boxes[node].overlaps(view)).collect();
         shown.sort_by_key(|&node| (scene.boxes[node].y, scene.boxes[node].x));
         for (place, &index) in shown.iter().enumerate() {
-            let (node, area) = (&scene.graph.nodes[index], scene.boxes[index]);
-            let look = Look {
-                node,
-                is_selected: selected == Some(Part::Node(index)),
-                is_marked: focus.marks.contains(&node.id),
-                is_faded: !self.searched.is_empty() && !self.matches.contains(&node.id),
-                is_troubled: self.troubled.contains(&node.id),
-                stubs_in: undrawn[index].0,
-                hidden_out: undrawn[index].1,
-            };
+            let (area, (stubs_in, hidden_out)) = (scene.boxes[index], undrawn[index]);
+            if self.hovering(index).is_some() {
+                sheet.patch(area, draw_landing);
+                continue;
+            }
+            let look = Look { stubs_in, hidden_out, ..self.look(index, focus, selected) };
             let area = match scene.zoom {
                 Zoom::Map => {
                     let next =
@@ -67,6 +63,42 @@ impl Canvas {
             sheet.patch(area, |paint, whole| look.draw(paint, whole, scene.zoom));
         }
     }
+
+    /// What is in hand goes over everything else, so that it follows each key.
+    pub(super) fn draw_carried(&self, sheet: &mut Sheet, focus: &Focus, selected: Option<Part>) {
+        for (node, area) in (0..self.scene.boxes.len()).filter_map(|node| Some((node, self.hovering(node)?)))
+        {
+            sheet.patch(area, |paint, whole| {
+                self.look(node, focus, selected).draw(paint, whole, self.scene.zoom)
+            });
+        }
+        self.bend_in_hand().inspect(|&cell| sheet.put(cell, glyph::MARK, Role::Mark));
+    }
+
+    /// Where a box is, if it is being carried over a place that has no room for it.
+    fn hovering(&self, node: usize) -> Option<Area> {
+        self.in_hand(node).filter(|area| *area != self.scene.boxes[node])
+    }
+
+    fn look(&self, index: usize, focus: &Focus, selected: Option<Part>) -> Look<'_> {
+        let node = &self.scene.graph.nodes[index];
+        Look {
+            node,
+            is_selected: selected == Some(Part::Node(index)),
+            is_marked: focus.marks.contains(&node.id),
+            is_faded: !self.searched.is_empty() && !self.matches.contains(&node.id),
+            is_troubled: self.troubled.contains(&node.id),
+            stubs_in: 0,
+            hidden_out: 0,
+        }
+    }
+}
+
+/// Shades the place where a carried box would land.
+fn draw_landing(paint: &mut Paint, whole: Rect) -> Rect {
+    let row = paint.theme.span(Role::Focus, "░".repeat(whole.width.into()));
+    paint.lines(whole, std::iter::repeat(row));
+    whole
 }
 
 impl Look<'_> {
@@ -95,7 +127,7 @@ impl Look<'_> {
         } else {
             theme.span(Role::Warning, "▎")
         };
-        let lines = text::wrap(&self.node.name, whole.width - 2);
+        let lines = self.node.note_lines();
         paint.lines(whole, lines.into_iter().map(|line| vec![edge.clone(), theme.span(role, line)]));
         whole
     }
@@ -123,7 +155,7 @@ impl Look<'_> {
             NodeKind::Output if !node.type_name.is_empty() => "remote output",
             NodeKind::Input => "input port",
             NodeKind::Output => "output port",
-            _ => &node.type_name,
+            _ => text::without_package(&node.type_name),
         };
         if !kind.is_empty() {
             paint.on_border(whole, 0, theme.span(Role::Muted, format!(" {kind} ")).into());

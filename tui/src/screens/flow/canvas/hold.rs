@@ -160,9 +160,26 @@ impl Canvas {
         Some((self.scene.graph.edge(edge)?, *index))
     }
 
-    pub(super) fn held_area(&self) -> Option<Area> {
-        let (edge, index) = self.held_bend()?;
-        self.scene.bends[edge].get(index).copied().map(Area::cell)
+    /// Where the operator has carried a box. The scene has it where it would land, clear of the others.
+    pub(super) fn in_hand(&self, node: usize) -> Option<Area> {
+        let Some(Hold::Boxes { from, offset }) = &self.hold else { return None };
+        let (held, landing) = (&self.scene.graph.nodes[node], self.scene.boxes[node]);
+        (*offset != Point::default() && from.iter().any(|(id, _)| *id == held.id))
+            .then(|| Area::new(self.scene.scale.cell(held.position), (landing.width, landing.height)))
+    }
+
+    /// Where the operator has carried a bend point, which may be on something that it cannot stay on.
+    pub(super) fn bend_in_hand(&self) -> Option<Point> {
+        let Some(Hold::Bend { bends, index, .. }) = &self.hold else { return None };
+        Some(self.scene.scale.cell(*bends.points.get(*index)?))
+    }
+
+    pub(super) fn held_area(&self, selected: Option<Part>) -> Option<Area> {
+        match selected {
+            _ if let Some(cell) = self.bend_in_hand() => Some(Area::cell(cell)),
+            Some(Part::Node(node)) => self.in_hand(node),
+            _ => None,
+        }
     }
 
     /// Moves what is held by so many cells.
@@ -212,6 +229,7 @@ impl Canvas {
     /// The graph with what was held where it is now drawn.
     pub fn put_down(&mut self) -> Graph {
         let mut graph = Graph::clone(&self.scene.graph);
+        self.followed = None;
         if let Some(Hold::Boxes { from, offset }) = self.hold.take()
             && offset != Point::default()
         {

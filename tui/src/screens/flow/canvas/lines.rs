@@ -14,6 +14,9 @@ use crate::widgets::{Paint, text};
 
 impl Canvas {
     pub(super) fn draw_lines(&self, sheet: &mut Sheet, focus: &Focus, selected: Option<Part>) {
+        if self.scene.zoom == Zoom::Map {
+            return self.draw_threads(sheet, focus, selected);
+        }
         let mut edges: Vec<usize> = (0..self.scene.shapes.len()).collect();
         // Where lines cross, the selected one stays whole.
         edges.sort_by_key(|&edge| selected == Some(Part::Edge(edge)));
@@ -24,18 +27,11 @@ impl Canvas {
             {
                 draw_line(sheet, &line.cells, role(), selected == Some(Part::Edge(index)));
             }
-            for (point, &cell) in self.scene.bends[index].iter().enumerate() {
-                let is_held = self.held_bend() == Some((index, point));
-                sheet.put(
-                    cell,
-                    if is_held { glyph::MARK } else { "◇" },
-                    if is_held { Role::Mark } else { role() },
-                );
-            }
+            self.scene.bends[index].iter().for_each(|&cell| sheet.put(cell, "◇", role()));
         }
     }
 
-    fn line_role(&self, index: usize, focus: &Focus, selected: Option<Part>) -> Role {
+    pub(super) fn line_role(&self, index: usize, focus: &Focus, selected: Option<Part>) -> Role {
         let edge = &self.scene.graph.edges[index];
         match selected {
             _ if focus.marks.contains(&edge.id) => Role::Mark,

@@ -8,6 +8,7 @@ mod selection;
 mod sheet;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod viewport;
 
 use std::collections::HashSet;
@@ -170,6 +171,7 @@ impl Canvas {
         self.draw_lines(&mut sheet, focus, selected);
         self.draw_boxes(&mut sheet, focus, selected);
         self.draw_captions(&mut sheet, focus, selected);
+        self.draw_carried(&mut sheet, focus, selected);
         self.draw_drag(&mut sheet);
         self.draw_border(paint, focus.selected.as_deref().filter(|_| !has_inspector && self.hold.is_none()));
     }

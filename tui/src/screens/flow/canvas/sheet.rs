@@ -28,6 +28,14 @@ impl<'p, 'a> Sheet<'p, 'a> {
         self.locate(point).map_or("", |at| self.paint.buffer[at].symbol())
     }
 
+    /// Blanks a wide character whose right half is here, as it would hide what is drawn.
+    fn uncover(&mut self, at: Position) {
+        let left = at.x.checked_sub(1).and_then(|x| self.paint.buffer.cell_mut((x, at.y)));
+        if let Some(cell) = left.filter(|cell| text::width(cell.symbol()) > 1) {
+            cell.set_symbol(" ");
+        }
+    }
+
     /// Replaces a cell's symbol and keeps its style.
     pub fn amend(&mut self, point: Point, symbol: &str) {
         if let Some(at) = self.locate(point) {
@@ -37,6 +45,7 @@ impl<'p, 'a> Sheet<'p, 'a> {
 
     pub fn put(&mut self, point: Point, symbol: &str, role: Role) {
         if let Some(at) = self.locate(point) {
+            self.uncover(at);
             let (theme, cell) = (self.paint.theme, &mut self.paint.buffer[at]);
             cell.reset();
             cell.set_symbol(symbol).set_style(theme.style(Role::Text).patch(theme.style(role)));
@@ -54,6 +63,9 @@ impl<'p, 'a> Sheet<'p, 'a> {
         let drawn = draw(&mut Paint { buffer: &mut buffer, ..*self.paint }, whole);
         for from in drawn.intersection(whole).positions() {
             let Some(to) = self.locate(area.corner().shifted(from.x.into(), from.y.into())) else { continue };
+            if from.x == drawn.x {
+                self.uncover(to);
+            }
             let cell = &mut self.paint.buffer[to];
             *cell = std::mem::take(&mut buffer[from]);
             if to.x + 1 == self.view.right() && text::width(cell.symbol()) > 1 {

@@ -1,5 +1,5 @@
 use ratatui::layout::Position;
-use sluicegate_protocol::{ComponentState, Snapshot};
+use sluicegate_protocol::{ComponentState, Label, Processor, Snapshot};
 
 use crate::config::Settings;
 use crate::input::Gesture;
@@ -96,4 +96,76 @@ fn odd_names_and_tiny_screens_are_survived() {
             console.resize(width, height).assert_hides("\x1b");
         }
     }
+}
+
+/// Processors so close together that there is no room for another between them.
+fn crowd() -> Driver {
+    let mut snapshot = Snapshot::default();
+    for (row, column) in (0..12).flat_map(|row| (0..4).map(move |column| (row, column))) {
+        let id = format!("p{row}-{column}");
+        let position = sluicegate_protocol::Position { x: column * 640, y: row * 256 };
+        snapshot.flow.layout.positions.insert(id.clone(), position);
+        snapshot.flow.processors.push(Processor { id, ..Default::default() });
+    }
+    let mut console = Driver::with(Settings::default(), snapshot);
+    console.resize(200, 50).keys("v g");
+    console
+}
+
+#[test]
+fn a_carried_box_follows_every_key_over_other_boxes() {
+    for (zoom, name) in [("", "┃p0-0"), ("-", "p0-0")] {
+        let mut console = crowd();
+        let mut place = console.keys(zoom).keys("m").find(name);
+        for (key, columns, rows) in [[("L", 10, 0); 4], [("J", 0, 5); 4], [("h", -2, 0); 4]].concat() {
+            let now = console.keys(key).find(name);
+            assert_eq!(
+                (now.x, now.y),
+                (place.x.wrapping_add_signed(columns), place.y + rows),
+                "{zoom} {key}"
+            );
+            place = now;
+        }
+    }
+}
+
+#[test]
+fn a_box_put_down_on_another_lands_in_the_nearest_room() {
+    let mut console = crowd();
+    let other = console.keys("m").find("│p0-1");
+    let landing = console.keys("L L").find("░");
+    // Two columns short of the other card, whose name is on its second row.
+    assert_eq!(landing, Position::new(other.x - 24, other.y - 1));
+    assert_eq!(console.keys("Enter").assert_hides("░").find("┏"), landing);
+    assert_eq!(console.find("│p0-1"), other);
+}
+
+#[test]
+fn a_carried_bend_point_follows_every_key_over_a_box() {
+    let mut console = large();
+    let start = console.keys("Tab b").find("◆");
+    for rows in 1..8 {
+        assert_eq!(console.keys("j").find("◆"), Position::new(start.x, start.y + rows));
+    }
+}
+
+#[test]
+fn an_imported_flow_shows_its_types_and_its_labels_to_the_last_word() {
+    let mut snapshot = fixture::snapshot();
+    snapshot.flow.processors[0].type_name = "org.apache.nifi.processors.hadoop.GetHDFS".into();
+    for (id, words) in [("short", 4), ("long", 9)] {
+        let text = format!("{id}\tlabel {}ends", format!("{} ", "w".repeat(23)).repeat(words));
+        let position = sluicegate_protocol::Position { x: 1100, y: words as i32 * 64 };
+        snapshot.flow.layout.labels.push(Label { id: id.into(), text, position, ..Default::default() });
+    }
+    let mut console = Driver::with(Settings::default(), snapshot);
+    console.resize(240, 60).assert_shows(" GetHDFS ━").assert_shows("▎short label w").assert_shows("w ends");
+    console.assert_shows("w…");
+}
+
+#[test]
+fn the_map_draws_connections_also_in_ascii() {
+    let mut console = Driver::with(Settings { ascii: true, ..Settings::default() }, fixture::snapshot());
+    let source = console.keys("v - -").find("* Receive");
+    assert_eq!(console.frame()[(source.x, source.y + 1)].symbol(), ".");
 }

@@ -66,7 +66,8 @@ impl Canvas {
     }
 
     pub(super) fn scroll(&mut self, focus: &Focus) {
-        let wanted = self.held_area().or(self.selected(focus).map(|part| self.scene.area_of(part)));
+        let selected = self.selected(focus);
+        let wanted = self.held_area(selected).or(selected.map(|part| self.scene.area_of(part)));
         if std::mem::take(&mut self.needs_centring) {
             self.fits();
             let (view, bounds) = (self.visible(), self.scene.bounds());

@@ -122,7 +122,11 @@ pub fn start(screen: Screen, source: Node, targets: Among, cx: &mut Context) {
 }
 
 /// Asks for the other end of a new connection.
-pub fn with_one_end(screen: Screen, end: End, known: Socket, others: Among, cx: &mut Context) {
+pub fn with_one_end(screen: Screen, end: End, known: Socket, mut others: Among, cx: &mut Context) {
+    // A self-loop is offered last, so that Enter alone does not make one.
+    if let Among::All(nodes) = &mut others {
+        nodes.sort_by_key(|node| node.id == known.0);
+    }
     let name = cx.mirror.name(&known.0);
     let (title, other_end) = match end {
         End::Source => (format!("Connect {name} to"), End::Destination),

@@ -83,6 +83,11 @@ fn connecting_needs_a_relationship_and_revives_a_terminated_one() {
 }
 
 #[test]
+fn a_self_loop_is_not_the_first_choice() {
+    large().keys("c Enter").assert_shows("Connect Receive → Shard");
+}
+
+#[test]
 fn dragging_onto_a_group_connects_to_its_port_and_preselects_a_lone_relationship() {
     let mut console = large();
     let (from, to) = (console.find("│Tick"), console.find("║Archive"));
