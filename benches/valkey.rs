@@ -5,13 +5,13 @@
 pub mod support;
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use sluicegate_protocol::units::format_count;
-use support::{Site, is_chosen, scaled, until};
+use support::{Site, free_port, is_chosen, scaled, until};
 
 const FLOW: &str = r#"
 version = 1
@@ -79,7 +79,7 @@ fn main() {
 }
 
 fn signals_per_second(keys: u64, count: u64) -> u64 {
-    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| free.local_addr()).unwrap().port();
+    let port = free_port();
     let site = Site::new(&FLOW.replace("PORT", &port.to_string()).replace("KEYS", &keys.to_string()));
     let (valkey, _runtime) = (Valkey::start(&site, port), site.serve());
     let (sent, start) = (|id| site.number("components", id, "/routed/success"), Instant::now());

@@ -1,6 +1,9 @@
 //! Runs the real binary on a flow in a temporary folder, with fsync and lineage on as always.
 
+pub mod terminal;
+
 use std::fs;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -8,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+const SLUICE: &str = env!("CARGO_BIN_EXE_sluice");
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// A folder with a flow file. It lies under `target/`, since `/tmp` may be in memory.
@@ -26,10 +30,20 @@ impl Site {
         self.folder.path().join(relative)
     }
 
+    fn environment(&self) -> [(&'static str, PathBuf); 5] {
+        [
+            ("SLUICE_DATA", self.path("data")),
+            ("XDG_STATE_HOME", self.path("state")),
+            ("XDG_CONFIG_HOME", self.path("config")),
+            ("LC_ALL", "C.UTF-8".into()),
+            ("TERM", "xterm-256color".into()),
+        ]
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sluice"));
+        let mut command = Command::new(SLUICE);
         command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
-        command.env("SLUICE_DATA", self.path("data")).env("XDG_STATE_HOME", self.path("state"));
+        command.envs(self.environment());
         command
     }
 
@@ -78,12 +92,21 @@ impl Runtime {
     }
 
     /// Processor time used by the threads that are alive.
-    pub fn cpu(&self) -> Duration {
+    fn cpu(&self) -> Duration {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).expect("a running process");
         let nanos = |path: PathBuf| {
             fs::read_to_string(path.join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
         };
         Duration::from_nanos(threads.flatten().filter_map(|thread| nanos(thread.path())).sum())
+    }
+
+    /// Lets it settle, then watches it for ten seconds.
+    pub fn share_of_a_core_at_rest(&self) -> f64 {
+        const SPAN: Duration = Duration::from_secs(10);
+        std::thread::sleep(Duration::from_secs(3));
+        let before = self.cpu();
+        std::thread::sleep(SPAN);
+        self.cpu().saturating_sub(before).div_duration_f64(SPAN)
     }
 
     /// Waits for its end, and returns its status and peak memory in megabytes.
@@ -114,6 +137,16 @@ pub fn until(interval: Duration, mut holds: impl FnMut() -> bool) -> Duration {
         std::thread::sleep(interval);
     }
     start.elapsed()
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| free.local_addr()).expect("a port").port()
+}
+
+/// In milliseconds.
+pub fn percentile(times: &mut [Duration], percent: usize) -> f64 {
+    times.sort();
+    times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1e3
 }
 
 /// Whether the command line names this workload, or names none.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from peer import running
+from peer import QUICK_START, running
 from rest import NiFi
 from sluice import Sluice
 from tools import free_port
@@ -13,7 +13,7 @@ from tools import free_port
 
 def shared_nifi(home: Path, *, tls: bool) -> Iterator[NiFi]:
     settings = {"nifi.remote.input.socket.port": str(free_port())}
-    with running(home, settings, tls=tls, quick_start=True) as nifi:
+    with running(home, settings, tls=tls, java_options=QUICK_START) as nifi:
         yield nifi
 
 

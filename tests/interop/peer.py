@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from tools import CACHE, Conda, Debian, free_port
 VERSION = "2.3.0"
 JDK = Conda("openjdk=21")
 LIB = CACHE / f"nifi-{VERSION}"
+# Java options that give up top speed for a shorter start.
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 CONF = Path(__file__).parent / "conf"
 
 JARS = """framework-api nar-utils properties property-utils python-framework-api runtime
@@ -140,13 +142,12 @@ def running(
     heap: str = "1g",
     *,
     tls: bool = False,
-    quick_start: bool = False,
+    java_options: Sequence[str] = (),
 ) -> Iterator[NiFi]:
     """Runs NiFi with its data in `home`; `settings` override conf/nifi.properties.
 
     With `tls`, every connection needs a certificate: see `client`. RAW Site-to-Site is off until
     nifi.remote.input.socket.port is set, because NiFi opens that port on every interface.
-    `quick_start` gives up top speed, so leave it off to measure.
     """
     install()
     scheme, admin = "http", None
@@ -168,7 +169,7 @@ def running(
         str(java()),
         f"-Xms{heap}",
         f"-Xmx{heap}",
-        *(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if quick_start else []),
+        *java_options,
         "-Djava.awt.headless=true",
         "-Dnifi.properties.file.path=conf/nifi.properties",
         f"-Dorg.apache.nifi.management.server.address=127.0.0.1:{free_port()}",

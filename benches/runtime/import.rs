@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use sluicegate_protocol::units::format_size;
 
+use crate::Figure;
 use crate::support::{Site, scaled};
 
 const CHAIN: usize = 20;
 
-pub fn run() {
+pub fn run() -> Vec<Figure> {
     let (site, size) = (Site::new(""), scaled(3 << 20) as usize);
     let count = size.div_ceil(format!("{:#}", definition(1)).len());
     let text = format!("{:#}", definition(count));
@@ -19,7 +19,7 @@ pub fn run() {
     let time = start.elapsed();
     assert_eq!(report["processors"], count * CHAIN);
     assert_eq!([&report["unsupported"], &report["problems"]], [&json!([]); 2]);
-    println!("{} with {} processors in {time:.2?}", format_size(text.len() as u64), count * CHAIN);
+    vec![Figure("time", time.as_secs_f64() * 1e3, "ms")]
 }
 
 fn definition(groups: usize) -> Value {

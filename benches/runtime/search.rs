@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sluicegate_protocol::units::format_count;
-
+use crate::Figure;
 use crate::support::{Site, scaled, until};
 
 /// `backlog` fills and stays. Beside it, `moving` carries as much as the processor time allows.
@@ -31,7 +30,7 @@ backlog = { from = "number", relationships = ["success"], to = "end", max-size =
 moving = { from = "traffic", relationships = ["success"], to = "pass" }
 "#;
 
-pub fn run() {
+pub fn run() -> Vec<Figure> {
     let count = scaled(5_000_000);
     let site = Site::new(&FLOW.replace("COUNT", &count.to_string()));
     let queued = || site.number("connections", "backlog", "/count");
@@ -43,18 +42,14 @@ pub fn run() {
     let (runtime, count) = (site.serve(), queued());
     site.ask(&["start", "traffic"]);
 
-    println!("{} FlowFiles, none in memory", format_count(count));
-    let timed = |name: &str, arguments: &[&str]| {
+    let mut figures = Vec::new();
+    let mut timed = |name: &'static str, arguments: &[&str]| {
         let passed = || site.number("components", "pass", "/routed/success");
         let (before, start) = (passed(), Instant::now());
         let answer = site.ask(&[&["queue"], arguments].concat());
         let (seconds, passed) = (start.elapsed().as_secs_f64(), passed() - before);
         assert!(passed > 0, "the flow stood still");
-        println!(
-            "  {name:10} {seconds:.1} s, beside {} FlowFiles/s, peak {:.0} MB",
-            format_count((passed as f64 / seconds) as u64),
-            runtime.megabytes("VmHWM").unwrap()
-        );
+        figures.push(Figure(name, seconds, "s"));
         answer
     };
     let filter = format!("${{order.id:equals('{}')}}", count - 10);
@@ -67,4 +62,6 @@ pub fn run() {
     let region = format!("region={}", groups["groups"][0]["value"].as_str().unwrap());
     let moved = timed("quarantine", &["move", "backlog", "--where", &region, "--yes"]);
     assert_eq!(moved["count"], groups["groups"][0]["count"]);
+    figures.push(Figure("peak memory", runtime.megabytes("VmHWM").unwrap(), "MB"));
+    figures
 }

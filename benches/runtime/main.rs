@@ -1,0 +1,58 @@
+//! The runtime's speed and memory. `cargo bench --bench runtime -- [WORKLOAD…] [--json]`
+
+mod chain;
+mod idle;
+mod import;
+mod observers;
+mod orders;
+mod queue;
+mod search;
+mod signals;
+#[path = "../support/mod.rs"]
+pub mod support;
+
+use serde_json::json;
+
+/// What was measured, its value and its unit.
+struct Figure(&'static str, f64, &'static str);
+
+type Workload = (&'static str, fn() -> Vec<Figure>);
+
+const WORKLOADS: [Workload; 12] = [
+    ("chain", chain::run),
+    ("queue", || queue::run(1_000_000)),
+    ("backlog", || queue::run(5_000_000)),
+    ("fan-in", orders::fan_in),
+    ("shards", orders::shards),
+    ("signal", || signals::run(10_000)),
+    ("many-keys", || signals::run(100_000)),
+    ("idle", idle::run),
+    ("console", observers::console),
+    ("crowd", observers::crowd),
+    ("search", search::run),
+    ("import", import::run),
+];
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    // The comparison gives NiFi the very same input.
+    if let [option, rows, path, ..] = &arguments[..]
+        && option == "--write-orders"
+    {
+        orders::write(path.as_ref(), support::scaled(rows.parse().expect("a number of rows")));
+        return;
+    }
+    for (workload, run) in WORKLOADS.into_iter().filter(|(name, _)| support::is_chosen(name)) {
+        for Figure(figure, value, unit) in run() {
+            if arguments.iter().any(|argument| argument == "--json") {
+                println!(
+                    "{}",
+                    json!({ "workload": workload, "figure": figure, "value": value, "unit": unit })
+                );
+            } else {
+                let decimals = if value.abs() < 100.0 { 2 } else { 0 };
+                println!("{workload:10} {figure:32} {value:>10.decimals$} {unit}");
+            }
+        }
+    }
+}
