@@ -17,8 +17,10 @@ from itertools import groupby
 from pathlib import Path
 
 COLUMNS, ROWS = 132, 38
-# Long enough for rates and charts to fill, and just after one of the demo's bursts of mail.
-WARM_UP_SECONDS = 18
+# Long enough for the chart to fill, and just after one of the demo's bursts of mail.
+WARM_UP_SECONDS = 48
+# To the canvas, and on it to the Wait that limits the rate.
+KEYS = ["Down"] * 5 + ["v"]
 FONT = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 # No higher than the font's line-drawing characters, so that they join.
 FONT_SIZE, CELL_WIDTH, CELL_HEIGHT, BASELINE = 15, 9, 17, 13
@@ -76,6 +78,8 @@ def capture(sluice: Path) -> str:
         tmux("new-session", "-d", *size, str(sluice), "demo", "--theme", "dark")
         try:
             time.sleep(WARM_UP_SECONDS)
+            tmux("send-keys", *KEYS)
+            time.sleep(1)
             return tmux("capture-pane", "-p", "-e", "-N")
         finally:
             tmux("kill-server")
