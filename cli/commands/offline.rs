@@ -18,7 +18,7 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let report = sluicegate_runtime::validate(&self.flow);
+        let report = sluicegate_runtime::validate(&self.flow, &context.target.data_for(&self.flow));
         let shown = context.output.show(&report, |text, report| {
             describe_report(text, report, &self.flow);
             match report.problems.len() {

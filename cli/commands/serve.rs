@@ -22,7 +22,7 @@ pub struct Serve {
     flow: PathBuf,
     #[command(flatten)]
     options: HostOptions,
-    /// Exit when nothing can move: 0 if all queues are empty, else 3 with what is left and why
+    /// Exit when nothing can move: 3 if data is left in a queue, else 1 if a source is invalid or failing, else 0
     #[arg(long)]
     until_idle: bool,
     /// How `sluice run` starts it: in a session of its own, logging to a file
@@ -78,7 +78,11 @@ impl Serve {
         }
         // The exit code is the result, whether or not anybody reads this.
         let _ = context.output.show(left.as_slice(), inspect::describe_stalls);
-        Ok(if left.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(DATA_IS_LEFT) })
+        match left.first() {
+            None => Ok(ExitCode::SUCCESS),
+            _ if left.iter().any(|stall| !stall.affected.is_empty()) => Ok(ExitCode::from(DATA_IS_LEFT)),
+            Some(stall) => bail!("input may be left unread: {}", stall.reason),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use rustix::process::Signal;
 
 use crate::harness::{
-    FIVE_WAITING, GateExample, Process, Sandbox, Served, assert_mentions, five_waiting, until,
+    FIVE_WAITING, GateExample, Process, Sandbox, Served, assert_mentions, five_waiting, free_port, until,
 };
 
 #[test]
@@ -60,6 +60,48 @@ fn a_batch_exits_with_3_and_says_what_is_left() {
     assert_eq!((batch.code, &left[0]["cause"]), (3, &"hold".into()));
     let listening = GateExample::new().sandbox.refused(&["serve", "flow.toml", "--until-idle"]);
     assert_mentions(&listening, &["receive"]);
+}
+
+#[test]
+fn a_batch_whose_source_cannot_work_exits_with_1_and_says_why() {
+    let (port, spare) = (free_port(), "processors.spare = { type = 'PutFile' }\n");
+    let source = |rest: &str| format!("processors.source = {{ auto-terminate = 'success', {rest} }}");
+    let pull = format!(
+        "remote-groups.source = {{ urls = 'http://127.0.0.1:{port}' }}\nconnections.down = \
+         {{ from = 'source', from-port = 'door', to = 'end' }}\nfunnels.end = {{}}"
+    );
+    for (flow, code, words) in [
+        (source("type = 'GetFile', properties.'Input Directory' = 'in'"), 0, ""),
+        (source("type = 'GetFile', state = 'stopped'"), 0, ""),
+        (source("type = 'GetFile'"), 1, "source is invalid: Input Directory"),
+        (source("type = 'GetFlie'"), 1, "source is invalid: unknown type"),
+        (
+            source("type = 'GetFile', properties.'Input Directory' = 'plain/in'"),
+            1,
+            "cannot create the folder",
+        ),
+        (pull, 1, "source cannot pull from \"door\" (unreachable)"),
+    ] {
+        let sandbox = Sandbox::with_flow(&format!("{spare}{flow}"));
+        sandbox.write("plain", "no folder");
+        let batch = sandbox.run(&["serve", "flow.toml", "--until-idle"]);
+        assert_eq!(batch.code, code, "{flow}\n{}", batch.stderr);
+        assert_mentions(&batch.stdout, &[words]);
+    }
+}
+
+#[test]
+fn a_batch_that_is_shut_down_does_not_claim_success() {
+    let sandbox = Sandbox::with_flow(
+        "[processors.source]\ntype = 'GetFile'\nauto-terminate = 'success'\n\
+         properties = { 'Input Directory' = 'in', 'Settle Time' = '1 hour' }",
+    );
+    sandbox.write("in/unsettled", "");
+    let served = Served::start(&sandbox, "flow.toml", &["--until-idle"]);
+    sandbox.ok(&["shutdown"]);
+    let batch = served.process.finish();
+    assert_eq!(batch.code, 1);
+    assert_mentions(&batch.stderr, &["before it was done"]);
 }
 
 #[test]

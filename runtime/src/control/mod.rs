@@ -3,6 +3,7 @@
 //! One task, on a thread of its own, owns the revision, the run states and the timeline. Whatever
 //! may take long (queries, releasing waiters, waiting for a cut) happens beside it, on what it has published.
 
+mod batch;
 mod changes;
 mod check;
 mod disk;
@@ -10,6 +11,7 @@ mod draft;
 mod export;
 mod gates;
 mod history;
+mod offline;
 mod operate;
 mod queries;
 mod queues;
@@ -25,19 +27,18 @@ mod task;
 mod tests;
 mod timeline;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use sluicegate_protocol::{Answer, Command, Done, Query, Refusal, RefusalCode, Report, Snapshot, Stall};
+use sluicegate_protocol::{Answer, Command, Done, Query, Refusal, RefusalCode, Snapshot, Stall};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::catalog::Context;
 use crate::engine::Engine;
-use crate::flow::FlowText;
 pub use check::check;
-use draft::Draft;
 pub use export::ExportFolder;
 use history::History;
+pub use offline::{export, validate};
 use task::{Current, Request};
 
 pub struct Settings {
@@ -142,7 +143,7 @@ impl Control {
         self.snapshots.clone()
     }
 
-    /// Waits for a clean stop. In batch mode, says what is left and why: nothing if all queues are empty.
+    /// Waits for a clean stop. In batch mode, says what is left undone and why.
     pub async fn finished(&self) -> Ending {
         let ending =
             self.ending.clone().wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone());
@@ -164,27 +165,6 @@ impl Control {
         flushed.map_err(|cause| failed(format!("{} But that is not yet on disk: {cause}", done.message)))?;
         Ok(done)
     }
-}
-
-/// Every problem that can be found without a runtime. Secrets are taken to be right.
-pub fn validate(flow_file: &Path) -> Report {
-    let context =
-        Context { folder: disk::folder_of(flow_file).to_owned(), allow_exec: true, ..Context::default() };
-    match disk::read_flow(flow_file).and_then(FlowText::parse) {
-        Ok(file) => Draft::first(file, &context).checked.report,
-        Err(problem) => Report { problems: vec![problem], ..Report::default() },
-    }
-}
-
-/// A flow file as a flow definition for NiFi. The error says why the file cannot be read.
-pub fn export(flow_file: &Path) -> Result<crate::import::Exported, String> {
-    let in_words = |problem: &sluicegate_protocol::Problem| {
-        let line = problem.line.map_or(String::new(), |line| format!("line {line}: "));
-        line + &crate::catalog::sentence(problem)
-    };
-    let file = disk::read_flow(flow_file).and_then(FlowText::parse).map_err(|problem| in_words(&problem))?;
-    // A key that was not understood would be missing from the definition.
-    file.problems.first().map_or_else(|| Ok(crate::import::export(&file)), |problem| Err(in_words(problem)))
 }
 
 async fn beside<T: Send + 'static>(

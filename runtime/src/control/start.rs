@@ -3,18 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use sluicegate_protocol::{EventKind, Flow, Revision, RunState, Timestamp};
+use sluicegate_protocol::{EventKind, Revision, Timestamp};
 use tokio::sync::{mpsc, watch};
 
-use super::changes::{Changes, listed};
+use super::changes::Changes;
 use super::draft::{Draft, placed};
 use super::history::History;
 use super::operate::RunStates;
 use super::task::{Current, Task};
 use super::timeline::Timeline;
-use super::{Control, Settings, Shared, disk};
-use crate::catalog::{self, Context, Secrets};
-use crate::engine::{Engine, Execution, Options};
+use super::{Control, Settings, Shared, batch, disk};
+use crate::catalog::{Context, Secrets};
+use crate::engine::{Engine, Options};
 use crate::flow::FlowText;
 
 /// The author of revisions that are found on disk at start-up.
@@ -31,7 +31,7 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
     let engine = Engine::open(&data, options).map_err(|error| error.to_string())?;
     let run_states = RunStates::load(&engine, &file.flow);
     if until_idle {
-        refuse_listeners(&file.flow, &run_states).map_err(in_file)?;
+        batch::refuse_listeners(&file.flow, &run_states).map_err(in_file)?;
     }
 
     let in_history = |error: io::Error| format!("cannot keep revisions in {}: {error}", data.display());
@@ -68,17 +68,6 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
     task.deploy();
     task.publish();
     Ok((Control { requests, shared, current: revisions.1, snapshots: snapshots.1, ending: ending.1 }, task))
-}
-
-fn refuse_listeners(flow: &Flow, run_states: &RunStates) -> Result<(), String> {
-    let listens =
-        |name: &str| catalog::processor(name).is_some_and(|kind| kind.execution == Execution::Listener);
-    let running = flow.processors.iter().filter(|item| run_states.of(&item.id) == RunState::Running);
-    let listeners: Vec<_> = running.filter(|item| listens(&item.type_name)).map(|item| &item.id).collect();
-    if listeners.is_empty() {
-        return Ok(());
-    }
-    Err(format!("--until-idle cannot run a listener, which never finishes: {}", listed(&listeners)))
 }
 
 /// The revision that the file is, and its summary if it is a new one.

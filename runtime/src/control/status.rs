@@ -14,9 +14,9 @@ use super::rates::Rates;
 use super::remote;
 use super::stalls::{self, Facts};
 use super::task::Current;
-use crate::catalog;
+use crate::catalog::{self, Parts};
 use crate::engine::{Engine, NodeReport};
-use crate::processors::{notify, wait};
+use crate::processors::{control_rate, notify, wait};
 use crate::site_to_site::GROUP;
 
 /// Finding the oldest of more keys than this is left to the ticks.
@@ -80,8 +80,9 @@ impl Observer {
             self.rates.sample(&status, Instant::now());
         }
         self.rates.fill(&mut status);
-        let flow = current.draft.flow();
-        status.stalls = stalls::find(flow, &status, &Lookup { observer: self, engine, flow, run_states });
+        let (flow, parts) = (current.draft.flow(), &current.draft.checked.parts);
+        status.stalls =
+            stalls::find(flow, &status, &Lookup { observer: self, engine, flow, parts, run_states });
         self.ticking = false;
         (status, gates_changed)
     }
@@ -147,6 +148,7 @@ struct Lookup<'a> {
     observer: &'a Observer,
     engine: &'a Engine,
     flow: &'a Flow,
+    parts: &'a Parts,
     run_states: &'a RunStates,
 }
 
@@ -181,6 +183,10 @@ impl Facts for Lookup<'_> {
             .into_iter()
             .map(|processor| processor.id.clone())
             .collect()
+    }
+
+    fn rate_limit(&self, id: &str) -> Option<String> {
+        control_rate::limit_of(self.parts.processors.get(id)?.prepared.ready.as_deref()?)
     }
 
     fn is_wanted(&self, id: &str) -> bool {

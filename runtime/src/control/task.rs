@@ -13,7 +13,7 @@ use super::draft::{Draft, placed};
 use super::operate::RunStates;
 use super::status::Observer;
 use super::timeline::Timeline;
-use super::{Ending, Shared, secrets, stalls, unsupported};
+use super::{Ending, Shared, batch, secrets, unsupported};
 use crate::catalog::Mask;
 use crate::engine::{Severity, owner_of};
 
@@ -101,7 +101,7 @@ impl Task {
         let shared = self.shared.clone();
         let (engine, batch) = (&shared.engine, shared.context.batch);
         let (mut tick, mut next_transition) = (Some(Instant::now() + TICK), Instant::now());
-        loop {
+        let is_done = loop {
             let transition = async {
                 sleep_until(next_transition).await;
                 engine.transition().await;
@@ -109,7 +109,7 @@ impl Task {
             tokio::select! {
                 request = self.inbox.recv() => {
                     if !request.is_some_and(|request| self.serve(request)) {
-                        break;
+                        break false;
                     }
                 }
                 () = transition => {
@@ -134,11 +134,11 @@ impl Task {
             if batch && engine.is_idle() {
                 self.publish();
                 if self.observer.can_explain_what_is_left() {
-                    break;
+                    break true;
                 }
             }
-        }
-        self.finish();
+        };
+        self.finish(is_done);
     }
 
     /// Says whether to go on.
@@ -293,7 +293,8 @@ impl Task {
         }
     }
 
-    fn finish(mut self) {
+    /// `is_done` says that a batch has ended by itself.
+    fn finish(mut self, is_done: bool) {
         self.inbox.close();
         // What was done beside the task is still recorded; all else is refused.
         while let Ok(request) = self.inbox.try_recv() {
@@ -309,7 +310,11 @@ impl Task {
         }
         self.publish();
         let queues = self.snapshots.borrow().status.connections.clone();
-        let left = if self.shared.context.batch { stalls::of_leftovers(stalls, &queues) } else { Vec::new() };
+        let mut left = Vec::new();
+        if self.shared.context.batch {
+            left = batch::undone(self.current().draft.flow(), stalls, &queues);
+            left.extend((!is_done).then(batch::cut_short));
+        }
         self.ending.send_replace(Some(stopped.map(|()| left)));
     }
 }

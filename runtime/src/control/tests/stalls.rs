@@ -106,3 +106,24 @@ async fn a_source_that_cannot_work_shows_its_error() {
     let errors: Vec<_> = seen.events.iter().filter(|event| event.kind == EventKind::Error).collect();
     assert!(errors.len() == 1 && errors[0].count > 1, "{errors:?}");
 }
+
+#[tokio::test]
+async fn a_throttle_states_its_limit() {
+    for (more, words) in [("", ", with 3"), (", 'Grouping Attribute' = 'kind'", " for each kind, with 3")] {
+        let site = Site::with(&format!(
+            r#"
+            connections.in = {{ from = "make", relationships = "success", to = "slow" }}
+            [processors]
+            make = {{ type = "GenerateFlowFile", schedule = "1 day", properties = {{ "Batch Size" = 5 }} }}
+            [processors.slow]
+            type = "ControlRate"
+            auto-terminate = ["success", "failure"]
+            properties = {{ "Rate Control Criteria" = "flowfile count", "Maximum Rate" = 2, "Time Duration" = "1 hour"{more} }}"#
+        ));
+        stall(
+            &site.start().await,
+            &format!("slow lets through 2 FlowFiles every 1h 00m{words} FlowFiles waiting"),
+        )
+        .await;
+    }
+}

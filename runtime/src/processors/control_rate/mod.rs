@@ -9,7 +9,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use sluicegate_protocol::units::parse_size;
+use sluicegate_protocol::units::{format_count, format_duration, format_size, parse_size};
 
 use self::window::Window;
 use crate::engine::{
@@ -123,6 +123,20 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         failure: setup.relationship("failure"),
         exceeded,
     }))
+}
+
+/// What it lets through, such as `10 MB every 30s`, if it is a ControlRate.
+pub fn limit_of(processor: &dyn Processor) -> Option<String> {
+    let ControlRate { limits, period, grouping, .. } = processor.downcast()?;
+    let in_words = |(measure, most): &(Measure, u64)| match measure {
+        Measure::Bytes => format_size(*most),
+        Measure::FlowFiles if *most == 1 => "1 FlowFile".to_owned(),
+        Measure::FlowFiles => format!("{} FlowFiles", format_count(*most)),
+        Measure::Attribute(name) => format!("a total {name} of {}", format_count(*most)),
+    };
+    let limits = limits.iter().map(in_words).collect::<Vec<_>>().join(" or ");
+    let group = grouping.as_ref().map(|name| format!(" for each {name}")).unwrap_or_default();
+    Some(format!("{limits} every {}{group}", format_duration(Duration::from_millis(*period))))
 }
 
 impl Groups {

@@ -1,0 +1,57 @@
+//! What batch mode refuses to begin, and what it has left undone when it ends.
+
+use sluicegate_protocol::{ConnectionStatus, Flow, InputRule, RunState, Stall};
+
+use super::changes::listed;
+use super::operate::RunStates;
+use super::stalls::flowfiles;
+use crate::catalog;
+use crate::engine::Execution;
+
+pub fn refuse_listeners(flow: &Flow, run_states: &RunStates) -> Result<(), String> {
+    let listens =
+        |name: &str| catalog::processor(name).is_some_and(|kind| kind.execution == Execution::Listener);
+    let running = flow.processors.iter().filter(|item| run_states.of(&item.id) == RunState::Running);
+    let listeners: Vec<_> = running.filter(|item| listens(&item.type_name)).map(|item| &item.id).collect();
+    if listeners.is_empty() {
+        return Ok(());
+    }
+    Err(format!("--until-idle cannot run a listener, which never finishes: {}", listed(&listeners)))
+}
+
+/// The stalls that hold data or keep a source from working, and one more for each queue with data
+/// that they do not explain. Only those with data have anything `affected`.
+pub fn undone(flow: &Flow, mut stalls: Vec<Stall>, queues: &[ConnectionStatus]) -> Vec<Stall> {
+    let left: Vec<&ConnectionStatus> = queues.iter().filter(|queue| queue.count > 0).collect();
+    stalls.retain_mut(|stall| {
+        let holds_data = left.iter().any(|queue| stall.affected.contains(&queue.id));
+        if !holds_data {
+            stall.affected.clear();
+        }
+        holds_data || is_source(flow, &stall.cause)
+    });
+    for ConnectionStatus { id, count, .. } in left {
+        if stalls.iter().all(|stall| !stall.affected.contains(id)) {
+            let reason = format!("{id} still holds {}", flowfiles(*count));
+            stalls.push(Stall { cause: id.clone(), reason, affected: vec![id.clone()], ..Stall::default() });
+        }
+    }
+    stalls
+}
+
+/// A stop on request is no proof that the sources had nothing more.
+pub fn cut_short() -> Stall {
+    let reason = "the batch was shut down before it was done; run it again to go on".to_owned();
+    Stall { cause: "(batch)".to_owned(), reason, ..Stall::default() }
+}
+
+fn is_source(flow: &Flow, id: &str) -> bool {
+    let is_fed = flow.connections.iter().any(|connection| connection.to == id && connection.from != id);
+    if let Some(processor) = flow.processor(id) {
+        let kind = catalog::processor(&processor.type_name);
+        return !is_fed && kind.is_none_or(|kind| kind.about.input != InputRule::Required);
+    }
+    let is_remote = flow.remote_groups.iter().any(|group| group.id == id)
+        || flow.ports.iter().any(|port| port.id == id && port.remote);
+    is_remote && flow.connections.iter().any(|connection| connection.from == id)
+}
