@@ -10,9 +10,11 @@ use futures_util::{Stream, StreamExt};
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::Incoming;
+use sluicegate_protocol::units::format_size;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::Endpoint;
 use super::connection::PATIENCE;
 use super::request::Refusal;
 use crate::engine::Session;
@@ -28,44 +30,86 @@ pub struct Part {
     pub attributes: Vec<(String, String)>,
 }
 
+/// Refuses to take more than `room` bytes.
+struct Capped {
+    writer: ContentWriter,
+    room: u64,
+    limit: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the body is over Maximum Body Size, {}", format_size(*.0))]
+struct TooLarge(u64);
+
+impl Capped {
+    fn new(writer: ContentWriter, limit: u64) -> Self {
+        Self { writer, room: limit, limit }
+    }
+}
+
+impl Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.room = self
+            .room
+            .checked_sub(bytes.len() as u64)
+            .ok_or_else(|| io::Error::other(TooLarge(self.limit)))?;
+        self.writer.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Where the bytes of a body go.
 enum Sink {
-    Plain(ContentWriter),
-    Unpacking(Box<MultiGzDecoder<ContentWriter>>),
+    Plain(Capped),
+    Unpacking(Box<MultiGzDecoder<Capped>>),
 }
 
 impl Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         match self {
-            Self::Plain(writer) => writer.write_all(bytes),
+            Self::Plain(capped) => capped.write_all(bytes),
             Self::Unpacking(decoder) => decoder.write_all(bytes),
         }
     }
 
     fn finish(self) -> io::Result<Content> {
         match self {
-            Self::Plain(writer) => writer.finish(),
-            Self::Unpacking(decoder) => decoder.finish()?.finish(),
+            Self::Plain(capped) => capped.writer.finish(),
+            Self::Unpacking(decoder) => decoder.finish()?.writer.finish(),
         }
     }
 }
 
-pub async fn whole(body: &mut Incoming, is_gzip: bool, writer: ContentWriter) -> Result<Vec<Part>, Refusal> {
+pub fn too_large(limit: u64) -> Refusal {
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, TooLarge(limit))
+}
+
+pub async fn whole(
+    body: &mut Incoming,
+    is_gzip: bool,
+    limit: u64,
+    writer: ContentWriter,
+) -> Result<Vec<Part>, Refusal> {
+    let capped = Capped::new(writer, limit);
     let sink =
-        if is_gzip { Sink::Unpacking(MultiGzDecoder::new(writer).into()) } else { Sink::Plain(writer) };
+        if is_gzip { Sink::Unpacking(MultiGzDecoder::new(capped).into()) } else { Sink::Plain(capped) };
     Ok(vec![Part { content: store(body.into_data_stream(), sink, broken).await?, attributes: vec![] }])
 }
 
 pub async fn parts(
     body: &mut Incoming,
     content_type: &str,
-    limit: u64,
+    endpoint: &Endpoint,
     session: &mut Session,
 ) -> Result<Vec<Part>, Refusal> {
+    let limit = endpoint.multipart_size;
     let boundary = multer::parse_boundary(content_type).map_err(malformed)?;
     let constraints = multer::Constraints::new().size_limit(multer::SizeLimit::new().whole_stream(limit));
     let mut form = multer::Multipart::with_constraints(body.into_data_stream(), boundary, constraints);
-    let mut parts = Vec::new();
+    let (mut parts, mut room) = (Vec::new(), endpoint.body_size);
     while let Some(field) = patiently(form.next_field()).await?.map_err(malformed)? {
         if parts.len() == MOST_PARTS {
             return Err(Refusal::new(
@@ -82,10 +126,10 @@ pub async fn parts(
             (format!("http.headers.multipart.{name}"), String::from_utf8_lossy(value.as_bytes()).into_owned())
         });
         let attributes = facts.chain(headers).collect();
-        parts.push(Part {
-            content: store(field, Sink::Plain(session.writer()), malformed).await?,
-            attributes,
-        });
+        let capped = Capped { room, ..Capped::new(session.writer(), endpoint.body_size) };
+        let content = store(field, Sink::Plain(capped), malformed).await?;
+        room -= content.len();
+        parts.push(Part { content, attributes });
     }
     let total = parts.len() as u64;
     for (part, place) in parts.iter_mut().zip(1..) {
@@ -116,7 +160,7 @@ async fn store<E>(
         }
     }
     if !has_written
-        && matches!(writer, Sink::Plain(_))
+        && matches!(&writer, Sink::Plain(capped) if gathered.len() as u64 <= capped.room)
         && let Some(content) = ContentFiles::small(&gathered)
     {
         return Ok(content);
@@ -131,7 +175,7 @@ async fn off_thread<T: Send + 'static>(
         io::ErrorKind::InvalidInput | io::ErrorKind::UnexpectedEof => {
             Refusal::new(StatusCode::BAD_REQUEST, format!("the body is not valid gzip: {error}"))
         }
-        _ => Refusal::not_stored(error),
+        _ => error.downcast().map_or_else(Refusal::not_stored, |TooLarge(limit)| too_large(limit)),
     })
 }
 

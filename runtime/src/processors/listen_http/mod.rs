@@ -39,6 +39,11 @@ const HEADER_SIZE: Property =
         .default("8 KB");
 const RETURN_CODE: Property =
     Property::new("Return Code", "The status for a request whose data is stored.").default("200");
+const BODY_SIZE: Property = Property::new(
+    "Maximum Body Size",
+    "A larger body gets status 413: at once if it states its length, and also if it only unpacks to more.",
+)
+.default("10 GB");
 const MULTIPART_SIZE: Property =
     Property::new("Multipart Request Max Size", "A larger form upload gets status 413.")
         .default("1 MB")
@@ -107,6 +112,7 @@ pub const TYPE: ProcessorType = ProcessorType {
             HEADER_SIZE,
             RETURN_CODE,
             KEYS,
+            BODY_SIZE,
             MULTIPART_SIZE,
             MULTIPART_BUFFER,
             REQUESTS,
@@ -152,6 +158,7 @@ struct Endpoint {
     headers: Option<JavaRegex>,
     header_size: usize,
     accepted: StatusCode,
+    body_size: u64,
     multipart_size: u64,
     requests: Semaphore,
     keys: Keys,
@@ -182,6 +189,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         headers: headers?,
         header_size: header_size? as usize,
         accepted: StatusCode::from_u16(accepted? as u16).unwrap_or_default(),
+        body_size: setup.size(&BODY_SIZE)?,
         multipart_size: multipart_size?,
         requests: Semaphore::new(requests? as usize),
         keys: Keys::new(keys?),

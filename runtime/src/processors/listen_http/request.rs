@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, EXPECT, HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts as Head;
 use hyper::{Method, Request, Response, StatusCode};
@@ -104,6 +104,9 @@ async fn receive(connection: &Connection, head: &Head, body: &mut Incoming) -> R
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "packaged FlowFiles are not supported"));
     }
 
+    if body.size_hint().lower() > endpoint.body_size {
+        return Err(body::too_large(endpoint.body_size));
+    }
     let admission = async {
         (
             endpoint.requests.acquire().await,
@@ -114,13 +117,13 @@ async fn receive(connection: &Connection, head: &Head, body: &mut Incoming) -> R
         timeout(PATIENCE, admission).await.map_err(|_| Refusal::busy("too much is arriving"))?;
     let mut session = session.map_err(Refusal::busy)?;
     let parts = if is_of_type("multipart/form-data") {
-        body::parts(body, content_type, endpoint.multipart_size, &mut session).await?
+        body::parts(body, content_type, endpoint, &mut session).await?
     } else {
         let is_gzip = head
             .headers
             .get(CONTENT_ENCODING)
             .is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"));
-        body::whole(body, is_gzip, session.writer()).await?
+        body::whole(body, is_gzip, endpoint.body_size, session.writer()).await?
     };
 
     let fill = |session: &mut Session| {

@@ -182,3 +182,32 @@ fn a_gzip_body_is_unpacked_if_it_is_whole() {
     );
     assert_eq!(runner.texts("success"), ["text"]);
 }
+
+#[test]
+fn a_body_over_the_limit_is_refused_however_it_comes() {
+    let (runner, port) = listen(&[(BODY_SIZE.name, "1 KB")]);
+    let send = |rest: String| {
+        let mut client = Client::to(port);
+        write!(client.0.get_mut(), "POST /data HTTP/1.1\r\n{rest}").unwrap();
+        client.status()
+    };
+    assert_eq!(send("Expect: 100-continue\r\nContent-Length: 1025\r\n\r\n".into()), 413);
+    let chunked = |headers: &str, body: &str| {
+        send(format!("{headers}Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{body}\r\n0\r\n\r\n", body.len()))
+    };
+    assert_eq!([1025, 600_000, 1024].map(|size| chunked("", &"x".repeat(size))), [413, 413, 200]);
+    let part = format!("--B\r\nContent-Disposition: form-data; name=\"f\"\r\n\r\n{}\r\n", "x".repeat(600));
+    assert_eq!(
+        chunked("Content-Type: multipart/form-data; boundary=B\r\n", &(part.repeat(2) + "--B--\r\n")),
+        413
+    );
+    for size in [1025, 500_000] {
+        let mut packed = Vec::new();
+        flate2::read::GzEncoder::new(&vec![0; size][..], flate2::Compression::best())
+            .read_to_end(&mut packed)
+            .unwrap();
+        assert!(packed.len() < 1024);
+        assert_eq!(Client::to(port).post("Content-Encoding: gzip\r\n", packed), 413);
+    }
+    assert_eq!(runner.texts("success"), ["x".repeat(1024)]);
+}
