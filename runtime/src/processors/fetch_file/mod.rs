@@ -119,10 +119,12 @@ impl FetchFile {
         flowfile: &mut FlowFile,
         changed: &mut ChangedFolders,
     ) -> Result<Result<(PathBuf, Stamp), Miss>, Failure> {
-        let path = match self.file.evaluate(&**flowfile) {
-            Ok(path) => path,
-            Err(cause) => return Ok(Err(Miss::Failed(cause))),
-        };
+        let chosen = self.file.evaluate(&**flowfile);
+        let path =
+            match chosen.and_then(|path| self.file.keep_out_of(session.own_paths(), &path).map(|()| path)) {
+                Ok(path) => path,
+                Err(cause) => return Ok(Err(Miss::Failed(cause))),
+            };
         // Opening a pipe would wait for ever.
         let opened = fs::metadata(&path).and_then(|metadata| match metadata.is_file() {
             true => Ok((File::open(&path)?, Stamp::of(&metadata))),
@@ -138,9 +140,11 @@ impl FetchFile {
             Import::Abandoned => return Ok(Err(Miss::Abandoned)),
         };
         if let Some(destination) = &self.destination {
-            let placed = destination
-                .evaluate(&**flowfile)
-                .and_then(|folder| self.place(&path, stamp, &folder, &flowfile.uuid(), changed));
+            let placed = destination.evaluate(&**flowfile).and_then(|folder| {
+                destination
+                    .keep_out_of(session.own_paths(), &folder.join(path.file_name().unwrap_or_default()))?;
+                self.place(&path, stamp, &folder, &flowfile.uuid(), changed)
+            });
             if let Err(cause) = placed {
                 return Ok(Err(Miss::Failed(cause)));
             }

@@ -84,3 +84,17 @@ fn a_move_onto_itself_keeps_the_file() {
         (1, vec!["a".into()])
     );
 }
+
+#[test]
+fn data_cannot_choose_the_runtimes_own_files() {
+    let mut runner = Runner::new(
+        &TYPE,
+        &[(FILE.name, "${filename}"), (COMPLETION.name, "Move File"), (DESTINATION.name, "${to}")],
+    );
+    let [own, plain] = ["data/token", "a"].map(|name| runner.folder().join(name));
+    [&own, &plain].into_iter().for_each(|path| drop(append(path, "text")));
+    runner.enqueue(&[("filename", "data/token"), ("to", "done")], "read");
+    runner.enqueue(&[("filename", "a"), ("to", "data/secrets")], "moved").run();
+    assert_eq!(runner.texts("failure"), ["read", "moved"]);
+    assert!(own.exists() && plain.exists() && !runner.folder().join("data/secrets").exists());
+}

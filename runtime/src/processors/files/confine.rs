@@ -57,6 +57,21 @@ impl PathTemplate {
         }
         Ok(path)
     }
+
+    /// Refuses a path that data has led into the runtime's own files, which often lie below the fixed start.
+    pub fn keep_out_of(&self, own_paths: &[PathBuf], path: &Path) -> Result<(), String> {
+        let real = resolved(path);
+        match own_paths.iter().find(|own| real.starts_with(own) && !resolved(&self.root).starts_with(own)) {
+            Some(own) => Err(format!("{}: {} belongs to the runtime itself", self.property, own.display())),
+            None => Ok(()),
+        }
+    }
+}
+
+/// With links followed, as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }
 
 /// The name, if it can only mean a file directly inside a folder.

@@ -102,6 +102,12 @@ impl Selection {
         let mut listing = Listing::default();
         let mut pending = Vec::new();
         match fs::create_dir_all(&self.directory).and_then(|()| self.directory.canonicalize()) {
+            Ok(root) if is_own(&root) => {
+                listing.faults.push(format!(
+                    "{} is in the runtime's data folder, which no source reads",
+                    root.display()
+                ));
+            }
             Ok(root) => pending.push((root, Arc::from(""))),
             Err(error) => listing.faults.push(cannot("create the folder", &self.directory, error)),
         }
@@ -109,7 +115,9 @@ impl Selection {
             let outcome = fs::read_dir(&path).and_then(|entries| {
                 for entry in entries {
                     let entry = entry?;
-                    if !is_own(&entry.path()) {
+                    let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+                    let target = is_link.then(|| entry.path().canonicalize().ok()).flatten();
+                    if !is_own(&target.unwrap_or_else(|| entry.path())) {
                         let outcome = self.visit(&entry, &folder, session.now(), &mut listing, &mut pending);
                         listing.note("read", &entry.path(), outcome);
                     }

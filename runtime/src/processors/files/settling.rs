@@ -20,7 +20,8 @@ pub const SETTLE_TIME: Property = Property::new(
     "Settle Time",
     "How long a file must go unchanged to count as complete. One that was seen to grow waits three times its longest \
      pause, and one that a program holds open for writing waits too, either for at most a minute. One that was \
-     finished earlier and moved in does not wait. `0 sec` turns all this off.",
+     finished earlier and moved in does not wait. `0 sec` turns all this off. Raise it for a writer that closes \
+     the file and pauses for longer than this before its second piece, or the pieces are taken apart.",
 )
 .default("3 sec");
 

@@ -45,6 +45,7 @@ fn leaves_the_runtimes_own_files_alone() {
     {
         append_earlier(path, content);
     }
+    std::os::unix::fs::symlink(&data_file, workshop.folder().join("link")).unwrap();
     let source = workshop.node("get", &TYPE, &[("Input Directory", ".")], |_| vec!["out".into()]);
     let engine = workshop.open(Options { flow_file: Some(flow_file.clone()), ..Options::manual() });
     let queues = vec![crate::engine::testing::connect("out", "get", "")];
@@ -52,6 +53,12 @@ fn leaves_the_runtimes_own_files_alone() {
     engine.run();
     assert_eq!(engine.contents("out").iter().map(|seen| seen.text()).collect::<Vec<_>>(), ["a"]);
     assert!(flow_file.exists() && data_file.exists());
+}
+
+#[test]
+fn a_folder_within_the_data_folder_is_a_fault() {
+    let fault = Runner::new(&TYPE, &[("Input Directory", "data/in")]).run().fault().unwrap();
+    assert!(fault.ends_with("data/in is in the runtime's data folder, which no source reads"), "{fault}");
 }
 
 #[test]

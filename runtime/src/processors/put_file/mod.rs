@@ -184,11 +184,13 @@ impl PutFile {
         &self,
         flowfile: &FlowFile,
         content: [ContentReader; 2],
+        own_paths: &[PathBuf],
         batch: &mut Batch,
     ) -> Result<Option<PathBuf>, String> {
         let [to_compare, to_write] = content;
         let folder = self.directory.evaluate(&**flowfile)?;
         let target = folder.join(plain_name(&flowfile.get("filename").unwrap_or_default())?);
+        self.directory.keep_out_of(own_paths, &target)?;
         // The repeat after a crash has the same uuid, and so clears away what the first attempt left.
         let partial = format!("{PARTIAL}{}", flowfile.uuid());
         let _ = fs::remove_file(folder.join(&partial));
@@ -292,7 +294,7 @@ impl Processor for PutFile {
         let mut batch = Batch::default();
         for mut flowfile in session.take(session.batch_size(1).min(MOST_FILES))? {
             let content = [session.read(&flowfile)?, session.read(&flowfile)?];
-            match self.put(&flowfile, content, &mut batch) {
+            match self.put(&flowfile, content, session.own_paths(), &mut batch) {
                 Ok(written) => {
                     if let Some(path) = written {
                         session.record(&flowfile, Kind::Sent, &path.to_string_lossy());

@@ -111,3 +111,13 @@ fn sets_mode_and_time() {
             .contains("no user")
     );
 }
+
+#[test]
+fn data_cannot_choose_the_runtimes_own_folder_though_the_flow_can() {
+    for (directory, is_written) in [("${to}", false), ("./${to}/deeper", false), ("data/out", true)] {
+        let mut runner = Runner::new(&TYPE, &[("Directory", directory)]);
+        runner.enqueue(&[("filename", "token"), ("to", "data")], "forged").run();
+        assert_eq!(runner.output("success").len(), usize::from(is_written), "{directory}");
+        assert!(causes(&runner).iter().all(|cause| cause.contains("belongs to the runtime")));
+    }
+}
