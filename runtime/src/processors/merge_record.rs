@@ -5,22 +5,15 @@ use compact_str::{ToCompactString, format_compact};
 
 use super::binning::rules::{self, Properties, Rules};
 use super::binning::{Candidate, Format, Merger, Reason};
+use super::records::{Formats, READER, WRITER, content};
 use super::trouble::Trouble;
 use crate::engine::{
     About, Execution, FlowFile, Invalid, Processor, ProcessorType, Property, Session, Setup,
 };
 use crate::records::{Names, Reader, WriterConfig};
-use crate::services::records::{RECORD_READER, RECORD_WRITER, RecordReader, RecordWriter};
+
 use crate::store::{Attributes, Content};
 
-const READER: Property = Property::new("Record Reader", "The service that reads the inputs.")
-    .required()
-    .service(RECORD_READER)
-    .older(&["record-reader"]);
-const WRITER: Property = Property::new("Record Writer", "The service that writes the merged records.")
-    .required()
-    .service(RECORD_WRITER)
-    .older(&["record-writer"]);
 const CORRELATION: Property = Property::new(
     "Correlation Attribute Name",
     "Only FlowFiles with the same value of this attribute are packed together.",
@@ -90,37 +83,30 @@ pub const TYPE: ProcessorType = ProcessorType {
 };
 
 struct Records {
-    reader: RecordReader,
-    writer: RecordWriter,
+    formats: Formats,
     correlation: Option<String>,
     /// Fragments of one input may each have only some of its fields.
     fields_differ: bool,
 }
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
-    let (reader, writer) = (setup.service(&READER), setup.service(&WRITER));
+    let formats = Formats::prepare(setup);
     let properties =
         Properties { entries: [MIN_RECORDS, MAX_RECORDS], sizes: [MIN_SIZE, MAX_SIZE], bins: BINS };
     let rules = Rules::read(setup, &properties)?;
     let correlation = setup.optional_text(&CORRELATION)?;
-    let format = Records { reader: reader?, writer: writer?, correlation, fields_differ: !rules.packs() };
+    let format = Records { formats: formats?, correlation, fields_differ: !rules.packs() };
     Ok(Arc::new(Merger::new(setup, rules, format)))
 }
 
 impl Records {
-    fn format(&self, input: &FlowFile) -> Result<Arc<WriterConfig>, Trouble> {
-        self.writer.for_flowfile(&**input).map_err(Trouble::with(WRITER.name))
-    }
-
     fn open(
         &self,
         session: &mut Session,
         input: &FlowFile,
         format: &WriterConfig,
     ) -> Result<Reader<'static>, Trouble> {
-        let reader = self.reader.for_flowfile(&**input).map_err(Trouble::with(READER.name))?;
-        let content = || session.read(input).map_err(|failure| io::Error::other(failure.to_string()));
-        Ok(reader.open_for(format, content)?)
+        Ok(self.formats.of(input)?.0.open_for(format, || content(session, input))?)
     }
 }
 
@@ -130,7 +116,7 @@ impl Format for Records {
 
     /// Writes the records to nowhere, so that a bad input fails alone and not with its whole bin.
     fn inspect(&self, session: &mut Session, input: &FlowFile) -> Result<Candidate, Trouble> {
-        let format = self.format(input)?;
+        let format = self.formats.of(input)?.1;
         let mut reader = self.open(session, input, &format)?;
         let fields = reader.names().map(|names| names.fingerprint()).unwrap_or_default();
         let mut writer = format.create(reader.names(), io::sink())?;
@@ -138,7 +124,9 @@ impl Format for Records {
             writer.write(record)?;
         }
         let value = self.correlation.as_ref().and_then(|name| input.get(name)).unwrap_or_default();
-        let group = Some(format_compact!("{fields:x} {value}"));
+        // A bin is written with its first input's schema, which would drop the fields of another's.
+        let written = format.schema.as_ref().map(|schema| schema.fingerprint()).unwrap_or_default();
+        let group = Some(format_compact!("{:x} {value}", fields ^ written.rotate_left(1)));
         Ok(Candidate { group, entries: writer.finish()?.1, ..Candidate::default() })
     }
 
@@ -149,7 +137,7 @@ impl Format for Records {
         reason: Reason,
         attributes: &mut Attributes,
     ) -> Result<Content, Trouble> {
-        let format = self.format(&parts[0])?;
+        let format = self.formats.of(&parts[0])?.1;
         let mut names = self.open(session, &parts[0], &format)?.names().cloned();
         for part in parts.iter().skip(1).filter(|_| self.fields_differ) {
             if let Some((known, more)) = names.as_ref().zip(self.open(session, part, &format)?.names()) {

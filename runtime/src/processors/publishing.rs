@@ -8,6 +8,9 @@ use crate::store::lineage::Kind;
 /// Content is held in memory until the broker has it.
 const LARGEST_FLOWFILE: u64 = 250 << 20;
 
+/// A run takes no further FlowFile once it holds this much.
+const RUN_BYTES: u64 = 16 << 20;
+
 pub struct Outlet {
     /// For lineage.
     broker: String,
@@ -39,9 +42,15 @@ impl Outlet {
         send: impl FnOnce(&Session, &mut Vec<Parcel<E>>) -> Result<Result<(), String>, Failure>,
     ) -> Outcome {
         let (mut flowfiles, mut parcels, mut next) = (Vec::new(), Vec::new(), Next::Ready);
+        let mut bytes = 0;
         for flowfile in session.take_batch()? {
+            if bytes >= RUN_BYTES {
+                session.put_back(flowfile);
+                continue;
+            }
             match self.check(&flowfile).and_then(|demarcator| Ok((address(&flowfile)?, demarcator))) {
                 Ok((envelope, demarcator)) => {
+                    bytes += flowfile.size();
                     let content = session.read_all(&flowfile)?.into();
                     parcels.push(Parcel { envelope, content, demarcator, fate: Fate::Waiting });
                     flowfiles.push(flowfile);
@@ -98,4 +107,38 @@ pub fn evaluate(template: &Template, flowfile: &FlowFile) -> Result<String, Fail
 pub fn wait_out(session: &mut Session, trouble: &str) -> Outcome {
     session.error(trouble);
     Ok(Next::Yield)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::engine::testing::{Runner, Scripted};
+    use crate::engine::{About, Execution, ProcessorType};
+
+    /// A broker that takes only what comes alone.
+    const TYPE: ProcessorType = ProcessorType {
+        about: About { name: "Publish", ..About::DEFAULT },
+        execution: Execution::Sink,
+        prepare: |setup| {
+            let outlet = Outlet::new(setup, "broker".into(), &Property::new("Demarcator", "").attributes())?;
+            let send = |_: &Session, parcels: &mut Vec<Parcel<()>>| {
+                let fate = if parcels.len() == 1 { Fate::Sent } else { Fate::Refused("too much".into()) };
+                parcels.iter_mut().for_each(|parcel| parcel.fate = fate.clone());
+                Ok(Ok(()))
+            };
+            Ok(Arc::new(Scripted(move |session: &mut Session, _: &[Relationship]| {
+                outlet.run(session, |_| Ok(()), send)
+            })))
+        },
+    };
+
+    #[test]
+    fn large_flowfiles_are_not_all_in_memory_at_once() {
+        let (mut runner, content) = (Runner::new(&TYPE, &[]), vec![0; RUN_BYTES as usize]);
+        runner.engine.feed("feeder", [(&[("n", "1")][..], &content[..]), (&[("n", "2")], &content)]);
+        let sent = runner.run().output("success");
+        assert_eq!(sent.iter().map(|seen| &seen["n"]).collect::<String>(), "12");
+    }
 }

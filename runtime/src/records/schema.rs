@@ -48,6 +48,10 @@ pub(super) enum Type {
 }
 
 impl Schema {
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.names.fingerprint()
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Arc<Self>, String> {
         let json = serde_json::from_str(text).map_err(|error| format!("the schema is not JSON: {error}"))?;
         let mut definitions = Definitions { text: Some(text), ..Definitions::default() };

@@ -89,8 +89,9 @@ impl Lease {
         Ok(early_by)
     }
 
-    fn is_held(&self, now: Instant) -> bool {
-        self.standing.lock().held_until.is_some_and(|until| now < until)
+    /// The clock is read last, since a slow renewal can keep the lock for longer than the term.
+    fn is_held(&self, now: impl FnOnce() -> Instant) -> bool {
+        self.standing.lock().held_until.is_some_and(|until| now() < until)
     }
 }
 
@@ -102,7 +103,7 @@ impl Permit for Lease {
                 if running {
                     // A failure shows when the processor next asks to run.
                     let _ = lease.claim(Instant::now(), None);
-                    if !lease.is_held(Instant::now()) {
+                    if !lease.is_held(Instant::now) {
                         node.halt_tasks();
                     }
                 }
@@ -116,11 +117,10 @@ impl Permit for Lease {
     }
 
     fn ask(&self) -> Result<Option<Duration>, Failure> {
-        let now = Instant::now();
-        if !self.is_held(now) {
+        if !self.is_held(Instant::now) {
             return self.standing.lock().failure.clone().map_or(Ok(Some(STANDBY)), Err);
         }
-        if self.period.is_zero() { Ok(None) } else { self.claim(now, Some(Timestamp::now())) }
+        if self.period.is_zero() { Ok(None) } else { self.claim(Instant::now(), Some(Timestamp::now())) }
     }
 }
 
@@ -145,8 +145,8 @@ mod tests {
                 first.claim(at, None).unwrap();
             }
             second.claim(at, None).unwrap();
-            assert!(!(first.is_held(at) && second.is_held(at)));
-            assert_eq!(second.is_held(at), at >= start + 15 * RENEWAL);
+            assert!(!(first.is_held(|| at) && second.is_held(|| at)));
+            assert_eq!(second.is_held(|| at), at >= start + 15 * RENEWAL);
         }
     }
 
@@ -157,5 +157,18 @@ mod tests {
         assert_eq!(second.claim(start, Some(noon)), Ok(Some(STANDBY)));
         assert_eq!(second.claim(start + TAKEOVER, Some(noon.plus(TAKEOVER))), Ok(Some(PERIOD - TAKEOVER)));
         assert_eq!(second.claim(start + PERIOD, Some(noon.plus(PERIOD))), Ok(None));
+    }
+
+    #[test]
+    fn a_lease_that_ends_during_a_slow_renewal_permits_nothing() {
+        let lease = Lease::new(Arc::new(MemoryCache::default()), "flow", "tick", Duration::ZERO);
+        let mut renewing = lease.standing.lock();
+        std::thread::scope(|scope| {
+            let asking = scope.spawn(|| lease.ask());
+            std::thread::sleep(Duration::from_millis(50));
+            renewing.held_until = Some(Instant::now());
+            drop(renewing);
+            assert_eq!(asking.join().unwrap(), Ok(Some(STANDBY)));
+        });
     }
 }

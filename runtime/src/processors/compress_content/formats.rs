@@ -23,6 +23,21 @@ fn through<W: Write, T>(
     finish(encoder).map(drop)
 }
 
+pub const LEFTOVERS: &str = "more follows its end";
+
+/// The library reads ahead, so what follows the stream may be in its buffer and not in the input.
+struct WholeLzma<R>(Option<LzmaReader<R>>);
+
+impl<R: Read> Read for WholeLzma<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.as_mut().map_or(Ok(0), |reader| reader.read(buffer))?;
+        match self.0.take_if(|_| count == 0 && !buffer.is_empty()).map(LzmaReader::into_parts) {
+            Some((_, unused)) if !unused.is_empty() => Err(io::Error::other(LEFTOVERS)),
+            _ => Ok(count),
+        }
+    }
+}
+
 pub const FORMATS: &[Format] = &[
     Format {
         name: "gzip",
@@ -81,7 +96,9 @@ pub const FORMATS: &[Format] = &[
                 LzmaWriter::finish,
             )
         },
-        decompress: |input| Ok(Box::new(LzmaReader::new_mem_limit(input, DICTIONARY_LIMIT, None)?)),
+        decompress: |input| {
+            Ok(Box::new(WholeLzma(Some(LzmaReader::new_mem_limit(input, DICTIONARY_LIMIT, None)?))))
+        },
     },
     Format {
         name: "snappy framed",

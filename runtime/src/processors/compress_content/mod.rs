@@ -116,7 +116,7 @@ impl CompressContent {
         let (mut block, mut size) = ([0; 16 << 10], 0);
         loop {
             let count = match decoder.read(&mut block) {
-                Ok(0) => return Ok(Ok(())),
+                Ok(0) => break,
                 Ok(count) => count,
                 Err(error) => return damaged(error),
             };
@@ -130,6 +130,9 @@ impl CompressContent {
             }
             output.write_all(&block[..count])?;
         }
+        drop(decoder);
+        // Some formats end with their first stream, and whatever was joined to it would be lost.
+        if input.fill_buf()?.is_empty() { Ok(Ok(())) } else { damaged(io::Error::other(formats::LEFTOVERS)) }
     }
 
     fn convert(&self, session: &mut Session, flowfile: &mut FlowFile) -> Result<Result<(), String>, Failure> {
@@ -232,5 +235,24 @@ mod tests {
             .run();
         assert_eq!([runner.texts("success").concat(), runner.texts("failure").concat()], ["a", "bc"]);
         assert!(Workshop::new().problems(&TYPE, &[(FORMAT.name, "brotli")]).contains("not one of"));
+    }
+
+    #[test]
+    fn what_is_joined_to_a_stream_is_unpacked_or_fails_the_whole() {
+        for format in FORMATS {
+            let (one, two) = (pack(format.name, "one ").content, pack(format.name, "two").content);
+            let mut runner = Runner::new(&TYPE, &[(MODE.name, "decompress"), (FORMAT.name, format.name)]);
+            runner
+                .enqueue(&[], [&one[..], &two].concat())
+                .enqueue(&[], [&one[..], b"plain text, and more"].concat())
+                .run();
+            let joins = !["deflate", "lzma"].contains(&format.name);
+            assert_eq!(
+                runner.texts("success"),
+                Vec::from_iter(joins.then_some("one two")),
+                "{}",
+                format.name
+            );
+        }
     }
 }

@@ -64,8 +64,8 @@ struct InvokeHttp {
     connect_timeout: Duration,
     idle: (Duration, usize),
     redirects: bool,
-    /// Made on first use, since that reads certificates.
-    client: Mutex<Option<Client>>,
+    /// For other methods, and for POST. Made on first use, since that reads certificates.
+    clients: Mutex<[Option<Client>; 2]>,
     body_attribute: Option<Template>,
     attribute_size: usize,
     ignores_body: bool,
@@ -92,7 +92,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
             setup.number(&IDLE_CONNECTIONS, 0..=10_000)? as usize,
         ),
         redirects: setup.flag(&REDIRECTS)?,
-        client: Mutex::default(),
+        clients: Mutex::default(),
         body_attribute: setup.optional_template(&BODY_ATTRIBUTE)?.filter(|name| name.constant() != Some("")),
         attribute_size: setup.number(&BODY_ATTRIBUTE_SIZE, 1..=8 << 20)? as usize,
         ignores_body: setup.flag(&IGNORE_BODY)?,
@@ -121,8 +121,8 @@ struct Answer {
 }
 
 impl InvokeHttp {
-    fn client(&self) -> Result<Client, Failure> {
-        let mut client = self.client.lock();
+    fn client(&self, posts: bool) -> Result<Client, Failure> {
+        let client = &mut self.clients.lock()[usize::from(posts)];
         if let Some(client) = &*client {
             return Ok(client.clone());
         }
@@ -134,7 +134,7 @@ impl InvokeHttp {
             .connect_timeout(self.connect_timeout)
             .pool_idle_timeout(self.idle.0)
             .pool_max_idle_per_host(self.idle.1)
-            .redirect(if self.redirects { Policy::default() } else { Policy::none() });
+            .redirect(if self.redirects { redirection(posts) } else { Policy::none() });
         Ok(client.insert(builder.build()?).clone())
     }
 
@@ -201,7 +201,7 @@ impl InvokeHttp {
         session: &mut Session,
         input: Option<&FlowFile>,
     ) -> Result<Result<(Answer, String), String>, Failure> {
-        let (client, nothing) = (self.client()?, FlowFileData::default());
+        let (client, nothing) = (self.client(false)?, FlowFileData::default());
         let content = input.map(|input| session.read(input)).transpose()?;
         let deadline = Arc::new(Mutex::new(Instant::now() + self.recipe.read_timeout));
         let request =
@@ -212,6 +212,7 @@ impl InvokeHttp {
         // A query may hold a secret.
         let place = format!("{}{}", request.url().origin().ascii_serialization(), request.url().path());
         let (action, sends) = (format!("{} {place}", request.method()), has_body(request.method()));
+        let client = if request.method() == Method::POST { self.client(true)? } else { client };
         session.waiting_on(&action);
         let answer = session.block_on(self.exchange(&client, request, &deadline, session.writer()))?;
         if let Some(input) = input.filter(|_| sends && answer.is_ok()) {
@@ -273,6 +274,15 @@ impl InvokeHttp {
             }
         }
     }
+}
+
+/// A POST would go on as a GET. After 302 and 303 that fetches its result, but after 301 nobody has
+/// taken its content, which would pass for delivered.
+fn redirection(posts: bool) -> Policy {
+    Policy::custom(move |attempt| match attempt.status() {
+        StatusCode::MOVED_PERMANENTLY if posts => attempt.stop(),
+        _ => Policy::default().redirect(attempt),
+    })
 }
 
 /// The innermost error is the one that says what happened.

@@ -112,7 +112,7 @@ pub const HEADER_PREFIX: Property =
         .attributes();
 pub const REDIRECTS: Property = Property::new(
     "Response Redirects Enabled",
-    "Follows up to ten redirects, unless a body over 64 KB would have to be sent again.",
+    "Follows up to ten redirects, unless a body over 64 KB would have to be sent again. A POST that gets 301 goes to `No Retry`, since following would drop its content.",
 )
 .flag(true)
 .older(&["Follow Redirects"]);

@@ -174,3 +174,14 @@ fn what_is_not_supported_is_invalid() {
     }
     assert!(Workshop::new().problems(&TYPE, &[(URL.name, "ftp://127.0.0.1/")]).contains("http://"));
 }
+
+#[test]
+fn a_post_to_a_place_that_has_moved_does_not_pass_for_delivered() {
+    const MOVED: &str = "301 Moved\nLocation: /new\r\n\r\n";
+    let (url, server) = server(&[MOVED, MOVED, "200 OK\n\r\n"]);
+    let mut runner =
+        Runner::new(&TYPE, &[(URL.name, &url), (METHOD.name, "${method}"), (SEND_BODY.name, "false")]);
+    runner.enqueue(&[("method", "POST")], "posted").enqueue(&[("method", "GET")], "got").run();
+    assert_eq!(["No Retry", "Original"].map(|name| runner.texts(name).concat()), ["posted", "got"]);
+    assert!(server.join().unwrap()[2].starts_with("GET /new"));
+}

@@ -57,40 +57,66 @@ pub async fn receive_tcp(
             SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)));
         let (tls, queue, inlet) = (tls.clone(), queue.clone(), inlet.clone());
         connections.spawn(async move {
-            let mut reader = BufReader::new(secure(stream, tls, &inlet).await?);
-            while let Some(bytes) = frame(&mut reader, limit).await.ok()? {
+            let mut frames =
+                Frames { reader: BufReader::new(secure(stream, tls, &inlet).await?), limit, owed: 0 };
+            loop {
+                let mut bytes = Vec::new();
+                // What came before a connection broke is kept too.
+                let goes_on = frames.next(&mut bytes).await.unwrap_or(false);
                 if !bytes.is_empty() {
                     queue.send(Message { sender: peer.ip().to_canonical(), bytes }).await.ok()?;
                 }
+                if !goes_on {
+                    return Some(());
+                }
             }
-            Some(())
         });
     }
 }
 
-/// A message ends with a line feed, or starts with its length, as in `9 <1>- - hi`. A longer one comes in pieces.
-async fn frame(reader: &mut (impl AsyncBufRead + Unpin), limit: u64) -> io::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    while bytes.len() < 8 && reader.fill_buf().await?.first().is_some_and(u8::is_ascii_digit) {
-        bytes.push(reader.read_u8().await?);
-    }
-    let length = str::from_utf8(&bytes).ok().and_then(|digits| digits.parse::<u64>().ok());
-    if let Some(length) = length
-        && reader.fill_buf().await?.first() == Some(&b' ')
-    {
-        bytes.push(reader.read_u8().await?);
-        if length <= limit && reader.fill_buf().await?.first() == Some(&b'<') {
-            bytes.clear();
-            reader.take(length).read_to_end(&mut bytes).await?;
-            return Ok(Some(bytes));
+/// A message ends with a line feed, or starts with its length, as in `9 <1>- - hi`.
+struct Frames<R> {
+    reader: R,
+    /// A longer message comes in pieces.
+    limit: u64,
+    /// What is still to come of a message that gave its length.
+    owed: u64,
+}
+
+impl<R: AsyncBufRead + Unpin> Frames<R> {
+    /// False at the end of the stream.
+    async fn next(&mut self, bytes: &mut Vec<u8>) -> io::Result<bool> {
+        if self.owed == 0 {
+            self.owed = self.length(bytes).await?;
         }
+        if self.owed > 0 {
+            let count = (&mut self.reader).take(self.owed.min(self.limit)).read_to_end(bytes).await?;
+            self.owed -= count as u64;
+            return Ok(count > 0);
+        }
+        let count = (&mut self.reader).take(self.limit).read_until(b'\n', bytes).await?;
+        if bytes.pop_if(|last| *last == b'\n').is_some() {
+            bytes.pop_if(|last| *last == b'\r');
+        }
+        Ok(count > 0)
     }
-    reader.take(limit).read_until(b'\n', &mut bytes).await?;
-    if bytes.is_empty() {
-        return Ok(None);
+
+    /// Zero if no length comes first. Then what was read is left in `bytes`, as the start of a line.
+    async fn length(&mut self, bytes: &mut Vec<u8>) -> io::Result<u64> {
+        let reader = &mut self.reader;
+        while bytes.len() < 8 && reader.fill_buf().await?.first().is_some_and(u8::is_ascii_digit) {
+            bytes.push(reader.read_u8().await?);
+        }
+        let length = str::from_utf8(bytes).ok().and_then(|digits| digits.parse::<u64>().ok());
+        if let Some(length @ 1..) = length
+            && reader.fill_buf().await?.first() == Some(&b' ')
+        {
+            bytes.push(reader.read_u8().await?);
+            if reader.fill_buf().await?.first() == Some(&b'<') {
+                bytes.clear();
+                return Ok(length);
+            }
+        }
+        Ok(0)
     }
-    if bytes.pop_if(|last| *last == b'\n').is_some() {
-        bytes.pop_if(|last| *last == b'\r');
-    }
-    Ok(Some(bytes))
 }

@@ -62,3 +62,21 @@ fn contradictions_are_invalid() {
     assert!(problems(&[]).contains("exactly one"));
     assert!(problems(&[("UDP Port", "5140"), ("Max Batch Size", "2")]).contains("must be 1"));
 }
+
+#[test]
+fn a_counted_message_over_the_limit_leaves_the_next_ones_apart() {
+    let (runner, mut stream) = connect(&[(MESSAGE_SIZE.name, "10 B"), (PARSE.name, "false")]);
+    stream.write_all(b"25 <1>45678901 3 <67890123454 <2>a4 <3>b").unwrap();
+    await_output(&runner, "success", 5);
+    assert_eq!(runner.texts("success"), ["<1>4567890", "1 3 <67890", "12345", "<2>a", "<3>b"]);
+}
+
+#[test]
+fn an_unfinished_line_survives_a_reset() {
+    let (runner, mut stream) = connect(&[(PARSE.name, "false")]);
+    stream.write_all(b"first\nlast words").unwrap();
+    await_output(&runner, "success", 1);
+    socket2::SockRef::from(&stream).set_linger(Some(std::time::Duration::ZERO)).unwrap();
+    drop(stream);
+    assert_eq!(await_output(&runner, "success", 2)[1].text(), "last words");
+}

@@ -249,3 +249,16 @@ fn updated_avro_keeps_the_types_that_still_fit() {
     assert!(String::from_utf8_lossy(&output).contains(r#"{"name":"id","type":"int"}"#));
     assert_eq!(converted((AVRO_IN, CSV_OUT), output), b"id,zip,new\n1,none,x\n");
 }
+
+#[test]
+fn records_for_different_writer_schemas_are_merged_apart() {
+    let writer: Described = (&JSON_WRITER, &[("Schema Access Strategy", "schema-text-property")]);
+    let mut runner = workshop(JSON_IN, writer).runner(&merge_record::TYPE, SERVICES);
+    for field in ["a", "b", "a"] {
+        let schema = format!(
+            r#"{{"type":"record","name":"r","fields":[{{"name":"{field}","type":["null","int"]}}]}}"#
+        );
+        runner.enqueue(&[("avro.schema", &schema)], format!(r#"{{"{field}":1}}"#));
+    }
+    assert_eq!(runner.run().texts("merged"), [r#"[{"a":1},{"a":1}]"#, r#"[{"b":1}]"#]);
+}

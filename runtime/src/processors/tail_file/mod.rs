@@ -25,7 +25,7 @@ use crate::expression::JavaRegex;
 const PAUSE: Duration = Duration::from_millis(500);
 /// How many FlowFiles and moves one file gets in a run.
 const STEPS: usize = 8;
-/// In the state once the first files have been given their start.
+/// In the state after the first run, with the keys of the files that it could not give their start.
 const STARTED: &str = "#started";
 const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
 
@@ -283,23 +283,27 @@ impl Processor for TailFile {
             Targets::One(path) => vec![path.clone()],
             Targets::Many(lookup) => lookup.paths(session, &mut faults)?,
         };
-        let has_started = session.state(STARTED).is_some();
-        let start = if has_started && self.start == Start::End { Start::Beginning } else { self.start };
-        let mut has_more = false;
+        let unstarted: Option<Vec<String>> =
+            session.state(STARTED).map(|keys| postcard::from_bytes(&keys).unwrap_or_default());
+        let (mut has_more, mut still_unstarted) = (false, Vec::new());
         for path in paths {
+            let was_there_first = unstarted.as_ref().is_none_or(|keys| keys.contains(&state_key(&path)));
+            let start =
+                if self.start == Start::End && !was_there_first { Start::Beginning } else { self.start };
             for steps in 1..=STEPS {
                 match self.step(session, &path, start)? {
                     Ok(true) => has_more |= steps == STEPS,
                     Ok(false) => break,
                     Err(error) => {
                         faults.push(cannot("read", &path, error));
+                        still_unstarted.extend(was_there_first.then(|| state_key(&path)));
                         break;
                     }
                 }
             }
         }
-        if !has_started && faults.is_empty() {
-            session.set_state(STARTED, Some(vec![1]));
+        if unstarted.as_ref() != Some(&still_unstarted) {
+            session.set_state(STARTED, Some(postcard::to_allocvec(&still_unstarted)?));
         }
         report_faults(session, &faults);
         Ok(if has_more { Next::Ready } else { Next::Poll(PAUSE) })

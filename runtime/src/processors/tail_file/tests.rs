@@ -171,3 +171,25 @@ fn several_files_are_followed_and_an_unreadable_one_blocks_none() {
     append(&folder.join("sub/d.log"), "d.log\n");
     assert_eq!((text(&mut runner), runner.fault()), ("b.log\na.log\nd.log\n".into(), None));
 }
+
+#[test]
+fn a_later_file_is_read_from_its_start_though_one_of_the_first_is_unreadable() {
+    let properties = [
+        (MODE.name, "Multiple files"),
+        (FILES.name, ".*"),
+        (BASE.name, "logs"),
+        (LOOKUP.name, "1 sec"),
+        (START.name, "Current Time"),
+    ];
+    let mut runner = Runner::new(&TYPE, &properties);
+    let [first, later] = ["logs/first", "logs/later"].map(|name| runner.folder().join(name));
+    append(&first, "history\n");
+    set_mode(&first, 0);
+    assert_eq!(text(&mut runner), "");
+    append(&later, "new\n");
+    assert_eq!(text(&mut runner), "new\n");
+    set_mode(&first, 0o600);
+    assert_eq!(text(&mut runner), "new\n");
+    append(&first, "more\n");
+    assert_eq!(text(&mut runner), "new\nmore\n");
+}
