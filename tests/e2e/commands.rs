@@ -172,3 +172,26 @@ fn eval_needs_no_runtime() {
     assert_eq!(sandbox.json(&["eval", "${a}"]), json!({ "value": "" }));
     assert_mentions(&sandbox.refused(&["eval", "${a:toUper()}"]), &["toUper"]);
 }
+
+#[test]
+fn prioritizers_and_shards_keep_their_order_through_a_save_and_a_restart() {
+    let sandbox = Sandbox::with_flow(
+        r#"services = { in.type = "CSVReader", out.type = "CSVRecordSetWriter" }
+        [processors.shard]
+        type = "DistributeRecord"
+        auto-terminate = ["z", "a", "original", "failure"]
+        properties = { "Record Reader" = "in", "Record Writer" = "out", Keys = "id", z = 3, a = 7 }
+        [funnels.start]
+        [connections]
+        rows = { from = "start", to = "shard", prioritizers = ["priority", "newest"] }
+        "#,
+    );
+    let served = sandbox.serve();
+    sandbox.ok(&["set", "shard", "z", "4"]);
+    sandbox.ok(&["shutdown"]);
+    served.process.finish();
+    assert_mentions(&sandbox.read("flow.toml"), &["z = 4, a = 7", r#"["priority", "newest"]"#]);
+    let _served = sandbox.serve();
+    let relationships = sandbox.status().component("shard").unwrap().relationships.join(" ");
+    assert_mentions(&relationships, &["z a"]);
+}

@@ -243,3 +243,13 @@ fn an_export_names_what_nifi_lacks_and_imports_again() {
     assert_valid(&report, 4, 6);
     assert_mentions(&flow, &["pick-up = [10, -21]", r#"group = "deliver""#, "max-count = 50"]);
 }
+
+#[test]
+fn an_illegal_parameter_name_is_made_legal_and_reported() {
+    let (report, flow) = import(
+        DEFINITION.replace(r#""name": "folder""#, r#""name": "a/b!""#).replace("#{folder}", "#{'a/b!'}"),
+    );
+    assert_mentions(&report["changes"].to_string(), &["a/b!", "a_b_"]);
+    assert_mentions(&flow, &[r##""Input Directory" = "#{a_b_}/"##]);
+    assert!(!flow.contains("a/b!") && report["problems"] == import(DEFINITION).0["problems"], "{report}");
+}

@@ -220,3 +220,25 @@ fn mistakes_in_the_flow_file_are_named() {
         ],
     );
 }
+
+#[test]
+fn the_plan_for_an_imported_port_warns_that_it_is_stopped_and_its_sender_is_told() {
+    let mut hq = Receiver::new(0, "");
+    let definition = r#"{"flowContents": {"identifier": "root", "name": "Imported",
+        "inputPorts": [{"identifier": "1", "name": "door", "allowRemoteAccess": true, "scheduledState": "ENABLED"}],
+        "funnels": [{"identifier": "2"}],
+        "connections": [{"source": {"id": "1"}, "destination": {"id": "2"}}]}}"#;
+    hq.sandbox.write("nifi.json", definition);
+    hq.sandbox.ok(&["import", "nifi.json"]);
+    let imported = hq.sandbox.read("nifi.toml").replace("127.0.0.1:8080", &format!("127.0.0.1:{}", hq.port));
+    assert_mentions(&imported, &[&hq.port.to_string()]);
+    hq.sandbox.write("nifi.toml", imported);
+    hq.sandbox.write("flow.toml", "");
+    hq.served = Some(hq.sandbox.serve());
+    assert_mentions(&hq.sandbox.ok(&["apply", "nifi.toml", "--dry-run"]), &["door: it begins stopped"]);
+    hq.sandbox.ok(&["apply", "nifi.toml"]);
+    let edge = sender(&[hq.port], "transport = 'http'\nyield = '200 ms'", 2);
+    let _served = edge.serve();
+    make(&edge);
+    await_why(&edge, &["2 FlowFiles waiting", "the port is stopped"]);
+}

@@ -127,3 +127,14 @@ async fn a_throttle_states_its_limit() {
         .await;
     }
 }
+
+#[tokio::test]
+async fn waiters_count_against_the_limit_and_stop_their_source() {
+    let text = GATED.replace("1 day", "0 sec").replace("to = \"hold\"", "to = \"hold\", max-count = 100");
+    let site = Site::with(&text);
+    let control = site.start().await;
+    let held =
+        |status: &Status| status.stalls.first().is_some_and(|stall| stall.affected == ["make", "waiting"]);
+    let status = &until(&control, held).await.status;
+    assert_eq!((count(status, "waiting"), status.connection("waiting").unwrap().parked), (100, 100));
+}

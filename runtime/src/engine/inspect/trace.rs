@@ -117,8 +117,9 @@ impl Engine {
         lineage::read_backwards(store.folder(), look_back).map_err(failed)?;
         let is_known = kin.own.count() > 0;
         let look_ahead = |batch: Batch| {
+            // First, since a merged FlowFile's own steps may come before the merge that makes it kin.
+            batch.events.iter().for_each(|event| kin.look_ahead(event));
             for event in &batch.events {
-                kin.look_ahead(event);
                 let own = kin.own.among(&event.flowfiles).map(|share| (Relation::Itself, share));
                 let own_count = own.map_or(0, |(_, (_, count))| count);
                 let others = [(Relation::Ancestor, &kin.ancestors), (Relation::Descendant, &kin.descendants)]

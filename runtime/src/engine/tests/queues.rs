@@ -71,6 +71,27 @@ fn priorities_are_a_total_stable_order_also_on_disk() {
 }
 
 #[test]
+fn fifty_thousand_shuffled_priorities_drain_in_order_while_more_arrive() {
+    let mut line = Line::new(forward);
+    line.set_running(false);
+    line.rewire(|blueprint| blueprint.queues[0].prioritizers = vec![Prioritizer::Priority]);
+    let mut numbers = range(0..50_000);
+    fastrand::Rng::with_seed(5).shuffle(&mut numbers);
+    for (round, numbers) in numbers.chunks(1_000).enumerate() {
+        let texts: Vec<_> = numbers.iter().map(u64::to_string).collect();
+        let pairs: Vec<_> = texts.iter().map(|text| [("priority", text.as_str())]).collect();
+        line.engine.feed("feeder", pairs.iter().map(|pair| (&pair[..], pair[0].1.as_bytes())));
+        line.engine.cut().unwrap();
+        if round == 39 {
+            line.restart();
+        }
+    }
+    line.set_running(true);
+    line.engine.run();
+    assert!(line.numbers("out") == range(0..50_000));
+}
+
+#[test]
 fn age_prioritizers_go_by_lineage_and_break_ties_by_sequence() {
     let newest_first = range(0..600).into_iter().rev().collect();
     for (prioritizer, expected) in [(Prioritizer::Oldest, range(0..600)), (Prioritizer::Newest, newest_first)]
@@ -95,6 +116,21 @@ fn a_rollback_restores_order_and_taken_flowfiles_still_count() {
     drop(session);
     line.engine.run();
     assert_eq!(line.numbers("out"), range(0..10));
+}
+
+#[test]
+fn a_queue_never_looks_empty_while_its_one_flowfile_is_taken_and_rolled_back() {
+    let line = Line::new(forward);
+    line.feed(0..1);
+    std::thread::scope(|scope| {
+        let taker = scope.spawn(|| {
+            (0..5_000)
+                .for_each(|_| assert!(line.engine.session("work").unwrap().0.take_one().unwrap().is_some()))
+        });
+        while !taker.is_finished() {
+            assert_eq!(line.engine.queue("in").count, 1);
+        }
+    });
 }
 
 #[test]

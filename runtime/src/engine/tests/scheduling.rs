@@ -36,6 +36,23 @@ fn back_pressure_stops_a_source_at_the_limit_and_room_wakes_it() {
 }
 
 #[test]
+fn a_funnel_before_a_full_queue_sleeps_until_there_is_room() {
+    let mut line = Line::new(forward);
+    let funnel =
+        line.workshop.node("work", &crate::processors::pass_through::TYPE, &[], |_| vec!["out".into()]);
+    line.rewire(|blueprint| (blueprint.nodes[0], blueprint.queues[1].max_count) = (funnel, 10));
+    line.feed(0..20);
+    line.engine.run();
+    for _ in 0..60 {
+        line.engine.advance(SECOND);
+        assert!(!line.engine.step());
+    }
+    line.rewire(|blueprint| blueprint.queues[1].max_count = 15);
+    line.engine.run();
+    assert_eq!(line.numbers("out"), range(0..15));
+}
+
+#[test]
 fn the_size_limit_pushes_back_too() {
     let mut line = Line::new(forward);
     line.rewire(|blueprint| blueprint.queues[1].max_bytes = 20);

@@ -248,6 +248,21 @@ fn a_shut_key_keeps_its_place_and_blocks_no_other() {
 }
 
 #[test]
+fn the_last_of_five_keys_is_released_at_the_next_tick_whatever_the_penalty() {
+    let mut rig = Rig::with(&properties("1", "1", &[("Wait Penalty Duration", "3 sec")]), &[]);
+    let second = Duration::from_secs(1);
+    rig.runner.rewire(|blueprint| {
+        blueprint.nodes[0].work.as_mut().unwrap().settings.schedule = Schedule::Every(second)
+    });
+    for key in ["A", "B", "C", "D", "K"] {
+        rig.runner.enqueue(&[("key", key)], key);
+    }
+    rig.runner.run();
+    rig.signal(&["1"]).runner.advance(second);
+    assert_eq!(rig.passed(), ["K"]);
+}
+
+#[test]
 fn one_key_among_thousands_is_released_by_a_single_task() {
     let mut rig = Rig::new("1", "1");
     let keys: Vec<String> = (0..100_000).map(|key| key.to_string()).collect();
