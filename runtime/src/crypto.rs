@@ -1,4 +1,4 @@
-//! The one choice of cryptography behind every TLS connection.
+//! The one choice of cryptography behind every TLS connection, and of randomness behind UUIDs.
 
 use std::sync::Arc;
 
@@ -16,4 +16,11 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
 fn ring() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
+}
+
+/// One that nobody can guess.
+pub(crate) fn random_uuid() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
 }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use sluicegate_protocol::{ComponentState, Edit, Flow, Plan, Problem, Refusal, RefusalCode, Status};
 
 use super::changes::Changes;
-use super::secrets::{self, Intake};
+use super::intake::Intake;
+use super::secrets;
 use crate::catalog::{self, Checked, Context, Parts, sentence};
 use crate::flow::{self, FlowText};
 

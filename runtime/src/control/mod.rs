@@ -11,6 +11,7 @@ mod draft;
 mod export;
 mod gates;
 mod history;
+mod intake;
 mod offline;
 mod operate;
 mod queries;

@@ -115,6 +115,11 @@ pub struct Property {
 }
 
 impl Property {
+    /// One of NiFi's that changes nothing here. It is accepted so that NiFi's flows load.
+    pub const fn without_effect(name: &'static str) -> Self {
+        Self::new(name, "Accepted for NiFi's flows; it has no effect.")
+    }
+
     pub const fn new(name: &'static str, help: &'static str) -> Self {
         Self {
             name,

@@ -18,9 +18,7 @@ pub struct Fragments {
 
 impl Fragments {
     pub fn new(count: u64) -> Result<Self, Failure> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(Failure::new)?;
-        Ok(Self { identifier: uuid::Builder::from_random_bytes(random).into_uuid().to_string(), count })
+        Ok(Self { identifier: crate::crypto::random_uuid()?, count })
     }
 
     /// What the parts share, with `more` on top.

@@ -14,7 +14,6 @@ use crate::engine::{
 
 /// The shortest pause between listings, whatever the schedule.
 const PAUSE: Duration = Duration::from_secs(1);
-const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
 
 const STRATEGY: Property = Property::new(
     "Listing Strategy",
@@ -59,15 +58,15 @@ pub const TYPE: ProcessorType = ProcessorType {
             Property::new("Track Performance", "Not supported.")
                 .one_of(&["false"])
                 .older(&["track-performance"]),
-            Property::new("Input Directory Location", NO_EFFECT),
-            Property::new("Target System Timestamp Precision", NO_EFFECT)
+            Property::without_effect("Input Directory Location"),
+            Property::without_effect("Target System Timestamp Precision")
                 .older(&["target-system-timestamp-precision"]),
-            Property::new("Entity Tracking State Cache", NO_EFFECT).older(&["et-state-cache"]),
-            Property::new("Entity Tracking Time Window", NO_EFFECT).older(&["et-time-window"]),
-            Property::new("Entity Tracking Node Identifier", NO_EFFECT).older(&["et-node-identifier"]),
-            Property::new("Maximum Number of Files to Track", NO_EFFECT).older(&["max-performance-metrics"]),
-            Property::new("Max Disk Operation Time", NO_EFFECT).older(&["max-operation-time"]),
-            Property::new("Max Directory Listing Time", NO_EFFECT).older(&["max-listing-time"]),
+            Property::without_effect("Entity Tracking State Cache").older(&["et-state-cache"]),
+            Property::without_effect("Entity Tracking Time Window").older(&["et-time-window"]),
+            Property::without_effect("Entity Tracking Node Identifier").older(&["et-node-identifier"]),
+            Property::without_effect("Maximum Number of Files to Track").older(&["max-performance-metrics"]),
+            Property::without_effect("Max Disk Operation Time").older(&["max-operation-time"]),
+            Property::without_effect("Max Directory Listing Time").older(&["max-listing-time"]),
         ],
         relationships: &[("success", "One FlowFile for each file.")],
         writes_attributes: &[

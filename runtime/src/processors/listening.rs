@@ -2,14 +2,14 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
 use crate::engine::{Failure, Inlet, Invalid, Property, Setup, parse_number};
+use crate::services::sockets::{self, Stream};
 use crate::services::ssl_context::{ClientAuth, SSL_CONTEXT, SslContext};
 
 const HANDSHAKE: Duration = Duration::from_secs(30);
@@ -32,28 +32,6 @@ pub fn address(setup: &mut Setup, port: &Property) -> Result<SocketAddr, Invalid
 
 pub fn parse_port(text: &str) -> Result<u16, String> {
     parse_number(text, 1..=65535).map(|port| port as u16)
-}
-
-pub fn cannot_listen(address: SocketAddr, error: io::Error) -> Failure {
-    Failure::new(format!("cannot listen on {address}: {error}"))
-}
-
-pub async fn bind(address: SocketAddr) -> Result<TcpListener, Failure> {
-    TcpListener::bind(address).await.map_err(|error| cannot_listen(address, error))
-}
-
-/// Outlasts errors, such as a shortage of file descriptors.
-pub async fn accept(listener: &TcpListener, inlet: &Inlet) -> (TcpStream, SocketAddr) {
-    loop {
-        match listener.accept().await {
-            Ok(accepted) => return accepted,
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            Err(error) => {
-                inlet.warn(format!("cannot accept a connection: {error}"));
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-        }
-    }
 }
 
 pub const TLS: Property =
@@ -86,14 +64,9 @@ impl Tls {
 
     /// Reads the certificates.
     pub fn acceptor(&self) -> Result<Option<TlsAcceptor>, Failure> {
-        let config = self.0.as_ref().map(|(context, clients)| context.server_config(*clients));
-        Ok(config.transpose().map_err(Failure::new)?.map(|config| Arc::new(config).into()))
+        sockets::acceptor(self.0.as_ref())
     }
 }
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// `None` after a failed handshake, which is reported.
 pub async fn secure(

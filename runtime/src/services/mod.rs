@@ -6,4 +6,5 @@ pub mod kafka;
 pub mod lease;
 pub mod messages;
 pub mod records;
+pub mod sockets;
 pub mod ssl_context;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufStream};
 
 use super::trouble::{Setback, timed};
+use crate::services::sockets::Stream;
 
 const BUFFER: usize = 32 << 10;
 
@@ -81,10 +82,6 @@ impl Response {
         }
     }
 }
-
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
-
-impl<S: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for S {}
 
 pub struct Wire {
     stream: BufStream<Box<dyn Stream>>,

@@ -167,10 +167,7 @@ impl InvokeHttp {
             ("invokehttp.request.url", url.into()),
             ("invokehttp.response.url", response.url().to_string()),
             ("invokehttp.request.duration", began.elapsed().as_millis().to_string()),
-            (
-                "invokehttp.tx.id",
-                uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string(),
-            ),
+            ("invokehttp.tx.id", crate::crypto::random_uuid().map_err(|error| error.to_string())?),
         ];
         let header = |name: &reqwest::header::HeaderName| {
             let values = response

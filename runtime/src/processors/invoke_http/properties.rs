@@ -1,7 +1,6 @@
 use crate::engine::Property;
 use crate::services::ssl_context::SSL_CONTEXT;
 
-const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
 const NOT_SUPPORTED: &str = "Not supported.";
 
 pub const METHOD: Property =
@@ -160,7 +159,7 @@ pub const ALL: &[Property] = &[
         .one_of(&["DISABLED"])
         .older(&["cookie-strategy"]),
     Property::new("HTTP/2 Disabled", "Requests use HTTP/1.1 either way.").older(&["disable-http2"]),
-    Property::new("OAuth2 Access Token Refresh Strategy", NO_EFFECT),
-    Property::new("Response Cache Size", NO_EFFECT).older(&["etag-max-cache-size"]),
-    Property::new("Proxy Type", NO_EFFECT),
+    Property::without_effect("OAuth2 Access Token Refresh Strategy"),
+    Property::without_effect("Response Cache Size").older(&["etag-max-cache-size"]),
+    Property::without_effect("Proxy Type"),
 ];

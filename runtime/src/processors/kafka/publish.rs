@@ -10,7 +10,7 @@ use crate::engine::{
 };
 use crate::expression::{JavaRegex, Template};
 use crate::processors::publishing::{Outlet, evaluate, wait_out};
-use crate::records::Charset;
+use crate::records::{Charset, HashFunction};
 use crate::services::kafka::Cluster;
 use crate::services::kafka::client::{Delivery, Envelope, Partition, Producer};
 use crate::services::messages::refuse_unsupported;
@@ -245,10 +245,10 @@ impl PublishKafka {
         let identity = match session.state(IDENTITY) {
             Some(identity) => String::from_utf8(identity)?,
             None => {
-                let identity = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
-                session.set_state(IDENTITY, Some(identity.to_string().into_bytes()));
+                let identity = crate::crypto::random_uuid()?;
+                session.set_state(IDENTITY, Some(identity.clone().into_bytes()));
                 session.commit_durably()?;
-                identity.to_string()
+                identity
             }
         };
         Ok(Some(format!("{prefix}{identity}")))
@@ -261,10 +261,7 @@ impl PublishKafka {
             None => Partition::Any,
             Some(text) if self.hashes_partition => {
                 // Java's `String.hashCode`, so that NiFi chooses the same partition.
-                let hash = text
-                    .encode_utf16()
-                    .fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-                Partition::Hashed(hash.unsigned_abs())
+                Partition::Hashed(HashFunction::Java.hash(&text).unsigned_abs())
             }
             Some(text) => {
                 parse_partition(&text).map_err(|cause| Failure::new(format!("Partition: {cause}")))?

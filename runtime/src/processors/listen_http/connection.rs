@@ -10,17 +10,16 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::spelling::{Spellings, Tapped};
 use super::{Endpoint, request};
 use crate::engine::{Failure, Inlet};
-use crate::processors::listening::{accept, bind, secure};
+use crate::processors::listening::secure;
+use crate::services::sockets::{bind, serve_each};
 
 /// How long a sender may be silent, between requests or within one.
 pub const PATIENCE: Duration = Duration::from_secs(60);
-/// Further senders wait to be accepted, so that the store cannot run out of file descriptors.
 const MOST_CONNECTIONS: usize = 512;
 const READ_BUFFER: usize = 64 << 10;
 
@@ -55,21 +54,12 @@ async fn accept_all(
     endpoint: &Arc<Endpoint>,
     inlet: &Inlet,
 ) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            (stream, peer) = accept(&listener, inlet), if connections.len() < MOST_CONNECTIONS => {
-                let spellings = Spellings::new(if endpoint.headers.is_some() { endpoint.header_size } else { 0 });
-                let (endpoint, inlet) = (endpoint.clone(), inlet.clone());
-                let connection = Connection { endpoint, inlet, peer, takes_data, spellings };
-                connections.spawn(serve(stream, tls.clone(), connection));
-            }
-            Some(_) = connections.join_next() => {}
-            () = inlet.stopped() => break,
-        }
-    }
-    drop(listener);
-    while connections.join_next().await.is_some() {}
+    let serve = |stream, peer| {
+        let spellings = Spellings::new(if endpoint.headers.is_some() { endpoint.header_size } else { 0 });
+        let (endpoint, inlet) = (endpoint.clone(), inlet.clone());
+        serve(stream, tls.clone(), Connection { endpoint, inlet, peer, takes_data, spellings })
+    };
+    serve_each(listener, MOST_CONNECTIONS, inlet, inlet.stopped(), serve).await;
 }
 
 async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, connection: Connection) {

@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::processors::listening::Stream;
+use crate::services::sockets::Stream;
 
 #[derive(Clone)]
 pub struct Spellings {

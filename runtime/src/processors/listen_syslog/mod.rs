@@ -17,6 +17,7 @@ use crate::engine::{
     Session, Setup,
 };
 use crate::records::Charset;
+use crate::services::sockets::bind;
 
 /// How many messages one commit takes at most.
 const COMMIT: usize = 1024;
@@ -54,7 +55,6 @@ const PARSE: Property =
         .flag(true);
 const CHARSET: Property =
     Property::new("Character Set", "How the fields are decoded.").default("UTF-8").environment();
-const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
 
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
@@ -77,8 +77,8 @@ pub const TYPE: ProcessorType = ProcessorType {
             SOCKET_BUFFER,
             PORT,
             PROTOCOL,
-            Property::new("Worker Threads", NO_EFFECT).older(&["Max Number of TCP Connections"]),
-            Property::new("Socket Keep Alive", NO_EFFECT).older(&["socket-keep-alive"]),
+            Property::without_effect("Worker Threads").older(&["Max Number of TCP Connections"]),
+            Property::without_effect("Socket Keep Alive").older(&["socket-keep-alive"]),
         ],
         relationships: &[("success", "The messages."), ("invalid", "Those that could not be parsed.")],
         writes_attributes: &[
@@ -152,7 +152,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 impl ListenSyslog {
     async fn receive(&self, queue: Sender<Message>, inlet: &Inlet) -> Result<(), Failure> {
         if self.is_tcp {
-            let (tls, listener) = (self.tls.acceptor()?, listening::bind(self.address).await?);
+            let (tls, listener) = (self.tls.acceptor()?, bind(self.address).await?);
             inlet.listening();
             sockets::receive_tcp(listener, tls, self.message_size, queue, inlet).await
         } else {

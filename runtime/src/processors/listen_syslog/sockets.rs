@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::{TcpListener, UdpSocket};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::mpsc::Sender;
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::engine::{Failure, Inlet};
-use crate::processors::listening::{accept, cannot_listen, secure};
+use crate::processors::listening::secure;
+use crate::services::sockets::{cannot_listen, serve_each};
 
 const MOST_CONNECTIONS: usize = 512;
 
@@ -46,17 +46,12 @@ pub async fn receive_tcp(
     queue: Sender<Message>,
     inlet: &Inlet,
 ) -> Result<(), Failure> {
-    let mut connections = JoinSet::new();
-    loop {
-        let (stream, peer) = tokio::select! {
-            accepted = accept(&listener, inlet), if connections.len() < MOST_CONNECTIONS => accepted,
-            Some(_) = connections.join_next() => continue,
-        };
+    let serve = |stream: TcpStream, peer: SocketAddr| {
         // A sender may rightly be silent for days, so only the system can tell that it has gone.
         let _ =
             SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(60)));
         let (tls, queue, inlet) = (tls.clone(), queue.clone(), inlet.clone());
-        connections.spawn(async move {
+        async move {
             let mut frames =
                 Frames { reader: BufReader::new(secure(stream, tls, &inlet).await?), limit, owed: 0 };
             loop {
@@ -70,8 +65,11 @@ pub async fn receive_tcp(
                     return Some(());
                 }
             }
-        });
-    }
+        }
+    };
+    // A stop drops this, and with it the connections, which never end by themselves.
+    serve_each(listener, MOST_CONNECTIONS, inlet, std::future::pending(), serve).await;
+    Ok(())
 }
 
 /// A message ends with a line feed, or starts with its length, as in `9 <1>- - hi`.

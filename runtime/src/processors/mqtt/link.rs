@@ -5,20 +5,18 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::broker::{Address, Broker};
 use super::wire::{Incoming, Limits, Outgoing, Version};
+use crate::services::sockets::Stream;
 
 const READ_SIZE: usize = 256 << 10;
 const FAREWELL: Duration = Duration::from_secs(2);
 pub const SILENT: &str = "no answer within the Connection Timeout";
-
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub struct Link {
     stream: Box<dyn Stream>,

@@ -1,5 +1,6 @@
 mod cursor;
 mod follow;
+mod lookup;
 mod rotation;
 #[cfg(test)]
 mod tests;
@@ -9,25 +10,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use sluicegate_protocol::InputRule;
 
 use self::cursor::{Cursor, Log};
 use self::follow::{Follower, Start, Step};
-use super::files::selection::Selection;
+use self::lookup::Lookup;
 use super::files::{Import, cannot, import, report_faults, state_key};
 use crate::engine::{
     About, Execution, Failure, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup,
 };
-use crate::expression::JavaRegex;
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// How many FlowFiles and moves one file gets in a run.
 const STEPS: usize = 8;
 /// In the state after the first run, with the keys of the files that it could not give their start.
 const STARTED: &str = "#started";
-const NO_EFFECT: &str = "Accepted for NiFi's flows; it has no effect.";
 
 const MODE: Property =
     Property::new("Tailing Mode", "Whether Files to Tail is a path or a regular expression.")
@@ -100,9 +98,9 @@ pub const TYPE: ProcessorType = ProcessorType {
             MAX_AGE,
             NUL,
             LINE_START,
-            Property::new("State Location", NO_EFFECT).older(&["File Location"]),
-            Property::new("Max Buffer Size", NO_EFFECT),
-            Property::new("Preallocated Buffer Size", NO_EFFECT).older(&["pre-allocated-buffer-size"]),
+            Property::without_effect("State Location").older(&["File Location"]),
+            Property::without_effect("Max Buffer Size"),
+            Property::without_effect("Preallocated Buffer Size").older(&["pre-allocated-buffer-size"]),
         ],
         relationships: &[("success", "The new lines.")],
         writes_attributes: &[
@@ -123,15 +121,6 @@ enum Targets {
     Many(Box<Lookup>),
 }
 
-struct Lookup {
-    selection: Selection,
-    paths: JavaRegex,
-    every: Duration,
-    max_age: Duration,
-    /// When, and what was found.
-    latest: Mutex<Option<(u64, Vec<PathBuf>)>>,
-}
-
 struct TailFile {
     targets: Targets,
     follower: Follower,
@@ -145,13 +134,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         let path = setup.path(&FILES)?;
         Targets::One(std::path::absolute(&path).unwrap_or(path))
     } else {
-        Targets::Many(Box::new(Lookup {
-            selection: Selection::everything(setup.path(&BASE)?, setup.flag(&RECURSE)?),
-            paths: setup.parse(&FILES, JavaRegex::compile)?,
-            every: setup.duration(&LOOKUP)?,
-            max_age: setup.duration(&MAX_AGE)?,
-            latest: Mutex::default(),
-        }))
+        Targets::Many(Box::new(Lookup::prepare(setup)?))
     };
     let pattern = setup.optional_text(&PATTERN)?.filter(|pattern| !pattern.is_empty());
     if pattern.as_ref().is_some_and(|pattern| pattern.contains('/')) {
@@ -167,45 +150,6 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         },
         success: setup.relationship("success"),
     }))
-}
-
-impl Lookup {
-    fn paths(&self, session: &mut Session, faults: &mut Vec<String>) -> Result<Vec<PathBuf>, Failure> {
-        let now = session.now();
-        let since = |then: u64| Duration::from_millis(now.saturating_sub(then));
-        if let Some((_, paths)) = self.latest.lock().as_ref().filter(|(at, _)| since(*at) < self.every) {
-            return Ok(paths.clone());
-        }
-        let (listing, mut known, mut paths) = (self.selection.list(session), session.all_state(), Vec::new());
-        known.remove(STARTED);
-        for file in listing.files {
-            let name = Path::new(&*file.folder).join(file.path.file_name().unwrap_or_default());
-            let is_known = known.remove(&state_key(&file.path)).is_some();
-            if self.paths.matches(&name.to_string_lossy())?
-                && (is_known || since(file.stamp.modified()) <= self.max_age)
-            {
-                paths.push(file.path);
-            }
-        }
-        if listing.faults.is_empty() {
-            // A file may be missing only for the moment of its rotation, so it is not forgotten at once.
-            let mut latest = self.latest.lock();
-            let earlier = latest.take().map(|(_, paths)| paths).unwrap_or_default();
-            for (key, cursor) in known {
-                let reached = postcard::from_bytes::<Cursor>(&cursor)
-                    .ok()
-                    .and_then(|cursor| cursor.reached.elapsed().ok());
-                if reached.is_none_or(|quiet| quiet > self.max_age) {
-                    session.set_state(&key, None);
-                } else {
-                    paths.extend(earlier.iter().find(|path| state_key(path) == key).cloned());
-                }
-            }
-            *latest = Some((now, paths.clone()));
-        }
-        faults.extend(listing.faults);
-        Ok(paths)
-    }
 }
 
 impl TailFile {

@@ -15,7 +15,7 @@ pub(crate) enum HashFunction {
 }
 
 impl HashFunction {
-    pub(super) fn hash(self, text: &str) -> i32 {
+    pub(crate) fn hash(self, text: &str) -> i32 {
         let bytes = text.as_bytes();
         let first_four = |digest: &[u8]| u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
         let bits = match self {

@@ -146,7 +146,6 @@ impl<O: Clone + Send + Sync, C: Send + Sync> Configure<C> for PerFlowFile<O, C> 
     }
 }
 
-/// A property of NiFi's that changes nothing here. It is accepted so that NiFi's flows load.
 const fn without_effect(name: &'static str, older: &'static [&'static str]) -> Property {
-    Property::new(name, "Accepted for flows from NiFi; it has no effect.").older(older)
+    Property::without_effect(name).older(older)
 }

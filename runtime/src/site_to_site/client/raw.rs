@@ -55,10 +55,7 @@ async fn greet(dialer: &Dialer, peer: &Peer, port: Option<&str>, terms: Terms) -
     let mut wire = dialer.connect(peer).await?;
     wire.write(raw::MAGIC).await?;
     propose(&mut wire, raw::PROTOCOL, raw::PROTOCOL_VERSIONS).await?;
-    wire.write_text(
-        &uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().to_string(),
-    )
-    .await?;
+    wire.write_text(&crate::crypto::random_uuid()?).await?;
     wire.write_text(&format!("nifi://{}", peer.address())).await?;
     let stated = terms.stated(dialer.timeout).into_iter().map(|(term, value)| (term.property, value));
     let properties: Vec<_> = stated.chain(port.map(|id| (raw::PORT, id.to_owned()))).collect();

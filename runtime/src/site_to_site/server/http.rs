@@ -18,11 +18,12 @@ use sluicegate_protocol::Direction;
 use super::host::{Guest, Host, TIMEOUT};
 use super::listener::Ends;
 use super::transaction::{self, Step, TTL};
+use crate::services::sockets::Stream;
 use crate::site_to_site::batch::Terms;
 use crate::site_to_site::rest::{
     self, Controller, Peer, PeersDocument, PortDocument, ResultDocument, SiteDocument,
 };
-use crate::site_to_site::wire::{Code, Response, Stream};
+use crate::site_to_site::wire::{Code, Response};
 
 const BUFFER_LIMIT: usize = 128 << 10;
 

@@ -2,11 +2,9 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sluicegate_protocol::{RemotePort, Transport};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -14,8 +12,8 @@ use tokio_util::task::TaskTracker;
 use super::host::{Host, TIMEOUT};
 use super::{Site, http, raw};
 use crate::engine::{Failure, Inlet, Outcome, Processor, Session};
+use crate::services::sockets::{Stream, acceptor, bind, serve_each};
 use crate::site_to_site::trouble::{Setback, timed};
-use crate::site_to_site::wire::Stream;
 
 /// For each transport. Further clients wait to be accepted.
 const CONNECTION_LIMIT: usize = 512;
@@ -43,8 +41,7 @@ impl Processor for Listener {
 
 impl Listener {
     async fn listen(&self, inlet: Inlet) -> Result<(), Failure> {
-        let tls = self.site.tls.as_ref().map(|(context, clients)| context.server_config(*clients));
-        let tls = tls.transpose().map_err(Failure::new)?.map(|config| TlsAcceptor::from(Arc::new(config)));
+        let tls = acceptor(self.site.tls.as_ref())?;
         let host = Arc::new(Host {
             listener: self.clone(),
             inlet,
@@ -57,10 +54,7 @@ impl Listener {
         for (address, transport) in [(self.site.raw, Transport::Raw), (Some(self.site.http), Transport::Http)]
         {
             let Some(address) = address else { continue };
-            let socket = TcpListener::bind(address).await;
-            let socket =
-                socket.map_err(|error| Failure::new(format!("cannot listen on {address}: {error}")))?;
-            accepting.push(accept(socket, transport, tls.clone(), host.clone()));
+            accepting.push(accept(bind(address).await?, transport, tls.clone(), host.clone()));
         }
         host.inlet.listening();
         // Accepting goes on meanwhile, since an HTTP transaction may be confirmed on a new connection.
@@ -76,30 +70,15 @@ impl Listener {
 }
 
 async fn accept(socket: TcpListener, transport: Transport, tls: Option<TlsAcceptor>, host: Arc<Host>) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            () = host.closing.cancelled() => break,
-            Some(_) = connections.join_next() => {}
-            accepted = socket.accept(), if connections.len() < CONNECTION_LIMIT => match accepted {
-                Ok((stream, client)) => {
-                    let (tls, host) = (tls.clone(), host.clone());
-                    connections.spawn(async move {
-                        if let Err(setback) = converse(stream, client, transport, tls, &host).await {
-                            host.inlet.warn(setback.at(client.ip()).reason);
-                        }
-                    });
-                }
-                Err(error) => {
-                    // Usually no file descriptor is left, and trying again at once would spin.
-                    host.inlet.warn(format!("cannot accept a connection: {error}"));
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                }
-            },
+    let serve = |stream, client: SocketAddr| {
+        let (tls, host) = (tls.clone(), host.clone());
+        async move {
+            if let Err(setback) = converse(stream, client, transport, tls, &host).await {
+                host.inlet.warn(setback.at(client.ip()).reason);
+            }
         }
-    }
-    drop(socket);
-    while connections.join_next().await.is_some() {}
+    };
+    serve_each(socket, CONNECTION_LIMIT, &host.inlet, host.closing.cancelled(), serve).await;
 }
 
 async fn converse(

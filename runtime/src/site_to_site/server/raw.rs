@@ -8,9 +8,10 @@ use sluicegate_protocol::{Direction, RemotePort};
 use super::host::{Guest, Host, TIMEOUT};
 use super::listener::Ends;
 use crate::engine::Session;
+use crate::services::sockets::Stream;
 use crate::site_to_site::batch::Terms;
 use crate::site_to_site::trouble::{Setback, Trouble};
-use crate::site_to_site::wire::{Code, Stream, Wire, not_site_to_site, raw};
+use crate::site_to_site::wire::{Code, Wire, not_site_to_site, raw};
 
 const PROPERTY_LIMIT: usize = 32;
 

@@ -75,9 +75,7 @@ fn gone() -> Reply {
 
 /// Returns its ID, which is all that keeps other clients from ending it.
 pub fn open(host: &Arc<Host>, port: RemotePort, guest: Guest) -> Result<String, Response> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(|error| Response::new(Code::ABORT, error))?;
-    let id = uuid::Builder::from_random_bytes(random).into_uuid().to_string();
+    let id = crate::crypto::random_uuid().map_err(|error| Response::new(Code::ABORT, error))?;
     let ((requests, inbox), extended) = (mpsc::channel(1), Arc::<Notify>::default());
     let mut open = host.transactions.0.lock();
     if open.len() >= TRANSACTION_LIMIT {

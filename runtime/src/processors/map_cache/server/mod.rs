@@ -9,20 +9,19 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use tokio::net::TcpStream;
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::engine::{
     About, CacheLimits, Eviction, Failure, Inlet, Invalid, Outcome, Processor, Property, Service,
     ServiceType, Session, Setup,
 };
-use crate::processors::listening::{self, accept, bind};
+use crate::processors::listening;
 use crate::services::cache::VALUE_LIMIT;
 use crate::services::cache::map_cache::wire;
+use crate::services::sockets::{acceptor, bind, serve_each};
 use crate::services::ssl_context::{ClientAuth, SSL_CONTEXT, SslContext};
 use conversation::{converse, in_time};
 
-/// Further clients wait to be accepted, so that the store cannot run out of file descriptors.
 const MOST_CONNECTIONS: usize = 256;
 
 const PORT: Property = Property::new("Port", "The port to listen on.").default(wire::USUAL_PORT);
@@ -122,21 +121,10 @@ impl Server {
     }
 
     async fn listen(&self, inlet: Inlet) -> Result<(), Failure> {
-        let config = self.tls.as_ref().map(|(context, clients)| context.server_config(*clients));
-        let tls = config.transpose().map_err(Failure::new)?.map(|config| TlsAcceptor::from(Arc::new(config)));
-        let (listener, mut connections) = (bind(self.address).await?, JoinSet::new());
+        let (tls, listener) = (acceptor(self.tls.as_ref())?, bind(self.address).await?);
         inlet.listening();
-        loop {
-            tokio::select! {
-                (stream, peer) = accept(&listener, &inlet), if connections.len() < MOST_CONNECTIONS => {
-                    connections.spawn(serve(stream, peer, tls.clone(), inlet.clone(), self.read_size));
-                }
-                Some(_) = connections.join_next() => {}
-                () = inlet.stopped() => break,
-            }
-        }
-        drop(listener);
-        while connections.join_next().await.is_some() {}
+        let serve = |stream, peer| serve(stream, peer, tls.clone(), inlet.clone(), self.read_size);
+        serve_each(listener, MOST_CONNECTIONS, &inlet, inlet.stopped(), serve).await;
         Ok(())
     }
 }

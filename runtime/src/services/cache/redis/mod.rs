@@ -1,6 +1,8 @@
 //! RedisDistributedMapCacheClientService: a shared cache in Valkey or Redis.
 
+mod connection;
 mod pool;
+mod sentinels;
 mod subscriber;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -1,22 +1,15 @@
 //! RedisConnectionPoolService: finds the primary, logs in, and keeps connections for reuse.
-//!
-//! The `redis` crate writes commands and reads replies. The socket is ours, because the crate's
-//! cannot be given an SSL context's settings.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use redis::{Cmd, FromRedisValue, Parser, RedisResult, Value, cmd};
+use redis::{Cmd, FromRedisValue, RedisResult, cmd};
 
+use super::connection::Connection;
+use super::sentinels::Sentinels;
 use crate::engine::{About, Failure, Invalid, Property, Service, ServiceType, Setup, parse_number};
-use crate::services::cache::socket::{self, Address, Dialer, Pool, Pooled, Socket};
+use crate::services::cache::socket::{self, Address, Dialer, Pool};
 
 pub const KIND: &str = "Redis connection pool";
-
-/// How often the Sentinels are asked whether the primary has changed. In a planned failover the
-/// old one goes on accepting writes, which are then lost.
-const SENTINEL_INTERVAL: Duration = Duration::from_millis(500);
 
 const MODE: Property =
     Property::new("Redis Mode", "One server, or the primary that Sentinels name. Cluster is not supported.")
@@ -97,16 +90,6 @@ enum Place {
     Watched(Box<Sentinels>),
 }
 
-struct Sentinels {
-    /// The one that answered last comes first.
-    addresses: Mutex<Vec<Address>>,
-    primary_name: String,
-    login: Option<Cmd>,
-    pool: Pool<Connection>,
-    /// Their last answer, and until when it will do.
-    primary: Mutex<Option<(Address, Instant)>>,
-}
-
 fn prepare(setup: &mut Setup) -> Result<Service, Invalid> {
     let is_watched = setup.text(&MODE).is_ok_and(|mode| mode == "Sentinel");
     let addresses =
@@ -114,13 +97,9 @@ fn prepare(setup: &mut Setup) -> Result<Service, Invalid> {
     let (dialer, database) = (Dialer::prepare(setup, &TIMEOUT), setup.number(&DATABASE, 0..=u64::MAX));
     let (login, most_idle) = (login_from(setup, &USER, &PASSWORD), setup.number(&MOST_IDLE, 0..=1_000));
     let place = if is_watched {
-        Place::Watched(Box::new(Sentinels {
-            primary_name: setup.parse(&PRIMARY_NAME, |name| name.trim().parse::<String>())?,
-            login: login_from(setup, &SENTINEL_USER, &SENTINEL_PASSWORD)?,
-            addresses: Mutex::new(addresses?),
-            pool: Pool::new(1),
-            primary: Mutex::default(),
-        }))
+        let primary_name = setup.parse(&PRIMARY_NAME, |name| name.trim().parse::<String>());
+        let login = login_from(setup, &SENTINEL_USER, &SENTINEL_PASSWORD);
+        Place::Watched(Box::new(Sentinels::new(addresses?, primary_name?, login?)))
     } else {
         let several = |_| setup.problem(ADDRESSES.name, "several addresses need the Redis Mode Sentinel");
         let [address] = addresses?.try_into().map_err(several)?;
@@ -187,73 +166,6 @@ impl Redis {
 
 fn failure(address: &Address, error: redis::RedisError) -> Failure {
     Failure::new(format!("Redis at {address}: {error}"))
-}
-
-impl Sentinels {
-    /// While no Sentinel answers, the last known primary serves.
-    fn primary(&self, dialer: &Dialer) -> Result<Address, Failure> {
-        let (mut known, start) = (self.primary.lock(), Instant::now());
-        if let Some((address, _)) = known.as_ref().filter(|(_, until)| start < *until) {
-            return Ok(address.clone());
-        }
-        let address = self.inquire(dialer).or_else(|failure| known.take().map(|it| it.0).ok_or(failure))?;
-        // Slow Sentinels are asked less often, so that they cannot take up the time for work.
-        *known = Some((address.clone(), Instant::now() + SENTINEL_INTERVAL.max(2 * start.elapsed())));
-        Ok(address)
-    }
-
-    fn inquire(&self, dialer: &Dialer) -> Result<Address, Failure> {
-        let (mut addresses, mut causes) = (self.addresses.lock(), Vec::new());
-        let question = cmd("SENTINEL").arg("get-master-addr-by-name").arg(&self.primary_name).clone();
-        for (index, address) in addresses.iter().enumerate() {
-            let connect = || Connection::open(dialer, address, self.login.as_ref());
-            match self.pool.lend(|it| it.address == *address, connect, |it| it.ask(&question)) {
-                Ok(Some((host, port))) => {
-                    addresses.rotate_left(index);
-                    return Ok(Address { host, port });
-                }
-                Ok(None) => causes.push(format!("{address} does not know it")),
-                Err(error) => causes.push(format!("{address}: {error}")),
-            }
-        }
-        Err(Failure::new(format!(
-            "no Sentinel names the primary {:?}: {}",
-            self.primary_name,
-            causes.join("; ")
-        )))
-    }
-}
-
-pub struct Connection {
-    pub address: Address,
-    pub socket: Socket,
-    parser: Parser,
-}
-
-impl Connection {
-    fn open(dialer: &Dialer, address: &Address, login: Option<&Cmd>) -> RedisResult<Self> {
-        let mut connection =
-            Self { address: address.clone(), socket: dialer.connect(address)?, parser: Parser::new() };
-        if let Some(login) = login {
-            connection.ask::<()>(login)?;
-        }
-        Ok(connection)
-    }
-
-    pub fn ask<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
-        self.socket.send(&command.get_packed_command())?;
-        Ok(redis::from_redis_value(self.receive()?)?)
-    }
-
-    pub fn receive(&mut self) -> RedisResult<Value> {
-        self.parser.parse_value(&mut self.socket)?.extract_error()
-    }
-}
-
-impl Pooled for Connection {
-    fn socket(&self) -> &Socket {
-        &self.socket
-    }
 }
 
 #[cfg(test)]

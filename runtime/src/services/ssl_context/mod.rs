@@ -1,16 +1,20 @@
 //! PEMEncodedSSLContextProvider: a certificate, its key, and whom to trust, for either end of a connection.
 
-use std::path::PathBuf;
+mod pem;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
 
 use crate::crypto::provider;
 use crate::engine::{About, Invalid, Property, Service, ServiceType, Setup};
+use pem::Pem;
 
 /// The kind of service. Its users downcast it to [`SslContext`].
 pub const SSL_CONTEXT: &str = "SSL Context";
@@ -81,12 +85,6 @@ pub struct SslContext {
     identity: Option<(Pem, Pem)>,
     authorities: Option<Pem>,
     only_version: Option<&'static SupportedProtocolVersion>,
-}
-
-#[derive(Clone)]
-enum Pem {
-    File(PathBuf),
-    Text { property: &'static str, text: String },
 }
 
 fn prepare(setup: &mut Setup) -> Result<Service, Invalid> {
@@ -210,128 +208,4 @@ const NO_CERTIFICATE: &str = "a server's SSL context needs a certificate and its
 
 fn mismatch(chain: &Pem, key: &Pem) -> impl FnOnce(rustls::Error) -> String {
     move |error| format!("cannot use {key} as the key of {chain}: {error}")
-}
-
-impl Pem {
-    fn bytes(&self) -> Result<Vec<u8>, String> {
-        match self {
-            Self::File(path) => std::fs::read(path).map_err(|error| format!("cannot read {self}: {error}")),
-            Self::Text { text, .. } => Ok(text.clone().into_bytes()),
-        }
-    }
-
-    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, String> {
-        let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.bytes()?).collect();
-        all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("{self} holds no PEM certificate"))
-    }
-
-    fn key(&self) -> Result<PrivateKeyDer<'static>, String> {
-        // The parser's own error may quote the key.
-        PrivateKeyDer::from_pem_slice(&self.bytes()?)
-            .map_err(|_| format!("{self} holds no unencrypted PEM key"))
-    }
-}
-
-impl std::fmt::Display for Pem {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(formatter),
-            Self::Text { property, .. } => formatter.write_str(property),
-        }
-    }
-}
-
-#[cfg(test)]
-pub mod testing {
-    use std::path::Path;
-
-    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-
-    /// The properties of a context that uses the files of [`write_certificates`].
-    pub const FILES: &[(&str, &str)] = &[
-        ("Certificate Chain Location", "own.pem"),
-        ("Private Key Location", "own.key"),
-        ("Certificate Authorities", "authority.pem"),
-    ];
-
-    /// A new authority, and a certificate from it that is good for either end on loopback.
-    pub fn write_certificates(folder: &Path) {
-        let mut authority = CertificateParams::default();
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "authority");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-        let (own, key) = (["127.0.0.1", "localhost"].map(String::from), KeyPair::generate().unwrap());
-        let own = CertificateParams::new(own).unwrap().signed_by(&key, &authority).unwrap();
-        for (name, text) in
-            [("authority.pem", authority.pem()), ("own.pem", own.pem()), ("own.key", key.serialize_pem())]
-        {
-            std::fs::write(folder.join(name), text).unwrap();
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio_rustls::{TlsAcceptor, TlsConnector};
-
-    use super::testing::{FILES, write_certificates};
-    use super::*;
-    use crate::engine::testing::Workshop;
-
-    fn certified() -> Workshop {
-        let workshop = Workshop::new();
-        write_certificates(workshop.folder());
-        workshop
-    }
-
-    fn context(workshop: &Workshop, properties: &[(&str, &str)]) -> SslContext {
-        let prepared = workshop.prepare(&TYPE.about, properties, prepare);
-        let service = prepared.ready.unwrap_or_else(|| panic!("{:?}", prepared.problems));
-        service.downcast_ref::<SslContext>().unwrap().clone()
-    }
-
-    async fn connects(client: &SslContext, server: &SslContext, clients: ClientAuth) -> bool {
-        let (near, far) = tokio::io::duplex(1 << 16);
-        let connector = TlsConnector::from(Arc::new(client.client_config().unwrap()));
-        let acceptor = TlsAcceptor::from(Arc::new(server.server_config(clients).unwrap()));
-        let ends =
-            tokio::join!(connector.connect("localhost".try_into().unwrap(), near), acceptor.accept(far));
-        ends.0.is_ok() && ends.1.is_ok()
-    }
-
-    #[tokio::test]
-    async fn only_trusted_certificates_connect() {
-        let (ours, theirs) = (certified(), certified());
-        let (full, anonymous) = (context(&ours, FILES), context(&ours, &FILES[2..]));
-        assert!(connects(&full, &full, ClientAuth::Required).await);
-        assert!(connects(&anonymous, &full, ClientAuth::None).await);
-        assert!(connects(&anonymous, &full, ClientAuth::Wanted).await);
-        assert!(!connects(&anonymous, &full, ClientAuth::Required).await);
-        assert!(!connects(&context(&theirs, FILES), &full, ClientAuth::None).await);
-        let authority = std::fs::read_to_string(ours.folder().join("authority.pem")).unwrap();
-        let stranger = context(&theirs, &[FILES[0], FILES[1], ("Certificate Authorities", &authority)]);
-        assert!(connects(&stranger, &full, ClientAuth::None).await);
-        assert!(!connects(&stranger, &full, ClientAuth::Wanted).await);
-    }
-
-    #[test]
-    fn mistakes_are_named() {
-        let workshop = certified();
-        let problems = workshop.prepare(&TYPE.about, &FILES[..1], prepare).problems;
-        assert_eq!(problems[0].message, "Private Key Location: it needs a value");
-        let error = |properties: &[(&str, &str)]| {
-            context(&workshop, properties).server_config(ClientAuth::Required).unwrap_err()
-        };
-        assert!(error(&FILES[2..]).contains("needs a certificate"));
-        assert!(error(&FILES[..2]).contains("needs Certificate Authorities"));
-        assert!(error(&[FILES[0], ("Private Key Location", "gone"), FILES[2]]).contains("cannot read"));
-        assert!(
-            error(&[FILES[0], ("Private Key Location", "own.pem"), FILES[2]])
-                .contains("no unencrypted PEM key")
-        );
-        assert!(
-            error(&[("Certificate Chain Location", "authority.pem"), FILES[1], FILES[2]])
-                .contains("as the key of")
-        );
-    }
 }
