@@ -70,7 +70,10 @@ pub struct Listing {
 
 impl Selection {
     pub fn prepare(setup: &mut Setup) -> Result<Self, Invalid> {
-        let (names, folders) = (setup.regex(&FILE_FILTER), setup.regex(&PATH_FILTER));
+        // A name may hold a line break, and would then be passed over for ever without a word.
+        let filter =
+            |text: &str| JavaRegex::compile(text).and_then(|_| JavaRegex::compile(&format!("(?s){text}")));
+        let (names, folders) = (setup.optional(&FILE_FILTER, filter), setup.optional(&PATH_FILTER, filter));
         let (least_age, most_age) = (setup.duration(&MIN_AGE), setup.optional(&MAX_AGE, parse_duration));
         let (least_size, most_size) = (setup.size(&MIN_SIZE), setup.optional(&MAX_SIZE, parse_size));
         let age = least_age?..=most_age?.unwrap_or(Duration::MAX);

@@ -75,6 +75,13 @@ fn names_that_are_not_utf8_stay_apart() {
 }
 
 #[test]
+fn a_name_with_a_line_break_is_taken() {
+    let (mut runner, folder) = watch(&[]);
+    append_earlier(&folder.join("orders.csv\r"), "made by a script with CRLF");
+    assert_eq!(&runner.run().output("success")[0]["filename"], "orders.csv\r");
+}
+
+#[test]
 fn filters_choose_the_files() {
     let filters = [
         ("File Filter", ".*\\.csv"),
