@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::{Expression, Item, is_true};
+use super::{Expression, Item, Work, is_true};
 use crate::expression::{DatePattern, JavaRegex, Moment, Zone};
 use crate::records::error::shown;
 use crate::records::record::Kind;
@@ -86,7 +86,11 @@ impl Function {
         Ok(function)
     }
 
-    pub(super) fn call<'a>(&self, arguments: &[Vec<Item<'a>>]) -> Result<Vec<Item<'a>>, String> {
+    pub(super) fn call<'a>(
+        &self,
+        arguments: &[Vec<Item<'a>>],
+        work: &mut Work,
+    ) -> Result<Vec<Item<'a>>, String> {
         let first_text = |items: &Vec<Item<'a>>| items.first().and_then(Item::text).unwrap_or_default();
         let one = match self {
             Self::Concat => joined(arguments.iter().flatten().cloned(), "")?,
@@ -106,10 +110,10 @@ impl Function {
             Self::Not => Item::truth(!is_true(&arguments[0])),
             _ => {
                 let others: Vec<_> = arguments[1..].iter().map(first_text).collect();
-                return arguments[0].iter().map(|item| self.apply(item, &others)).collect();
+                return arguments[0].iter().map(|item| work.made(self.apply(item, &others)?)).collect();
             }
         };
-        Ok(vec![one])
+        Ok(vec![work.made(one)?])
     }
 
     fn apply<'a>(&self, item: &Item<'a>, others: &[Cow<'_, str>]) -> Result<Item<'a>, String> {

@@ -16,6 +16,26 @@ use super::number::plain_integer;
 use super::record::{Kind, Record, Value};
 use super::{DateKind, MAX_VALUES};
 
+/// In one selection. Filters inside filters multiply their work, and a function may make a long text of each value.
+const MAX_STEPS: usize = 10_000_000;
+const BYTES_PER_STEP: usize = 16;
+
+/// The steps taken so far.
+#[derive(Default)]
+struct Work(usize);
+
+impl Work {
+    fn add(&mut self, steps: usize) -> Result<(), String> {
+        self.0 += steps;
+        if self.0 > MAX_STEPS { Err(format!("the path takes more than {MAX_STEPS} steps")) } else { Ok(()) }
+    }
+
+    fn made<'a>(&mut self, item: Item<'a>) -> Result<Item<'a>, String> {
+        let bytes = if let Item::Made(_, text) = &item { text.len() } else { 0 };
+        self.add(1 + bytes / BYTES_PER_STEP).map(|()| item)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct RecordPath(Expression);
 
@@ -134,12 +154,17 @@ impl RecordPath {
         record: &'a Record,
         here: Option<&Item<'a>>,
     ) -> Result<Vec<Item<'a>>, String> {
-        self.0.select(record.root(), here.unwrap_or(&Item::Found(record.root())))
+        self.0.select(record.root(), here.unwrap_or(&Item::Found(record.root())), &mut Work::default())
     }
 }
 
 impl Expression {
-    fn select<'a>(&'a self, root: Value<'a>, here: &Item<'a>) -> Result<Vec<Item<'a>>, String> {
+    fn select<'a>(
+        &'a self,
+        root: Value<'a>,
+        here: &Item<'a>,
+        work: &mut Work,
+    ) -> Result<Vec<Item<'a>>, String> {
         match self {
             Self::Literal(kind, text) => Ok(vec![Item::Made(*kind, text.into())]),
             Self::Path { absolute, steps } => {
@@ -147,21 +172,23 @@ impl Expression {
                 for step in steps {
                     let mut next = Vec::new();
                     for item in items {
-                        step.follow(root, item, &mut next)?;
+                        step.follow(root, item, &mut next, work)?;
                         if next.len() > MAX_VALUES {
                             return Err(format!("the path picks more than {MAX_VALUES} values"));
                         }
                     }
+                    work.add(next.len())?;
                     items = next;
                 }
                 Ok(items)
             }
             Self::Call(function, arguments) => {
-                let arguments = arguments.iter().map(|argument| argument.select(root, here));
-                function.call(&arguments.collect::<Result<Vec<_>, _>>()?)
+                let arguments = arguments.iter().map(|argument| argument.select(root, here, work));
+                let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+                function.call(&arguments, work)
             }
             Self::Compare(sides, orders) => {
-                let (left, right) = (sides[0].select(root, here)?, sides[1].select(root, here)?);
+                let (left, right) = (sides[0].select(root, here, work)?, sides[1].select(root, here, work)?);
                 let holds = |left| right.first().is_some_and(|right| orders.contains(&compare(left, right)));
                 Ok(vec![Item::truth(left.iter().any(holds))])
             }
@@ -190,10 +217,16 @@ fn is_true(items: &[Item<'_>]) -> bool {
 }
 
 impl Step {
-    fn follow<'a>(&'a self, root: Value<'a>, item: Item<'a>, out: &mut Vec<Item<'a>>) -> Result<(), String> {
+    fn follow<'a>(
+        &'a self,
+        root: Value<'a>,
+        item: Item<'a>,
+        out: &mut Vec<Item<'a>>,
+        work: &mut Work,
+    ) -> Result<(), String> {
         match (self, &item) {
             (Self::Filter(condition), _) => {
-                let holds = is_true(&condition.select(root, &item)?);
+                let holds = is_true(&condition.select(root, &item, work)?);
                 out.extend(holds.then_some(item));
             }
             (Self::Fields(names), &Item::Found(record)) if record.kind() == Kind::Record => {
@@ -211,6 +244,7 @@ impl Step {
                 let count = array.children().count() as i64;
                 let place = |index: i64| if index < 0 { count + index } else { index };
                 for &(first, last) in ranges {
+                    work.add(count as usize)?;
                     let wanted = (0..)
                         .zip(array.children())
                         .filter(|(at, _)| (place(first)..=place(last)).contains(at));
