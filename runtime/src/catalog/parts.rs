@@ -12,7 +12,7 @@ use super::remote::{self, RemoteParts};
 use super::sensitive::{Mask, is_sensitive};
 use super::validate::Context;
 use super::{PROCESSORS, SERVICES, cache_server, processor as processor_type, service as service_type};
-use crate::engine::{About, Invalid, Prepared, Processor, Service, Setup, Surroundings};
+use crate::engine::{About, Invalid, Prepared, Processor, Service, Setup, Surroundings, UNSUPPORTED};
 use crate::expression::{parameter_references, substitute_parameters};
 use crate::flow::did_you_mean;
 
@@ -224,14 +224,28 @@ impl Workshop<'_> {
         part
     }
 
+    /// Offline, a service that needs a secret's real value is neither ready nor invalid.
+    fn awaits_secret(&self, id: &str, findings: &Findings) -> bool {
+        self.parts.services.get(id).is_some_and(|part| part.prepared.ready.is_none())
+            && !findings.is_faulty(id)
+    }
+
     fn report<T>(&self, order: &Order<T>, prepared: &Prepared<T>, findings: &mut Findings) {
         // Whatever else is said of a property whose parameter has no value follows from that.
         let mut unresolved = Vec::new();
         for (key, value) in order.properties {
             let field = order.about.property(key).map_or(&**key, |property| property.name);
+            let is_stray = order.about.property(key).is_none()
+                && (order.about.user_defined.is_none() || key.starts_with(UNSUPPORTED));
+            let names_service = order.about.property(key).is_some_and(|known| known.service.is_some());
+            if names_service && self.awaits_secret(value.trim(), findings) {
+                unresolved.push(field);
+            }
             for name in parameter_references(value) {
                 match self.values.get(&name) {
                     Some(Value::Known(_)) => continue,
+                    // A key that the type lacks is wrong whatever its value.
+                    Some(Value::Withheld) if is_stray => continue,
                     Some(Value::Withheld) => {}
                     Some(Value::Unreadable(why)) => {
                         let message = format!("{field}: the parameter {name:?} has no value: {why}");
