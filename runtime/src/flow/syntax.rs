@@ -134,7 +134,11 @@ pub fn parse(text: &str, lines: &Lines) -> Result<Node, Problem> {
 fn advice(line: &str) -> Option<String> {
     let (key, value) = line.split_once('=').map_or((line, None), |(key, value)| (key, Some(value)));
     let key = key.trim();
-    let advice = if line.contains(['“', '”', '‘', '’']) {
+    let advice = if key.starts_with("```") {
+        "remove the lines with ```, which belong to Markdown"
+    } else if line.trim_end().contains('\r') {
+        "save the file with LF or CRLF line ends"
+    } else if line.contains(['“', '”', '‘', '’']) {
         "use straight quotes, not curly ones"
     } else if line.contains('\u{a0}') {
         "replace the no-break space with a plain one"
