@@ -220,6 +220,8 @@ pub struct Group {
     pub name: Option<String>,
     pub group: Option<Id>,
     pub comments: Option<String>,
+    /// Imported settings that this runtime lacks. While there are any, it is invalid.
+    pub unsupported: Vec<String>,
 }
 
 /// The way into or out of `group`. Connections name the port itself, from either side.
@@ -264,6 +266,8 @@ pub struct Connection {
     pub max_count: Option<u64>,
     pub max_size: Option<String>,
     pub prioritizers: Vec<Prioritizer>,
+    /// Imported settings that this runtime lacks. While there are any, it is invalid.
+    pub unsupported: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ pub struct RemoteGroup {
     pub transfer: Transfer,
     /// Exceptions to `transfer`, by the port as connections name it.
     pub ports: Vec<(String, Transfer)>,
+    /// Imported settings that this runtime lacks. While there are any, it is invalid.
+    pub unsupported: Vec<String>,
 }
 
 impl RemoteGroup {

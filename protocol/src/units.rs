@@ -10,7 +10,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         "" if amount == 0.0 => 0.0,
         "ns" | "nano" | "nanos" | "nanosecond" | "nanoseconds" => 1.0,
         "us" | "micro" | "micros" | "microsecond" | "microseconds" => 1e3,
-        "ms" | "milli" | "millis" | "millisecond" | "milliseconds" => 1e6,
+        "ms" | "msec" | "msecs" | "milli" | "millis" | "millisecond" | "milliseconds" => 1e6,
         "s" | "sec" | "secs" | "second" | "seconds" => 1e9,
         "m" | "min" | "mins" | "minute" | "minutes" => 60e9,
         "h" | "hr" | "hrs" | "hour" | "hours" => 3_600e9,

@@ -8,12 +8,16 @@ use crate::expression::parameter_references;
 /// What people see in place of a sensitive value.
 pub const STARS: &str = "********";
 
+const TELLING_WORDS: [&str; 8] =
+    ["passw", "passphrase", "secret", "token", "apikey", "accesskey", "accountkey", "jaasconfig"];
+
 /// Where no descriptor knows the property, as for an unknown type or a misspelt key, its name decides.
 pub fn is_sensitive(about: Option<&About>, key: &str) -> bool {
     match about.and_then(|about| about.property(key).copied().or(about.user_defined)) {
         Some(property) => property.sensitive,
         None => {
-            ["passw", "passphrase", "secret", "token"].iter().any(|word| key.to_lowercase().contains(word))
+            let letters = key.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+            TELLING_WORDS.iter().any(|word| letters.contains(word))
         }
     }
 }

@@ -35,6 +35,7 @@ pub fn check(flow: &Flow, findings: &mut Findings) {
         check_connection(flow, connection, &ends, findings);
     }
     check_ports(flow, findings);
+    check_unsupported(flow, findings);
     check_bare_loops(flow, &ends, findings);
     let known: HashSet<&Id> = flow.ids().collect();
     for id in flow.layout.positions.keys().chain(flow.layout.bends.keys()).filter(|id| !known.contains(id)) {
@@ -123,6 +124,19 @@ fn check_ports(flow: &Flow, findings: &mut Findings) {
             );
         } else {
             findings.problem(&port.id, "", "no connection leads on from this port");
+        }
+    }
+}
+
+fn check_unsupported(flow: &Flow, findings: &mut Findings) {
+    let all = (flow.groups.iter().map(|item| (&item.id, &item.unsupported)))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.unsupported)))
+        .chain(flow.connections.iter().map(|item| (&item.id, &item.unsupported)));
+    for (id, settings) in all {
+        for setting in settings {
+            findings
+                .problem(id, "unsupported", format!("{setting} is not supported"))
+                .suggest("delete it from `unsupported` in the flow file to run without it");
         }
     }
 }

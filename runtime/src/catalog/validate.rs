@@ -36,7 +36,7 @@ pub struct Checked {
     /// No node is `running`: that is the operator's to say.
     pub blueprint: Blueprint,
     pub parts: Parts,
-    /// Why each invalid component is: its own problems, and those of the connections that leave it.
+    /// Why each invalid component is: its own problems, those of the connections that leave it, and a port's group's.
     pub faults: HashMap<Id, Vec<String>>,
 }
 
@@ -99,6 +99,11 @@ fn faults(flow: &Flow, report: &Report) -> HashMap<Id, Vec<String>> {
     for problem in &report.problems {
         let (id, text) = as_components(flow, problem);
         faults.entry(id.clone()).or_default().push(text);
+        // All that a group does is let data in and out.
+        let is_unsupported = problem.field.as_deref() == Some("unsupported");
+        for port in flow.ports.iter().filter(|port| is_unsupported && port.group.as_ref() == Some(id)) {
+            faults.entry(port.id.clone()).or_default().push(format!("its group {id}: {}", sentence(problem)));
+        }
     }
     faults
 }

@@ -185,6 +185,7 @@ fn group(fields: &mut Fields) -> Group {
         name: fields.text("name"),
         group: fields.text("group"),
         comments: fields.text("comments"),
+        unsupported: fields.list("unsupported"),
     }
 }
 
@@ -213,6 +214,7 @@ fn connection(fields: &mut Fields) -> Connection {
         max_count: fields.count("max-count"),
         max_size: fields.text("max-size"),
         prioritizers: fields.choices("prioritizers", PRIORITIZERS),
+        unsupported: fields.list("unsupported"),
     }
 }
 

@@ -30,6 +30,7 @@ pub fn read_group(fields: &mut Fields) -> RemoteGroup {
         ports: (fields.entries("ports").into_iter())
             .filter_map(|node| Some((node.key.clone(), fields.within(&id, node, read_transfer)?)))
             .collect(),
+        unsupported: fields.list("unsupported"),
         id,
     }
 }
@@ -67,7 +68,8 @@ pub fn write_group(group: &RemoteGroup) -> (Id, Value) {
         .text("proxy-host", &group.proxy_host)
         .number("proxy-port", group.proxy_port.as_ref())
         .text("timeout", &group.timeout)
-        .text("yield", &group.yield_duration);
+        .text("yield", &group.yield_duration)
+        .names("unsupported", &group.unsupported);
     with_transfer(table, &group.transfer)
         .section("ports", &group.ports, |(port, transfer)| {
             with_transfer(Table::default(), transfer).item(port, Style::Inline)

@@ -263,6 +263,7 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
             name: maybe(rng),
             group: group(rng),
             comments: maybe(rng),
+            unsupported: names(rng),
         }),
         5 => Edit::PutPort(Port {
             id: id(rng, "o."),
@@ -285,6 +286,7 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
             max_count: rng.bool().then(|| rng.u64(..)),
             max_size: maybe(rng),
             prioritizers: [Prioritizer::Newest, Prioritizer::Priority][..rng.usize(..3)].to_vec(),
+            unsupported: names(rng),
         }),
         7 => Edit::PutLabel(Label {
             id: id(rng, "l"),
@@ -338,6 +340,7 @@ fn random_edit(rng: &mut Rng, flow: &Flow) -> Edit {
                 yield_duration: maybe(rng),
                 transfer: transfer(rng),
                 ports: (0..rng.u8(..2)).map(|_| ("From Edge".into(), transfer(rng))).collect(),
+                unsupported: names(rng),
             })
         }
         15 => Edit::SetSiteToSite {
@@ -392,5 +395,17 @@ fn an_edited_text_reads_as_the_edited_flow() {
             }
             file = next;
         }
+    }
+}
+
+#[test]
+fn text_that_is_not_toml_gets_advice_on_its_cause() {
+    for (text, advice) in [
+        ("```toml\nname = 'a'\n```\n", "Markdown"),
+        ("# An old Mac\rname = 'a'\r", "line ends"),
+        ("name = “a”\r\n", "straight quotes"),
+    ] {
+        let suggestion = FlowText::parse(text.to_owned()).unwrap_err().suggestion;
+        assert!(suggestion.as_ref().is_some_and(|words| words.contains(advice)), "{text}: {suggestion:?}");
     }
 }

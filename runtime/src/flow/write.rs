@@ -196,6 +196,7 @@ fn group(group: &Group) -> (Id, Value) {
         .text("name", &group.name)
         .text("group", &group.group)
         .text("comments", &group.comments)
+        .names("unsupported", &group.unsupported)
         .item(&group.id, Style::Header)
 }
 
@@ -225,6 +226,7 @@ fn connection(connection: &Connection) -> (Id, Value) {
             "prioritizers",
             connection.prioritizers.iter().filter_map(|by| word(by, PRIORITIZERS)).collect(),
         )
+        .names("unsupported", &connection.unsupported)
         .item(&connection.id, Style::Inline)
 }
 

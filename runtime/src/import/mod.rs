@@ -5,6 +5,8 @@
 
 mod export;
 mod formats;
+#[cfg(test)]
+mod fuzz;
 mod mapping;
 mod model;
 mod nifi;
@@ -97,6 +99,11 @@ fn sort_problems(flow: &Flow, problems: &[Problem], imported: &mut Imported) {
         let (id, field) = (&problem.component, problem.field.as_deref().unwrap_or_default());
         let sentence = catalog::sentence(problem);
         match typed.get(id) {
+            None if field == "unsupported" => {
+                let kind = (flow.connection(id).map(|_| "Connection"))
+                    .or(flow.remote_group(id).map(|_| "RemoteProcessGroup"));
+                imported.unsupported.push(Remark::new(id, kind.unwrap_or("ProcessGroup"), sentence));
+            }
             Some((type_name, _)) if field == "type" => {
                 imported.unsupported.push(Remark::new(id, type_name, "there is no such type here"));
             }

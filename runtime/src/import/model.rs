@@ -88,7 +88,6 @@ pub struct Port {
 pub struct Remote {
     pub head: Head,
     pub plan: ours::RemoteGroup,
-    pub has_proxy_user: bool,
     pub ports: Vec<RemotePort>,
 }
 
@@ -204,6 +203,12 @@ impl Dialect {
                 .filter(|value| !usual.contains(value.as_str()))
                 .map(|value| format!("{name} {value}"))
         });
+        // A snapshot leaves out the contents of an inner group that has versions of its own.
+        let is_hollow = [keys.processors, keys.groups, keys.inputs, keys.outputs, keys.remotes]
+            .into_iter()
+            .all(|key| inside.list(key).next().is_none());
+        let elsewhere = node.text("versionedFlowCoordinates/flowId").filter(|_| is_hollow);
+        let elsewhere = elsewhere.map(|flow| format!("taking its contents from the Registry flow {flow}"));
         Group {
             head: self.head(node),
             groups: inside.list(keys.groups).map(|node| self.read_group(node)).collect(),
@@ -216,7 +221,7 @@ impl Dialect {
             labels: inside.list(keys.labels).map(label).collect(),
             variables: self.pairs(node, keys.variables),
             context: node.text(keys.context),
-            unhonoured: unusual.collect(),
+            unhonoured: unusual.chain(elsewhere).collect(),
             stored_templates: node.list("template").count(),
         }
     }
@@ -321,6 +326,7 @@ impl Dialect {
         };
         let urls = node.text(keys.urls).unwrap_or_default();
         let plan = ours::RemoteGroup {
+            unsupported: Vec::from_iter(node.text(keys.proxy_user).map(|user| format!("proxy user {user}"))),
             urls: urls.split(',').map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned).collect(),
             transport: if node.is(keys.transport, "HTTP") { Transport::Http } else { Transport::Raw },
             interface: node.text(keys.interface),
@@ -331,7 +337,7 @@ impl Dialect {
             ..ours::RemoteGroup::default()
         };
         let ports = self.ports(inner(node, "contents")).map(port).collect();
-        Remote { head: self.head(node), plan, has_proxy_user: node.has(keys.proxy_user), ports }
+        Remote { head: self.head(node), plan, ports }
     }
 
     fn read_connection(&self, node: Node) -> Connection {

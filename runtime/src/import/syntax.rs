@@ -39,10 +39,14 @@ pub fn parse(file: impl Read) -> Result<Value, String> {
     match text.trim_start().chars().next() {
         None => Err("it is empty".to_owned()),
         Some('<') => xml(text.trim_start()),
-        Some('{') => serde_json::from_str(&text).map_err(|error| match error.is_eof() {
-            true => format!("its JSON ends too soon, at line {}, {CUT_SHORT}", error.line()),
-            false => format!("its JSON is malformed: {error}"),
+        Some('{') => serde_json::from_str(&text).or_else(|error| match error.is_eof() {
+            true => Err(format!("its JSON ends too soon, at line {}, {CUT_SHORT}", error.line())),
+            // MiNiFi C++ reads such a file as YAML.
+            false if error.to_string().starts_with("trailing comma") => yaml(&text),
+            false => Err(format!("its JSON is malformed: {error}")),
         }),
+        Some('`') => Err("it begins with a Markdown fence; remove the lines with ```".to_owned()),
+        Some('/') => Err("it begins with a comment, which JSON cannot have".to_owned()),
         Some(_) if is_foreign(text.as_bytes()) => yaml(&text),
         Some(_) if text.parse::<toml_edit::DocumentMut>().is_ok() => {
             Err(format!("{FOREIGN}, but TOML; a Sluicegate flow needs no import"))
@@ -63,13 +67,16 @@ fn bounded(file: impl Read, failure: &str) -> Result<Vec<u8>, String> {
 /// The parser refuses a DTD, so no entity is ever fetched or expanded.
 fn xml(text: &str) -> Result<Value, String> {
     use roxmltree::Error;
-    let document = roxmltree::Document::parse(text).map_err(|error| match error {
-        Error::DtdDetected => format!("{FOREIGN}: it has a DOCTYPE, as web pages do and flows do not"),
-        Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
-            format!("its XML ends too soon, {CUT_SHORT}")
-        }
-        error => format!("its XML is malformed or truncated: {error}"),
-    })?;
+    // People paste a licence above the declaration, where only another instruction may stand.
+    let mended = text.starts_with("<!--").then(|| text.replacen("<?xml ", "<?was ", 1));
+    let document =
+        roxmltree::Document::parse(mended.as_deref().unwrap_or(text)).map_err(|error| match error {
+            Error::DtdDetected => format!("{FOREIGN}: it has a DOCTYPE, as web pages do and flows do not"),
+            Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
+                format!("its XML ends too soon, {CUT_SHORT}")
+            }
+            error => format!("its XML is malformed or truncated: {error}"),
+        })?;
     let root = document.root_element();
     Ok(Value::Object(Map::from_iter([(root.tag_name().name().to_owned(), element(root, 0)?)])))
 }
@@ -100,6 +107,15 @@ fn element(node: roxmltree::Node, depth: usize) -> Result<Value, String> {
 
 /// Reads it twice: for its shape, then for its scalars as written, so that `0644` and `1.10` stay so.
 fn yaml(text: &str) -> Result<Value, String> {
+    // Pasted from a web page, it would be read as text, and what it holds would be lost.
+    let is_pasted = |line: &str| {
+        let (key, value) = line.split_once(':').unwrap_or_default();
+        !key.contains(['"', '\'', '#'])
+            && (key.trim_start_matches([' ', '-']).starts_with('\u{a0}') || value.starts_with('\u{a0}'))
+    };
+    if let Some(index) = text.lines().position(is_pasted) {
+        return Err(format!("line {} has a no-break space where YAML needs a plain one", index + 1));
+    }
     let options = || {
         let mut options = serde_saphyr::Options::default();
         options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
@@ -113,7 +129,12 @@ fn yaml(text: &str) -> Result<Value, String> {
                 AsWritten(&shape).deserialize(yaml)
             })
         })
-        .map_err(|error| format!("its YAML is malformed or truncated: {error}"))
+        .map_err(|error| match error.to_string() {
+            text if text.contains("budget breached") || text.contains("recursion limit") => {
+                format!("its YAML is too large or nests too deep: {text}")
+            }
+            text => format!("its YAML is malformed or truncated: {text}"),
+        })
 }
 
 /// Reads a value of a known shape, with text in place of numbers and booleans.

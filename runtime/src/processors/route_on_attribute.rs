@@ -65,13 +65,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
         Ok(IF_ANY) => Strategy::Any(Exit::new(setup, "matched")),
         _ => Strategy::ByName(names.iter().map(|name| Exit::new(setup, name)).collect()),
     };
-    if names.is_empty() && matches!(strategy, Strategy::ByName(_)) {
-        // NiFi runs it so, and some flows use it as a sink.
-        setup.warn(
-            STRATEGY.name,
-            "there is no rule, so all is unmatched; add one such as big = \"${fileSize:gt(1000)}\"",
-        );
-    } else if names.is_empty() {
+    if names.is_empty() {
         setup.refuse("it needs a rule: add a property such as big = \"${fileSize:gt(1000)}\"");
     }
     if matches!(strategy, Strategy::ByName(_)) && names.contains(&"unmatched") {
@@ -201,6 +195,7 @@ mod tests {
     #[test]
     fn needs_rules_that_are_true_or_false() {
         let problems = |properties| Workshop::new().problems(&TYPE, properties);
+        assert!(problems(&[]).contains("needs a rule"));
         assert!(problems(&[("Routing Strategy", IF_ALL)]).contains("needs a rule"));
         assert!(problems(&[("a", "${n} > 1")]).starts_with("a: a rule must be"));
         assert!(problems(&[("unmatched", "${n:gt(1)}")]).contains("another name"));

@@ -53,6 +53,14 @@ pub fn export(file: &FlowText) -> Exported {
     if flow.site_to_site.is_some() {
         exporter.lacking("", "", "[site-to-site] is left out: NiFi has those settings in nifi.properties");
     }
+    let imported = (flow.groups.iter().map(|item| (&item.id, &item.unsupported)))
+        .chain(flow.remote_groups.iter().map(|item| (&item.id, &item.unsupported)))
+        .chain(flow.connections.iter().map(|item| (&item.id, &item.unsupported)));
+    for (id, settings) in imported {
+        settings
+            .iter()
+            .for_each(|setting| exporter.changed(id, format!("{setting} is left out; set it in NiFi")));
+    }
     let definition = json!({
         "flowContents": root,
         "externalControllerServices": {},

@@ -7,6 +7,8 @@ use sluicegate_protocol::Id;
 /// No word is begun after this many characters.
 const SHORT: usize = 32;
 const LONGEST: usize = 56;
+/// Those that follow their letter, as macOS writes them. They do not end a word.
+const ACCENTS: std::ops::RangeInclusive<char> = '\u{300}'..='\u{36f}';
 
 /// Every ID given out, with the last number that was tried after it.
 #[derive(Default)]
@@ -33,7 +35,8 @@ impl Ids {
 
 /// `Fetch the JSONFile` becomes `fetch-the-json-file`.
 pub fn slug(name: &str) -> String {
-    let letters: Vec<char> = name.chars().take(4 * LONGEST).collect();
+    let letters: Vec<char> =
+        name.chars().filter(|letter| !ACCENTS.contains(letter)).take(4 * LONGEST).collect();
     let mut slug: Vec<char> = Vec::new();
     for (index, letter) in letters.iter().enumerate().filter(|(_, letter)| letter.is_alphanumeric()) {
         let before = index.checked_sub(1).map_or(' ', |index| letters[index]);

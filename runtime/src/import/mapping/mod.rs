@@ -1,5 +1,6 @@
 //! From a foreign flow to ours. What it knows of types comes from the catalog's descriptors.
 
+mod earlier;
 mod ids;
 mod parameters;
 mod properties;
@@ -113,17 +114,20 @@ impl<'a> Mapper<'a> {
     /// Lists the groups and services, which others refer to.
     fn enter(&mut self, group: &'a model::Group, parent: Option<usize>) {
         let id = parent.map(|_| self.identify(&group.head, "group"));
-        let unhonoured = group.unhonoured.iter().map(|setting| format!("{setting} is not supported"));
+        // The top level is no component that could be invalid, so its settings are kept as words.
+        let unhonoured = group.unhonoured.iter().filter(|_| parent.is_none());
+        let unhonoured = unhonoured.map(|setting| format!("{setting} is not supported"));
         let comments: Vec<String> = group.head.comments.iter().cloned().chain(unhonoured.clone()).collect();
         let comments = Some(comments.join("\n")).filter(|text| !text.is_empty());
         let own = id.clone().unwrap_or_default();
-        unhonoured.for_each(|reason| self.unhonoured(&own, "ProcessGroup", reason));
+        self.report.unsupported.extend(unhonoured.map(|reason| Remark::new("", "ProcessGroup", reason)));
         if group.stored_templates > 0 {
             self.changed(&own, format!("its stored templates ({}) are left out", group.stored_templates));
         }
         if let Some(parent) = parent {
             let (name, outer) = (group.head.name.clone(), self.scopes[parent].id.clone());
-            self.flow.groups.push(Group { id: own, name, group: outer, comments });
+            let unsupported = group.unhonoured.clone();
+            self.flow.groups.push(Group { id: own, name, group: outer, comments, unsupported });
         } else if let Some(text) = comments {
             // A flow has no comments of its own, so they go above its topmost box.
             let heads = (group.processors.iter().map(|item| &item.component.head))
@@ -183,11 +187,8 @@ impl<'a> Mapper<'a> {
         };
         for processor in &group.processors {
             let id = self.processor(scope, processor);
-            self.joints.add(
-                &processor.component.head,
-                None,
-                Joint { id, is_processor: true, ..here.clone() },
-            );
+            let type_name = Some(nifi::plain_type(&processor.component.type_name).to_owned());
+            self.joints.add(&processor.component.head, None, Joint { id, type_name, ..here.clone() });
         }
         for head in &group.funnels {
             let id = self.identify(head, "funnel");
@@ -237,17 +238,13 @@ impl<'a> Mapper<'a> {
         if scheduling == Scheduling::Cron && schedule.as_deref().is_some_and(nifi::numbers_weekdays) {
             self.changed(&id, nifi::WEEKDAYS);
         }
-        let processor = Processor {
+        let mut processor = Processor {
             id: id.clone(),
             type_name,
             name,
             group: self.scopes[scope].id.clone(),
             comments: component.head.comments.clone(),
-            state: match &*component.head.state {
-                "DISABLED" => RunState::Disabled,
-                "STOPPED" | "ENABLED" if self.tells_states => RunState::Stopped,
-                _ => RunState::Running,
-            },
+            state: self.state(&component.head),
             scheduling,
             schedule,
             penalty: unless(penalty.map(with_unit), Processor::DEFAULT_PENALTY),
@@ -255,7 +252,7 @@ impl<'a> Mapper<'a> {
             run_duration: unless(plan.run_duration, Processor::DEFAULT_RUN_DURATION),
             concurrent_tasks: plan.concurrent_tasks.filter(|tasks| *tasks > 1),
             primary_only: plan.primary_only,
-            auto_terminate: plan.auto_terminate,
+            auto_terminate: earlier::relationships(class, plan.auto_terminate),
             retry: plan.retry.map(|retry| Retry {
                 attempts: retry.attempts.filter(|attempts| *attempts != Retry::DEFAULT_ATTEMPTS),
                 max_backoff: unless(retry.max_backoff.clone(), Retry::DEFAULT_MAX_BACKOFF),
@@ -263,8 +260,17 @@ impl<'a> Mapper<'a> {
             }),
             properties: self.properties(owner, component),
         };
+        self.complete_router(&mut processor);
         self.flow.processors.push(processor);
         id
+    }
+
+    fn state(&self, head: &Head) -> RunState {
+        match &*head.state {
+            "DISABLED" => RunState::Disabled,
+            "STOPPED" | "ENABLED" if self.tells_states => RunState::Stopped,
+            _ => RunState::Running,
+        }
     }
 
     fn port(&mut self, scope: usize, port: &model::Port) -> Id {
@@ -284,7 +290,7 @@ impl<'a> Mapper<'a> {
                 format!("Site-to-Site clients reach the remote ports at {SITE_ADDRESS}; see [site-to-site]"),
             );
         }
-        let state = if head.state == "DISABLED" { RunState::Disabled } else { RunState::Running };
+        let state = self.state(head);
         let (comments, direction) = (head.comments.clone(), port.direction);
         self.flow.ports.push(Port { id: id.clone(), name, group, comments, direction, remote, state });
         id
@@ -311,13 +317,12 @@ impl<'a> Mapper<'a> {
                 holder: head.id.clone(),
                 takes_in,
                 gives_in,
-                is_processor: false,
+                type_name: None,
             };
             self.joints.add(&port.head, port.target.as_ref(), joint);
         }
-        if remote.has_proxy_user {
-            self.unhonoured(&id, "RemoteProcessGroup", "logging in to a proxy is not supported");
-        }
+        let is_silent = !remote.ports.is_empty()
+            && remote.ports.iter().all(|port| self.state(&port.head) != RunState::Running);
         self.joints.remote_groups.insert(head.id.clone(), id.clone());
         let group = RemoteGroup {
             id,
@@ -327,6 +332,7 @@ impl<'a> Mapper<'a> {
             urls: plan.urls.iter().map(|url| self.with_our_names(scope, url, true)).collect(),
             timeout: unless(plan.timeout.clone(), RemoteGroup::DEFAULT_TIMEOUT),
             yield_duration: unless(plan.yield_duration.clone(), RemoteGroup::DEFAULT_YIELD),
+            state: if is_silent { RunState::Stopped } else { RunState::Running },
             ports,
             ..plan
         };

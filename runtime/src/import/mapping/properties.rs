@@ -1,6 +1,6 @@
 //! A component's properties: our names and spellings, our services' IDs, no defaults and no secrets.
 
-use sluicegate_protocol::{ExpressionSupport, Id, Pairs, Service};
+use sluicegate_protocol::{ExpressionSupport, Id, Pairs, Processor, Service};
 
 use super::ids::slug;
 use super::{Mapper, is_encrypted, is_same};
@@ -21,7 +21,7 @@ pub struct Owner<'a> {
 
 impl<'a> Mapper<'a> {
     pub(super) fn properties(&mut self, owner: Owner, component: &Component) -> Pairs {
-        let mut settings = component.settings.clone();
+        let mut settings = self.in_todays_terms(owner, component);
         let mut pairs = Pairs::from_iter(self.split_off_service(owner, &mut settings));
         pairs.extend(self.settings(owner, &settings));
         let is_empty = |rules: &&String| owner.about.is_some() && !rules.contains("<rules>");
@@ -38,6 +38,24 @@ impl<'a> Mapper<'a> {
             self.changed(owner.id, reason);
         }
         pairs
+    }
+
+    /// NiFi runs a RouteOnAttribute that has no rule, and we do not. A constant rule does what none did.
+    pub(super) fn complete_router(&mut self, processor: &mut Processor) {
+        let Processor { id, type_name, properties, auto_terminate, .. } = processor;
+        if type_name != "RouteOnAttribute" || properties.iter().any(|(key, _)| key != "Routing Strategy") {
+            return;
+        }
+        let needs_all = properties.iter().any(|(_, strategy)| strategy.contains("if all"));
+        let name = if needs_all { "always" } else { "never" };
+        if properties.is_empty() {
+            auto_terminate.push(name.to_owned());
+        }
+        properties.push((name.to_owned(), format!("${{literal('{needs_all}'):equals('true')}}")));
+        self.changed(
+            id,
+            format!("it had no rule and needs one here, so it has {name:?}, which routes as before"),
+        );
     }
 
     fn settings(&mut self, owner: Owner, settings: &[Setting]) -> Pairs {
@@ -252,10 +270,20 @@ impl<'a> Mapper<'a> {
         let (need, kind) = needs.find_map(|property| Some((property, property.service?)))?;
         let provider =
             &catalog::SERVICES.iter().find(|service| service.about.provides.contains(&kind))?.about;
+        // Settings for the client library have dots in their names.
+        let is_for_client = |setting: &Setting| provider.user_defined.is_some() && setting.key.contains('.');
         let belongs = |setting: &Setting| {
-            descriptor(about, setting).is_none() && descriptor(provider, setting).is_some()
+            descriptor(about, setting).is_none()
+                && (descriptor(provider, setting).is_some() || is_for_client(setting))
         };
-        let moved: Vec<Setting> = settings.extract_if(.., |setting| belongs(setting)).collect();
+        let mut moved: Vec<Setting> = settings.extract_if(.., |setting| belongs(setting)).collect();
+        for setting in moved.iter_mut().filter(|setting| descriptor(provider, setting).is_none()) {
+            // None of those that the service takes is sensitive.
+            if setting.sensitive == Some(true) || is_sensitive(None, &setting.key) {
+                (setting.key, setting.sensitive) = (format!("{UNSUPPORTED}{}", setting.key), Some(true));
+                setting.display_name = None;
+            }
+        }
         if moved.is_empty() {
             return None;
         }

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use sluicegate_protocol::{Bends, Connection, Defaults, Id};
 
 use super::ids::slug;
-use super::{Mapper, unless};
-use crate::import::Remark;
+use super::{Mapper, earlier, unless};
 use crate::import::model::{self, End, Head};
 use crate::import::nifi;
 
@@ -16,7 +15,8 @@ pub struct Joint {
     pub id: Id,
     /// Of a remote group.
     pub port: Option<String>,
-    pub is_processor: bool,
+    /// Of a processor.
+    pub type_name: Option<String>,
     /// The original ID of the group, or remote group, that holds it.
     pub holder: String,
     /// The scopes whose connections may lead to it, and from it.
@@ -57,7 +57,7 @@ impl Joints {
             }
             (None, None) => {
                 let id = format!("missing.{}", slug(end.name.as_ref().unwrap_or(&said)));
-                Joint { id, is_processor: true, ..Joint::default() }
+                Joint { id, type_name: Some(String::new()), ..Joint::default() }
             }
         }
     }
@@ -68,7 +68,8 @@ impl Mapper<'_> {
         let from = self.joints.find(&original.from, |joint| joint.gives_in == Some(scope));
         let to = self.joints.find(&original.to, |joint| joint.takes_in == Some(scope));
         let plan = original.plan.clone();
-        let relationships = if from.is_processor { plan.relationships } else { Vec::new() };
+        let relationships =
+            from.type_name.map_or(Vec::new(), |kind| earlier::relationships(&kind, plan.relationships));
         // MiNiFi's converter names every connection `source/relationships/destination`.
         let name = plan.name.filter(|name| name.matches('/').count() < 2);
         let wanted = match (name.as_deref().map(slug).filter(|slug| !slug.is_empty()), relationships.first())
@@ -78,15 +79,15 @@ impl Mapper<'_> {
             (None, None) => format!("{}-out", from.id),
         };
         let id = self.ids.unique(wanted);
-        let mut prioritizers = Vec::new();
+        let (mut prioritizers, mut unsupported) = (Vec::new(), Vec::new());
         for class in &original.prioritizers {
             match nifi::PRIORITIZERS.iter().find(|(name, _)| *name == nifi::plain_type(class)) {
                 Some((_, prioritizer)) => prioritizers.push(*prioritizer),
-                None => self.unhonoured(&id, "Connection", format!("there is no prioritizer {class} here")),
+                None => unsupported.push(format!("prioritizer {class}")),
             }
         }
         if original.drops_empty {
-            self.unhonoured(&id, "Connection", "\"drop empty\" is not supported, so empty FlowFiles pass");
+            unsupported.push("drop empty".to_owned());
         }
         if let Some(strategy) = &original.load_balancing {
             self.changed(
@@ -111,11 +112,7 @@ impl Mapper<'_> {
             max_count: plan.max_count.filter(|count| *count != usual.max_count()),
             max_size: unless(plan.max_size, usual.max_size()),
             prioritizers,
+            unsupported,
         });
-    }
-
-    /// For a setting that a flow file has no place for.
-    pub(super) fn unhonoured(&mut self, id: &str, type_name: &str, reason: impl Into<String>) {
-        self.report.unsupported.push(Remark::new(id, type_name, reason));
     }
 }

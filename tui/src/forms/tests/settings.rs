@@ -126,7 +126,7 @@ fn groups_and_funnels_have_small_dialogs() {
         id: "archive".into(),
         name: Some("Archives".into()),
         comments: Some("x".into()),
-        group: None,
+        ..Group::default()
     };
     assert_eq!(apply(&mut at("Archive", "e s Down x")), [Edit::PutGroup(group)]);
     let funnel = Funnel { id: "errors".into(), name: None, group: None };
