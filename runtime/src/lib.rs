@@ -6,6 +6,8 @@ mod crypto;
 mod engine;
 mod expression;
 mod flow;
+#[cfg(test)]
+mod fuzz;
 mod gates;
 mod import;
 mod instance;

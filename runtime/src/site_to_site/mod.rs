@@ -5,6 +5,8 @@
 
 mod batch;
 mod client;
+#[cfg(test)]
+mod fuzz;
 mod packets;
 mod rest;
 mod server;

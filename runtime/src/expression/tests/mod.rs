@@ -1,4 +1,5 @@
 mod dates;
+mod fuzz;
 mod grammar;
 mod json;
 mod limits;

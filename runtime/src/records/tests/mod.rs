@@ -2,6 +2,7 @@
 
 mod avro;
 mod csv;
+mod fuzz;
 mod json;
 mod schema;
 

@@ -187,3 +187,21 @@ fn only_a_client_of_the_flows_own_server_uses_the_store_directly() {
         assert_eq!(matches!(client.downcast_ref(), Some(Cache::Own)), is_own, "{host}");
     }
 }
+
+#[test]
+fn fuzz_requests() {
+    let site = Site::start(Workshop::new());
+    let requests = [
+        call("put", &[b"\xff", SIGNAL]),
+        [call("replace", &[b"k"]), vec![0; 8], framed(&[b"two"])].concat(),
+        [call("subMap", &[]), vec![0, 0, 0, 2], framed(&[b"k", b"\xff"])].concat(),
+        [call("getAndPutIfAbsent", &[b"\x01", b""]), call("keySet", &[])].concat(),
+        [call("fetch", &[b"k"]), call("removeAndGet", &[b"k"]), call("close", &[])].concat(),
+    ];
+    let seeds = requests.map(|request| [b"NiFi\0\0\0\x04\0\0\0\x03", &request[..]].concat());
+    crate::fuzz::fuzz(&seeds, 500, |bytes| {
+        let stream = tokio::io::join(bytes, tokio::io::sink());
+        let (mut session, _) = site.engine.session("server").unwrap();
+        session.serve(|inlet| async move { Ok(converse(stream, &inlet, 100).await?) }).is_ok()
+    });
+}

@@ -121,3 +121,26 @@ impl Pooled for Connection {
         self.reader.get_ref()
     }
 }
+
+#[test]
+fn fuzz_replies() {
+    use std::io::Write;
+    use std::net::{Shutdown, TcpListener, TcpStream};
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let answers = b"\0\0\0\0\0\0\0\x07\0\0\0\x02hi\x01\0\0\0\x02\0\0\0\x01k\0\0\0\x01\xff";
+    let seeds = [&b"\x14"[..], b"\x15\0\0\0\x02\x14"].map(|greeting| [greeting, answers].concat());
+    crate::fuzz::fuzz(&seeds, 500, |bytes| {
+        let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (server, _) = listener.accept().unwrap();
+        // So little fits the sockets' buffers.
+        (&server).write_all(&bytes[..bytes.len().min(8 << 10)]).unwrap();
+        server.shutdown(Shutdown::Write).unwrap();
+        let talk = |mut connection: Connection| {
+            connection.fetch(&["k"])?;
+            connection.remove(["k"].into_iter())?;
+            connection.keys(1)
+        };
+        Connection::greet(Socket::Plain(client)).and_then(talk).is_ok()
+    });
+}
