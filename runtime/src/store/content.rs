@@ -16,6 +16,7 @@ use super::{Durability, IdSource, Step, StoreError};
 pub const INLINE_LIMIT: usize = blocks::SPAN;
 
 const FOLDER: &str = "content";
+const SET_ASIDE: &str = "damaged";
 
 pub type FileId = u64;
 
@@ -61,7 +62,7 @@ impl ContentFiles {
     pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
         let folder = data.join(FOLDER);
         fs::create_dir_all(&folder).at("create", &folder)?;
-        Ok(Self { folder, set_aside: data.join("damaged"), ids, durability })
+        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability })
     }
 
     pub fn path(&self, file: FileId) -> PathBuf {
@@ -179,14 +180,32 @@ pub(super) fn path(data: &Path, file: FileId) -> PathBuf {
     data.join(FOLDER).join(file_name(file))
 }
 
+/// The file of a chunk that was set aside has left its usual place.
+fn whereabouts(data: &Path, file: FileId) -> PathBuf {
+    let (usual, aside) = (path(data, file), data.join(SET_ASIDE).join(file_name(file)));
+    if !usual.exists() && aside.exists() { aside } else { usual }
+}
+
+/// Brings back those of the files that were set aside.
+pub(super) fn bring_back(data: &Path, files: &HashSet<FileId>) -> Result<(), StoreError> {
+    for &file in files {
+        let (found, usual) = (whereabouts(data, file), path(data, file));
+        if found != usual {
+            fs::hard_link(found, &usual).at("create", &usual)?;
+            super::sync_folder(&data.join(FOLDER))?;
+        }
+    }
+    Ok(())
+}
+
 /// False if its file is missing or too short.
 pub(super) fn is_there(data: &Path, content: &Content) -> bool {
     let &Content::File { file, offset, length } = content else { return true };
-    !matches!(BlockReader::open(path(data, file), file, offset, length), Err(StoreError::Damaged(_)))
+    !matches!(BlockReader::open(whereabouts(data, file), file, offset, length), Err(StoreError::Damaged(_)))
 }
 
 pub(super) fn verify(data: &Path, file: FileId, offset: u64, length: u64) -> Result<(), StoreError> {
-    let mut reader = BlockReader::open(path(data, file), file, offset, length)?;
+    let mut reader = BlockReader::open(whereabouts(data, file), file, offset, length)?;
     while !reader.peek()?.is_empty() {
         reader.consume(INLINE_LIMIT);
     }

@@ -94,6 +94,7 @@ impl Inspection {
             remove_with_log(&new)?;
             let named = rebuild::rebuild(&new, &pages, survey, &mut salvage)
                 .inspect_err(|_| _ = remove_with_log(&new))?;
+            content::bring_back(&self.data, &named)?;
             // A start would delete the content files that nothing names.
             let unnamed = content::files(&self.data)?.into_iter().filter(|file| !named.contains(file));
             let unnamed = unnamed.map(|file| content::path(&self.data, file));

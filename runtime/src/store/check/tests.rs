@@ -197,6 +197,20 @@ fn a_changed_chunk_or_content_file_costs_only_its_own_flowfiles_their_place() {
 }
 
 #[test]
+fn a_chunk_that_a_runtime_set_aside_is_salvaged_with_its_content_files() {
+    let data = Image::after(false).with(DATABASE, |bytes| replace(bytes, "<150>", "<15O>"));
+    let (store, recovered) = open(data.path()).unwrap();
+    let (id, _, entry) = &recovered.chunks[1];
+    let dead_files: Vec<_> = entry.live_files().collect();
+    dead_files.iter().for_each(|file| store.content.keep_aside(*file).unwrap());
+    store.write(&Cut { damaged: vec![(*id, "it failed".into())], dead_files, ..Cut::default() }).unwrap();
+    store.close();
+    assert_eq!(content::files(data.path()).unwrap().len(), 2);
+    assert_eq!(salvage(&data).1[SALVAGED_QUEUE], (100..200).collect());
+    assert_eq!(content::files(data.path()).unwrap().len(), 3);
+}
+
+#[test]
 fn a_changed_value_is_refused_until_a_salvage_drops_it() {
     let data = Image::after(false).with(DATABASE, |bytes| replace(bytes, "up to 300", "up to 700"));
     assert!(open(data.path()).err().unwrap().to_string().contains("sluice check"));
