@@ -34,13 +34,18 @@ fn two_hundred_consoles_follow_the_flow_and_viewers_cannot_fill_an_operators_pla
     consoles.iter_mut().for_each(|console| console.mirror_until(three_wait));
 
     // From here on none of them reads.
-    consoles.extend((200..448).map(|_| Socket::open(&served, viewer)));
+    let upgrade = format!(
+        "GET /api/v1/ws HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {viewer}\r\nConnection: upgrade\r\n\
+         Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    );
+    let mut others: Vec<_> = (200..448).map(|_| connect(&served, &upgrade)).collect();
+    others.iter_mut().for_each(|other| other.read_exact(&mut [0]).unwrap());
     assert_mentions(&Socket::try_open(&served, viewer).err().unwrap(), &["503"]);
     let mut operator = Socket::open(&served, &served.token);
     a_flowfile_passes_by_an_operators_command(&flow);
     operator.mirror_until(|mirror| mirror.status.connection("released").unwrap().left == 4);
 
-    consoles.truncate(446);
+    drop(others);
     eventually("a viewer's place to be free again", || Socket::try_open(&served, viewer).ok());
 }
 

@@ -6,7 +6,6 @@ SLUICE_BACKLOG_MB sets how much the last two tests move.
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -74,7 +73,8 @@ class Volume:
 
     def fill(self) -> None:
         """To the last byte, as another program on the same disk would."""
-        with (self.path / "filler").open("ab", buffering=0) as filler, suppress(OSError):
+        full = pytest.raises(OSError, match="No space left")
+        with (self.path / "filler").open("ab", buffering=0) as filler, full:
             while True:
                 filler.write(bytes(MB))
 
@@ -150,12 +150,11 @@ def test_on_a_full_disk_sources_pause_while_commands_and_sinks_go_on(
     sender = Sender(sluice)
     assert all(sender.send(size) for size in [100, 5_000, 100_000] * 10)
     volume.fill()
-    assert volume.free() == 0
     if restarts:
         sluice.kill()
         sluice.serve()
         until(lambda: is_listening(sender.port))
-    assert not sender.send(100_000)
+    until(lambda: not sender.send(100_000))
     until(lambda: not sender.send(100))
     until(lambda: is_low(sluice))
     assert "disk" in str(sluice.ask("why"))

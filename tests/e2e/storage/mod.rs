@@ -2,6 +2,7 @@
 //! they are in `tests/interop/test_volumes.py`.
 
 mod damage;
+mod format_1;
 mod kills;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod syncs;
