@@ -54,17 +54,24 @@ pub struct Log {
     pub health: Health,
     /// Each committed page with its offset in the log, oldest first, those behind any damage included.
     pub pages: Vec<(u32, u64)>,
+    /// How many pages the database has after the last of those commits.
+    pub size: Option<u32>,
 }
 
 struct Frame {
     page: u32,
-    commits: bool,
+    /// The database's size in pages if this frame commits, and else 0.
+    size: u32,
     /// The log is overwritten from its start, so frames of earlier rounds linger, with other salts.
     is_current: bool,
     adds_up: bool,
 }
 
 impl Frame {
+    fn commits(&self) -> bool {
+        self.size != 0
+    }
+
     fn is_sound(&self) -> bool {
         self.is_current && self.adds_up
     }
@@ -118,7 +125,7 @@ impl Log {
                 salt.get_or_insert_with(|| bytes[8..16].to_vec());
             }
             let is_current = salt.as_ref().is_some_and(|salt| *salt == bytes[8..16]);
-            frames.push(Frame { page: word(&bytes, 0), commits: word(&bytes, 4) != 0, is_current, adds_up });
+            frames.push(Frame { page: word(&bytes, 0), size: word(&bytes, 4), is_current, adds_up });
             before = [stored, added];
         }
         let rest = bytes.get(8..bytes.len().min(16)).unwrap_or_default();
@@ -129,7 +136,7 @@ impl Log {
     /// `rest` is the length of a last frame that is incomplete.
     fn judge(frames: &[Frame], has_header: bool, rest: usize) -> Self {
         let committed = |frames: &[Frame]| {
-            frames.iter().rposition(|frame| frame.commits && frame.is_sound()).map_or(0, |last| last + 1)
+            frames.iter().rposition(|frame| frame.commits() && frame.is_sound()).map_or(0, |last| last + 1)
         };
         let sound = frames.iter().take_while(|frame| has_header && frame.is_sound()).count();
         let (accepted, mut reach) = (committed(&frames[..sound]), committed(frames));
@@ -137,7 +144,7 @@ impl Log {
         let (mut cuts, mut is_proven, mut is_cut) = (0, false, false);
         for (index, frame) in frames.iter().enumerate().skip(accepted).filter(|(_, frame)| frame.is_current) {
             is_cut |= frame.page == Table::Head as u32;
-            if frame.commits && std::mem::take(&mut is_cut) {
+            if frame.commits() && std::mem::take(&mut is_cut) {
                 cuts += 1;
                 if frames.get(index + 1).is_some_and(Frame::is_sound) {
                     (is_proven, reach) = (true, reach.max(index + 1));
@@ -157,7 +164,8 @@ impl Log {
         };
         let usable = frames[..kept].iter().enumerate().filter(|(_, frame)| frame.is_current || frame.adds_up);
         let pages = usable.map(|(index, frame)| (frame.page, offset(index) + FRAME_HEADER as u64)).collect();
-        Self { health, pages }
+        let size = frames[..committed(&frames[..kept])].last().map(|frame| frame.size);
+        Self { health, pages, size }
     }
 }
 

@@ -47,9 +47,12 @@ impl Pages {
             newer: log.pages.iter().copied().collect(),
             parents: HashMap::default(),
         };
-        for map in (2..).step_by(PAGE_SIZE / MAP_ENTRY + 1) {
+        // When a database shrinks, its map keeps the entries of the pages that are gone.
+        let in_file = path.metadata().map_or(0, |file| file.len() / PAGE_SIZE as u64);
+        let last = log.size.unwrap_or(in_file as u32);
+        for map in (2..=last).step_by(PAGE_SIZE / MAP_ENTRY + 1) {
             let Some(bytes) = pages.page(map) else { break };
-            let entries = (map + 1..).zip(bytes.as_chunks::<MAP_ENTRY>().0);
+            let entries = (map + 1..=last).zip(bytes.as_chunks::<MAP_ENTRY>().0);
             let children = entries.filter(|(_, entry)| entry[0] == CHILD);
             pages.parents.extend(children.map(|(page, entry)| (page, word(entry, 1))));
         }

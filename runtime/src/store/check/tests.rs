@@ -161,6 +161,29 @@ fn a_sound_folder_is_left_alone_after_a_stop_or_a_crash() {
 }
 
 #[test]
+fn pages_that_were_given_back_are_neither_missed_nor_read() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, _) = open(data.path()).unwrap();
+    let row = |key: usize, value| Row::state("many", &key.to_string(), value);
+    let rows = (0..2_000).map(|key| row(key, Some(vec![1; 3_000]))).collect();
+    store.write(&Cut { rows, ..Cut::default() }).unwrap();
+    // These are at the file's end, so shrinking moves them.
+    (0..600).for_each(|number| add(&store, number..number + 1));
+    store.database.fold_log().unwrap();
+    let before = Image::of(data.path()).file(DATABASE).len();
+    store.write(&Cut { rows: (0..2_000).map(|key| row(key, None)).collect(), ..Cut::default() }).unwrap();
+    assert!(store.shrink().unwrap());
+    let crashed = Image::of(data.path());
+    store.close();
+    let mut stopped = Image::of(data.path());
+    assert!(stopped.file(DATABASE).len() < before);
+    for image in [crashed, stopped] {
+        let checkup = check(&image.with(DATABASE, |_| ()));
+        assert_eq!((findings(&checkup), checkup.flowfiles), (vec![], 600));
+    }
+}
+
+#[test]
 fn trees_of_many_pages_are_read_whole_even_without_their_roots() {
     let data = tempfile::tempdir().unwrap();
     let (store, _) = open(data.path()).unwrap();
