@@ -66,7 +66,7 @@ impl Zoom {
                 };
                 Scale {
                     x: fit(|node| node.position.x, columns - 6).max(40.0),
-                    y: fit(|node| node.position.y, rows - 3).max(112.0),
+                    y: fit(|node| node.position.y, rows - 3).max(Scale::CHIPS.y),
                 }
             }
         }

@@ -85,6 +85,12 @@ fn a_key_on_a_funnel_or_on_nothing_never_stops_the_whole_flow() {
 }
 
 #[test]
+fn a_long_name_in_the_outline_keeps_its_end_and_its_badge() {
+    let name = Some("Store the orders of the western region".to_owned());
+    Driver::new().change(|snapshot| snapshot.flow.processors[3].name = name).assert_shows("region ↺");
+}
+
+#[test]
 fn a_group_is_entered_and_left() {
     let mut console = Driver::new();
     console.keys("j j").assert_shows("Archive · group").assert_hides("Compress");

@@ -150,16 +150,16 @@ impl Outline {
         self.table.set_spaced(ids.len() * 2 <= area.height.into());
         self.table.draw(paint, area, &columns, |row, widths| {
             let ((badge, track), id) = (&self.tracks[row], &ids[row]);
+            // Short of room, a badge gives up its names before the component gives up its own.
+            let is_tight = !badge.is_empty() && text::width(&names[row]) > widths[1];
+            let badge = if is_tight { format!(" {}", glyph::LOOP) } else { badge.clone() };
+            let name = text::abridge(mirror.name(id), widths[1].saturating_sub(text::width(&badge)));
             let summary = Summary::of(id, mirror);
             let (left, right) = (theme.span(Role::Edge, &track.left), theme.span(Role::Edge, &track.right));
             let queued = summary.fill.map(|_| format::compact(summary.queued)).unwrap_or_default();
             vec![
                 vec![left, theme.span(summary.role, summary.symbol), right].into(),
-                vec![
-                    theme.span(Role::Strong, text::abridge(mirror.name(id), widths[1])),
-                    theme.span(Role::Edge, badge),
-                ]
-                .into(),
+                vec![theme.span(Role::Strong, name), theme.span(Role::Edge, badge)].into(),
                 theme.span(Role::Muted, text::without_package(&summary.kind)).into(),
                 theme.span(summary.role, summary.state).into(),
                 format::rate(summary.rate).into(),
