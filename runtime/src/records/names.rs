@@ -13,6 +13,15 @@ fn folded(name: &str) -> impl Iterator<Item = char> {
     name.trim().chars().flat_map(char::to_lowercase)
 }
 
+/// Like `trim`, but done with most values after a look at two bytes.
+#[inline]
+pub(super) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}
+
 pub(super) fn alike(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() {
         a.trim().eq_ignore_ascii_case(b.trim())

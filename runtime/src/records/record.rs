@@ -62,8 +62,8 @@ pub(crate) struct Record {
     line: u64,
     /// Set for a row of a table: one plain value for each of these names, in order.
     pub(super) header: Option<Arc<Names>>,
-    /// Set when `text` is exactly the row's values joined by this separator, none with outer spaces.
-    pub(super) joined_by: Option<u8>,
+    /// Set when `text` is the row as a writer with this separator and quote would spell it.
+    pub(super) spelled_with: Option<(u8, u8)>,
     /// How its reader says that dates are spelled.
     pub(super) date_formats: Option<Arc<DateFormats>>,
     pub(super) has_schema: bool,
@@ -95,19 +95,19 @@ impl Record {
     pub(super) fn restart(&mut self, line: u64) {
         self.truncate((0, 0));
         self.line = line;
-        self.joined_by = None;
+        self.spelled_with = None;
     }
 
     pub(super) fn copy_from(&mut self, other: &Self) {
         self.text.clone_from(&other.text);
         self.nodes.clone_from(&other.nodes);
         self.header.clone_from(&other.header);
-        (self.line, self.joined_by) = (other.line, other.joined_by);
+        (self.line, self.spelled_with) = (other.line, other.spelled_with);
     }
 
     pub(super) fn replace_text(&mut self, index: usize, text: &str) {
         self.nodes[index] = Node { kind: Kind::Text, text: self.store(text), ..self.nodes[index] };
-        self.joined_by = None;
+        self.spelled_with = None;
     }
 
     pub(super) fn tag_last_as(&mut self, date: DateKind) {

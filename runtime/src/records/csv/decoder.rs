@@ -86,6 +86,16 @@ impl Table {
     #[inline]
     fn repeats_header(&self, text: &str) -> bool {
         let Header { names, named, .. } = &self.header;
+        // Most rows give themselves away by their first character.
+        if named.first() == Some(&true)
+            && let (Some(ours @ b'!'..=b'~'), Some(theirs @ b'!'..=b'~')) = (
+                text.as_bytes().get(self.splitter.cells[0].range.start),
+                names.iter().next().and_then(|name| name.bytes().next()),
+            )
+            && !ours.eq_ignore_ascii_case(&theirs)
+        {
+            return false;
+        }
         let cells = self.splitter.cells.iter().zip(named).filter(|(_, named)| **named);
         let values = cells.map(|(cell, _)| text[cell.range.clone()].trim_start_matches('\u{feff}'));
         names.len() > 1
@@ -162,16 +172,16 @@ impl Table {
     fn fill(&self, record: &mut Record, text: &str, row: Row) {
         let Header { names, named, .. } = &self.header;
         let cells = &self.splitter.cells;
-        let mut verbatim = row.plain && cells.len() == names.len() && named.len() == names.len();
+        let mut verbatim = row.tidy && cells.len() == names.len() && named.len() == names.len();
         record.header.get_or_insert_with(|| Arc::clone(names));
         record.text.push_str(text);
         let root = record.open(Kind::Record, Span::default());
         for (cell, _) in cells.iter().zip(named).filter(|(_, named)| **named) {
             let mut range = cell.range.clone();
             let mut value = &text[range.clone()];
-            if !cell.quoted && is_padded(value) {
+            if is_padded(value) {
                 verbatim = false;
-                if self.options.trim {
+                if self.options.trim && !cell.quoted {
                     range.start = range.end - value.trim_start().len();
                     value = value.trim();
                     range.end = range.start + value.len();
@@ -196,8 +206,8 @@ impl Table {
             record.push(Kind::Null, Span::default(), Span::default());
         }
         record.close(root);
-        if let (true, &[separator]) = (verbatim, self.splitter.separator.as_bytes()) {
-            record.joined_by = Some(separator);
+        if verbatim && let &[separator] = self.splitter.separator.as_bytes() {
+            record.spelled_with = self.splitter.quote.map(|quote| (separator, quote));
         }
     }
 }

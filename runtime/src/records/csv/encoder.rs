@@ -10,8 +10,8 @@ use crate::records::writer::Encode;
 pub(in crate::records) struct CsvEncoder {
     columns: Arc<Names>,
     line: Line,
-    /// Set when the options change nothing in a row of harmless values joined by this separator.
-    copies_rows_joined_by: Option<u8>,
+    /// Set when the options change nothing in a row that is spelled with this separator and quote.
+    copies_rows_spelled_with: Option<(u8, u8)>,
     slots: Vec<Option<usize>>,
     nested: Vec<u8>,
 }
@@ -22,14 +22,14 @@ impl CsvEncoder {
             && options.null.is_none()
             && options.comment.is_none()
             && options.record_separator.trim_matches(['\r', '\n']).is_empty();
-        let copies_rows_joined_by = match options.separator.as_bytes() {
-            &[separator] if unchanged => Some(separator),
+        let copies_rows_spelled_with = match options.separator.as_bytes() {
+            &[separator] if unchanged => Some((separator, options.quote)),
             _ => None,
         };
         Self {
             columns,
             line: Line::new(options),
-            copies_rows_joined_by,
+            copies_rows_spelled_with,
             slots: Vec::new(),
             nested: Vec::new(),
         }
@@ -37,9 +37,10 @@ impl CsvEncoder {
 
     fn can_copy(&self, record: &Record) -> bool {
         let CsvWriteOptions { quote, escape, .. } = self.line.options;
-        record.joined_by.is_some()
-            && record.joined_by == self.copies_rows_joined_by
-            && memchr::memchr2(quote, escape.unwrap_or(quote), record.text.as_bytes()).is_none()
+        let is_present = |escape: u8| escape != quote && record.text.as_bytes().contains(&escape);
+        record.spelled_with.is_some()
+            && record.spelled_with == self.copies_rows_spelled_with
+            && !escape.is_some_and(is_present)
     }
 }
 
@@ -66,12 +67,25 @@ impl Encode for CsvEncoder {
                 }
             }
         } else if self.can_copy(record) {
-            self.line.text.push_str(&record.text);
-            self.line.has_content = true;
+            return self.line.options.end_row(&record.text, out);
         } else {
             root.children().try_for_each(|value| self.line.push(value.kind(), value.text()))?;
         }
         self.line.finish(out)
+    }
+}
+
+impl CsvWriteOptions {
+    fn end_row(&self, cells: &str, out: &mut Vec<u8>) -> Result<(), String> {
+        let trailing = if self.trailing_separator { self.separator.as_str() } else { "" };
+        for text in [cells, trailing, &self.record_separator].into_iter().filter(|text| !text.is_empty()) {
+            if self.charset.is_utf8() {
+                out.extend_from_slice(text.as_bytes());
+            } else {
+                self.charset.encode(text, out)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -190,15 +204,7 @@ impl Line {
             self.text.insert(0, quote);
             self.text.insert(0, quote);
         }
-        if self.options.trailing_separator {
-            self.text.push_str(&self.options.separator);
-        }
-        self.text.push_str(&self.options.record_separator);
-        if self.options.charset.is_utf8() {
-            out.extend_from_slice(self.text.as_bytes());
-        } else {
-            self.options.charset.encode(&self.text, out)?;
-        }
+        self.options.end_row(&self.text, out)?;
         self.text.clear();
         (self.cells, self.has_content) = (0, false);
         Ok(())

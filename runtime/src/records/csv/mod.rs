@@ -104,11 +104,7 @@ pub(crate) enum QuoteMode {
     Never,
 }
 
-/// Whether trimming could change the text. False for most values after a look at two bytes.
 #[inline]
 fn is_padded(text: &str) -> bool {
-    match text.as_bytes() {
-        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => false,
-        _ => text.trim().len() != text.len(),
-    }
+    super::names::trimmed(text).len() != text.len()
 }

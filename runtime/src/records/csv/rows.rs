@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::CsvReadOptions;
 use crate::records::error::shown;
+use crate::records::names::trimmed;
 use crate::records::text_input::{TextInput, line_breaks};
 use crate::records::{Error, MAX_COLUMNS, MAX_RECORD_BYTES};
 
@@ -25,7 +26,9 @@ pub(super) struct Row {
     pub(super) length: usize,
     with_line_break: usize,
     /// No cell is quoted or escaped.
-    pub(super) plain: bool,
+    plain: bool,
+    /// Nothing is escaped, and quotes stand only right around a value that holds the separator.
+    pub(super) tidy: bool,
 }
 
 impl Row {
@@ -47,10 +50,10 @@ enum Stop {
 
 pub(super) struct Splitter {
     pub(super) separator: String,
-    quote: Option<u8>,
+    pub(super) quote: Option<u8>,
     escape: Option<u8>,
     comment: Option<u8>,
-    /// The bytes that can end an unquoted cell, or escape such an end.
+    /// The bytes that can end an unquoted cell, or escape such an end, and the quote.
     special: [bool; 256],
     pub(super) cells: Vec<Cell>,
 }
@@ -59,7 +62,7 @@ impl Splitter {
     pub(super) fn new(separator: &str, options: &CsvReadOptions) -> Self {
         let CsvReadOptions { quote, escape, comment, .. } = *options;
         let mut special = [false; 256];
-        for byte in separator.bytes().take(1).chain(escape).chain(*b"\r\n") {
+        for byte in separator.bytes().take(1).chain(escape).chain(quote).chain(*b"\r\n") {
             special[usize::from(byte)] = true;
         }
         Self { separator: separator.to_owned(), quote, escape, comment, special, cells: Vec::new() }
@@ -90,16 +93,24 @@ impl Splitter {
 
     fn split(&mut self, bytes: &[u8], complete: bool) -> Result<Row, Stop> {
         self.cells.clear();
-        let mut plain = true;
-        let mut at = 0;
+        let (mut plain, mut tidy) = (true, true);
+        let (mut at, first_of_separator) = (0, self.separator.bytes().next().unwrap_or_default());
         loop {
             let content = self.after_spaces(bytes, at);
             let quote = self.quote.filter(|quote| bytes.get(content) == Some(quote));
             let cell = match quote {
                 Some(quote) => self.quoted(bytes, content, quote)?,
-                None => self.unquoted(bytes, at),
+                None => self.unquoted(bytes, at, &mut tidy),
             };
-            at = if cell.quoted { self.after_spaces(bytes, cell.range.end + 1) } else { cell.range.end };
+            if cell.quoted {
+                let end = self.after_spaces(bytes, cell.range.end + 1);
+                let has_separator =
+                    || memchr::memchr(first_of_separator, &bytes[cell.range.clone()]).is_some();
+                tidy &= end - at == cell.range.len() + 2 && !cell.escaped && has_separator();
+                at = end;
+            } else {
+                at = cell.range.end;
+            }
             plain &= !(cell.quoted || cell.escaped);
             self.cells.push(cell);
             if self.separator_at(bytes, at) {
@@ -117,7 +128,7 @@ impl Splitter {
                 rest if !complete && rest.len() < self.separator.len() => return Err(Stop::NeedMore(None)),
                 _ => return Err(Stop::TextAfterQuote { opened: content, at }),
             };
-            return Ok(Row { length: at, with_line_break: at + line_break, plain });
+            return Ok(Row { length: at, with_line_break: at + line_break, plain, tidy });
         }
     }
 
@@ -138,7 +149,7 @@ impl Splitter {
     }
 
     #[inline]
-    fn unquoted(&self, bytes: &[u8], start: usize) -> Cell {
+    fn unquoted(&self, bytes: &[u8], start: usize, tidy: &mut bool) -> Cell {
         let mut escaped = false;
         let mut at = start;
         loop {
@@ -153,6 +164,7 @@ impl Splitter {
                 }
                 Some(_) => at += 1,
             }
+            *tidy = false;
         }
         Cell { range: start..at, quoted: false, escaped }
     }
@@ -197,7 +209,7 @@ impl Splitter {
 
     /// Whether the row holds only separators and spaces, as a spreadsheet's empty row does.
     pub(super) fn is_blank(&self, row: &str) -> bool {
-        self.cells.iter().all(|cell| !cell.quoted && row[cell.range.clone()].trim_start().is_empty())
+        self.cells.iter().all(|cell| !cell.quoted && trimmed(&row[cell.range.clone()]).is_empty())
     }
 }
 

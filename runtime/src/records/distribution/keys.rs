@@ -2,7 +2,7 @@
 
 use super::HashFunction;
 use crate::records::error::{shown, shown_list};
-use crate::records::names::find;
+use crate::records::names::{find, trimmed};
 use crate::records::number::plain_integer;
 use crate::records::record::{Kind, Record, Value};
 use crate::records::{Error, Reader};
@@ -153,7 +153,7 @@ impl KeyExtractor<'_> {
             };
             if let Some(value) = value {
                 *found = Some(value.index);
-                self.text.push_str(value.text().trim());
+                self.text.push_str(trimmed(value.text()));
             }
         }
         Ok(self.keys.key(&self.text))

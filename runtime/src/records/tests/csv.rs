@@ -146,3 +146,38 @@ fn random_tables_survive_and_agree_with_the_csv_crate() {
         }
     }
 }
+
+#[test]
+fn a_copied_row_is_spelled_as_a_rewritten_one() {
+    let cells = [
+        "",
+        "x",
+        " x",
+        "x\"",
+        "\\",
+        "'",
+        "\"x\"",
+        "\"\"",
+        "\"x,\"",
+        "\" ,\"",
+        " \",\"",
+        "\",\" ",
+        "\",\"\"\"",
+        "\",\n\\\\\"",
+    ];
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..2_000 {
+        let [a, b] = [0; 2].map(|_| cells[random.usize(..cells.len())]);
+        let input = format!("a,b,c\n{a},{b},1\n");
+        let [read_escape, escape] = [0; 2].map(|_| random.bool().then_some(b'\\'));
+        let (quote, trim) = (if random.u8(..4) == 0 { b'\'' } else { b'"' }, random.bool());
+        let reader = csv_with(|o| (o.escape, o.trim) = (read_escape, !trim));
+        // A comment marker rules copying out, and changes nothing in these rows.
+        let [copied, rewritten] = [None, Some(b'#')].map(|comment| {
+            let writer =
+                to_csv_with(|o| (o.escape, o.quote, o.trim, o.comment) = (escape, quote, trim, comment));
+            convert(&reader, &writer, &input).ok()
+        });
+        assert_eq!(copied, rewritten, "{input:?}");
+    }
+}
