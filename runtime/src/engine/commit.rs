@@ -18,6 +18,7 @@ use crate::store::{Bits, DAMAGED_QUEUE, Label, Row, Store};
 
 pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
     let Session { core, wiring, task, changes, .. } = session;
+    changes.outbox.finish_spill();
     let mut guard = core.state.lock();
     let (state, now) = (&mut *guard, core.clock.now());
     let is_wired = |output: &usize| state.ledger.queues[*output].plan().is_some();
@@ -223,6 +224,7 @@ pub fn clear_away(state: &mut State, changes: &mut Changes, now: Now) -> Vec<u64
 /// Rolls back whatever was not committed. A pool's task is closed by its thread, which first
 /// decides what the failure means for the FlowFiles.
 pub fn close(session: &mut Session) {
+    session.changes.outbox.finish_spill();
     let (mut state, now) = (session.core.state.lock(), session.core.clock.now());
     let unused = clear_away(&mut state, &mut session.changes, now);
     if state.tasks.get(&session.task).is_some_and(|task| task.lane.is_none()) {

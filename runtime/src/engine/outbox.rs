@@ -7,10 +7,11 @@ use compact_str::CompactString;
 
 use super::flowfile::{FlowFile, Origin, pin_filename};
 use super::node::Wiring;
-use super::{Failure, Relationship};
+use super::spill::Spill;
+use super::{Core, Failure, Relationship};
 use crate::store::lineage::{Event, Kind, Numbers};
 use crate::store::{
-    Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, FlowFileData, IdSource, Identity, Label, Places, Store,
+    Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, FlowFileData, IdSource, Identity, Label, Places,
 };
 
 /// A chunk takes no more members once it is this heavy.
@@ -74,6 +75,7 @@ pub(super) struct Outbox {
     /// Makes the commit fail.
     pub failure: Option<Failure>,
     unspilled: usize,
+    spill: Spill,
     numbers: Range<u64>,
     reserved: u64,
 }
@@ -169,7 +171,8 @@ impl Outbox {
     }
 
     /// Keeps a huge session's memory bounded.
-    pub fn spill_if_heavy(&mut self, store: &Store) {
+    pub fn spill_if_heavy(&mut self, core: &Arc<Core>) {
+        let store = &core.store;
         if self.unspilled < SPILL_WEIGHT.min(store.space.dirty_cap) {
             return;
         }
@@ -180,7 +183,14 @@ impl Outbox {
             full.map(|draft| (*draft.spilled.insert(store.ids.next()), std::mem::take(&mut draft.members)));
         let bodies: Vec<_> = bodies.collect();
         if !bodies.is_empty() && self.failure.is_none() {
-            self.failure = store.spill(&bodies).err().map(Failure::from);
+            self.failure = self.spill.start(core, &bodies).err();
+        }
+    }
+
+    /// Waits, so it comes before the lock is taken.
+    pub fn finish_spill(&mut self) {
+        if let Err(failure) = self.spill.finish() {
+            self.failure.get_or_insert(failure);
         }
     }
 }

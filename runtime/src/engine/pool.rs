@@ -49,6 +49,7 @@ struct Pool {
 pub struct Pools {
     pools: [Pool; 2],
     pub core: Weak<Core>,
+    pub is_reading_ahead: bool,
 }
 
 impl Pools {
@@ -57,7 +58,7 @@ impl Pools {
         // One more than there are cores, so that long tasks on all of them do not hold up a gate.
         let compute = std::thread::available_parallelism().map_or(1, usize::from) + 1;
         let pool = |limit| Pool { limit: if threads { limit } else { 0 }, ..Pool::default() };
-        Self { pools: [pool(compute), pool(BLOCKING_THREADS)], core }
+        Self { pools: [pool(compute), pool(BLOCKING_THREADS)], core, is_reading_ahead: false }
     }
 
     fn pool(&mut self, lane: Lane) -> &mut Pool {
@@ -90,6 +91,11 @@ impl Pools {
         let pool = self.pool(lane);
         pool.threads = pool.threads.saturating_sub(1);
         self.staff(lane);
+    }
+
+    pub fn have_spare_core(&self) -> bool {
+        let pool = &self.pools[Lane::Compute as usize];
+        pool.busy + pool.ready.len() + 1 < pool.limit
     }
 
     pub fn are_idle(&self) -> bool {

@@ -239,7 +239,7 @@ impl Session {
     pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
         let until = self.now.uptime.saturating_add(self.wiring.penalty);
         self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
-        self.changes.outbox.spill_if_heavy(&self.core.store);
+        self.changes.outbox.spill_if_heavy(&self.core);
     }
 
     /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.

@@ -9,8 +9,8 @@ use super::node::Wiring;
 use super::queue::{Absent, Pick};
 use super::report::Severity;
 use super::state::{State, TaskId};
-use super::{Core, Failure};
-use crate::store::{Note, StoreError};
+use super::{Core, Failure, read_ahead};
+use crate::store::{CHUNK_MEMBERS, Note, StoreError};
 
 /// A take stops early once it holds this much memory, or this much content.
 const TAKE_WEIGHT: usize = 4 << 20;
@@ -75,6 +75,11 @@ impl Core {
             if state.report_expiries(input, before, now) {
                 state.changed([input], now);
             }
+        }
+        if let Some(last) =
+            picks.last().filter(|_| count >= CHUNK_MEMBERS && matches!(want.source, Source::Any))
+        {
+            read_ahead::consider(&mut state, last.queue);
         }
         drop(state);
         flowfiles.reserve(count - flowfiles.len());

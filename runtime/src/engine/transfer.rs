@@ -26,6 +26,7 @@ impl Session {
 
     /// Undoes all since the last commit, without blaming a FlowFile. Drop those still in hand.
     pub fn roll_back(&mut self) {
+        self.changes.outbox.finish_spill();
         commit::set_damaged_aside(self);
         let mut changes = std::mem::take(&mut self.changes);
         let (mut state, now) = (self.core.state.lock(), self.core.clock.now());

@@ -1,7 +1,7 @@
 //! Content is immutable. A little of it travels inside its chunk; more has a file of its own.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, Cursor, Read, Write};
+use std::io::{self, BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use super::blocks::{self, BlockReader};
 use super::error::At;
-use super::{Durability, IdSource, Step, StoreError};
+use super::write_behind::Crew;
+use super::{ContentWriter, Durability, IdSource, Step, StoreError};
 
 /// The most content that stays in a chunk.
 pub const INLINE_LIMIT: usize = blocks::SPAN;
@@ -56,13 +57,14 @@ pub struct ContentFiles {
     set_aside: PathBuf,
     ids: Arc<IdSource>,
     durability: Durability,
+    pub(super) crew: Crew,
 }
 
 impl ContentFiles {
     pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
         let folder = data.join(FOLDER);
         fs::create_dir_all(&folder).at("create", &folder)?;
-        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability })
+        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability, crew: Crew::default() })
     }
 
     pub fn path(&self, file: FileId) -> PathBuf {
@@ -71,7 +73,14 @@ impl ContentFiles {
 
     /// `created` learns of the file, if one is needed, so that its owner can clear it away.
     pub fn writer(self: &Arc<Self>, created: Arc<Mutex<Vec<FileId>>>) -> ContentWriter {
-        ContentWriter { files: self.clone(), created, buffer: Vec::new(), file: None, flushed: 0 }
+        ContentWriter::new(self.clone(), created)
+    }
+
+    pub(super) fn create(&self) -> Result<(FileId, File), StoreError> {
+        let id = self.ids.next();
+        self.durability.step(|| Step::CreateFile(id))?;
+        let path = self.path(id);
+        Ok((id, File::create_new(&path).at("create", &path)?))
     }
 
     /// The bytes as content, if they are few enough to need no file.
@@ -214,63 +223,6 @@ pub(super) fn verify(data: &Path, file: FileId, offset: u64, length: u64) -> Res
 
 fn file_name(file: FileId) -> String {
     format!("{file:016x}")
-}
-
-/// Collects content in memory, and moves to a file when it outgrows that. Needs no buffer around it.
-pub struct ContentWriter {
-    files: Arc<ContentFiles>,
-    created: Arc<Mutex<Vec<FileId>>>,
-    buffer: Vec<u8>,
-    file: Option<(FileId, File)>,
-    flushed: u64,
-}
-
-impl ContentWriter {
-    pub fn finish(mut self) -> io::Result<Content> {
-        let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
-        self.empty_buffer()?;
-        Ok(Content::File { file, offset: 0, length: self.flushed })
-    }
-
-    fn empty_buffer(&mut self) -> Result<(), StoreError> {
-        let (id, file) = match &mut self.file {
-            Some(open) => open,
-            None => {
-                let id = self.files.ids.next();
-                self.files.durability.step(|| Step::CreateFile(id))?;
-                let path = self.files.path(id);
-                let file = File::create_new(&path).at("create", &path)?;
-                self.created.lock().push(id);
-                self.file.insert((id, file))
-            }
-        };
-        if let Err(error) = blocks::write(file, *id, self.flushed, &self.buffer) {
-            return Err(error).at("write", &self.files.path(*id));
-        }
-        self.flushed += self.buffer.len() as u64;
-        self.buffer.clear();
-        Ok(())
-    }
-}
-
-impl Write for ContentWriter {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() + bytes.len() <= INLINE_LIMIT {
-            self.buffer.extend_from_slice(bytes);
-            return Ok(bytes.len());
-        }
-        if self.buffer.len() == INLINE_LIMIT {
-            self.empty_buffer()?;
-        }
-        let count = bytes.len().min(INLINE_LIMIT - self.buffer.len());
-        self.buffer.extend_from_slice(&bytes[..count]);
-        Ok(count)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 pub enum ContentReader {

@@ -13,6 +13,7 @@ mod blocks;
 pub mod check;
 mod chunk;
 mod content;
+mod content_writer;
 mod cut;
 mod database;
 mod entry;
@@ -23,6 +24,7 @@ pub mod lineage;
 mod log;
 mod space;
 mod uptime;
+mod write_behind;
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
@@ -35,7 +37,8 @@ use parking_lot::Mutex;
 pub use attributes::Attributes;
 pub use bits::Bits;
 pub use chunk::{Body, CHUNK_MEMBERS};
-pub use content::{Content, ContentFiles, ContentReader, ContentWriter, FileId, INLINE_LIMIT};
+pub use content::{Content, ContentFiles, ContentReader, FileId, INLINE_LIMIT};
+pub use content_writer::ContentWriter;
 pub use cut::{ChunkId, Cut, Recovered, Row};
 pub use entry::{ChunkEntry, Label, Note, Places};
 pub use error::StoreError;
@@ -170,12 +173,20 @@ impl Store {
         uptime::write(&self.folder, uptime);
     }
 
+    pub fn encode_spill(
+        &self,
+        chunks: &[(ChunkId, Vec<FlowFileData>)],
+    ) -> Result<Vec<(ChunkId, Vec<u8>)>, StoreError> {
+        self.durability.step(|| Step::Spill(chunks.iter().map(|(id, _)| *id).collect()))?;
+        Ok(chunks
+            .iter()
+            .map(|(id, members)| (*id, chunk::encode(members, Bits::first(members.len()))))
+            .collect())
+    }
+
     /// Writes bodies that belong to nobody until a cut names them. That cut also syncs them.
-    pub fn spill(&self, bodies: &[(ChunkId, Vec<FlowFileData>)]) -> Result<(), StoreError> {
-        self.durability.step(|| Step::Spill(bodies.iter().map(|(id, _)| *id).collect()))?;
-        let encode =
-            |(id, members): &(ChunkId, Vec<_>)| (*id, chunk::encode(members, Bits::first(members.len())));
-        self.database.spill(&bodies.iter().map(encode).collect::<Vec<_>>())
+    pub fn spill(&self, bodies: &[(ChunkId, Vec<u8>)]) -> Result<(), StoreError> {
+        self.database.spill(bodies)
     }
 
     pub fn read_body(&self, id: ChunkId) -> Result<Body, StoreError> {

@@ -5,6 +5,9 @@ use super::{Chunk, Queue};
 use crate::engine::journal::Journal;
 use crate::store::{Body, ChunkId};
 
+/// Keeps a look at a queue of tiny chunks short.
+const CHUNKS_AHEAD: usize = 32;
+
 /// Members of one chunk that have just been marked as taken, in the order in which they leave.
 pub struct Pick {
     pub queue: usize,
@@ -35,6 +38,19 @@ impl Queue {
 
     pub fn body(&self, first: u64, chunk: &Chunk) -> Result<Body, Absent> {
         chunk.body.clone().ok_or(Absent { queue: self.index, first, id: chunk.id })
+    }
+
+    /// Among the next bodies to leave, up to this weight, the last that is not in memory. The first
+    /// may be what its consumer is reading already.
+    pub fn absent_within(&self, weight: usize) -> Option<Absent> {
+        let mut left = Some(weight);
+        let next = self.ready.iter().take(CHUNKS_AHEAD).map(|(_, first)| (*first, &self.chunks[first]));
+        next.take_while(|(_, chunk)| {
+            left = left.and_then(|left| left.checked_sub(chunk.entry.weight));
+            left.is_some()
+        })
+        .filter_map(|(first, chunk)| self.body(first, chunk).err())
+        .last()
     }
 
     /// Takes up to `most` from the best chunk that `cut` covers. A pick can be empty, when the

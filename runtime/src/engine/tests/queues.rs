@@ -258,6 +258,24 @@ fn a_huge_session_spills_and_is_published_whole_or_not_at_all() {
 }
 
 #[test]
+fn reading_ahead_loads_only_the_front_of_a_backlog_and_keeps_its_order() {
+    let mut line = Line::new(forward);
+    line.set_running(false);
+    line.feed(0..50_000);
+    line.engine.cut().unwrap();
+    line.restart();
+    let core = line.engine.core.clone();
+    let queue = core.state.lock().ledger.queues.iter().position(|queue| queue.id == "in").unwrap();
+    core.read_ahead(queue);
+    let loaded: Vec<bool> = core.state.lock().ledger.queues[queue]
+        .chunks_from(0)
+        .map(|(_, chunk)| chunk.body.is_some())
+        .collect();
+    assert!(loaded[1] && !loaded[loaded.len() / 2] && loaded.is_sorted_by(|a, b| a >= b), "{loaded:?}");
+    assert_eq!(line.numbers("in"), range(0..50_000));
+}
+
+#[test]
 fn a_dropped_connection_leaves_an_orphan_that_can_be_reattached() {
     let mut line = Line::new(forward);
     line.feed(0..5);

@@ -1,0 +1,124 @@
+//! Collects content in memory, and moves to a file when it outgrows that.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::error::At;
+use super::write_behind::{PARCEL, WriteBehind};
+use super::{Content, ContentFiles, FileId, INLINE_LIMIT, StoreError, blocks};
+
+/// From this size on, a file is worth a thread of its own.
+const LARGE: u64 = 4 << 20;
+
+/// Needs no buffer around it.
+pub struct ContentWriter {
+    files: Arc<ContentFiles>,
+    created: Arc<Mutex<Vec<FileId>>>,
+    buffer: Vec<u8>,
+    file: Option<(FileId, Arc<File>)>,
+    flushed: u64,
+    behind: Option<WriteBehind>,
+    /// A write was lost after it had been accepted, so the file has a hole.
+    is_spoilt: bool,
+}
+
+impl ContentWriter {
+    pub(super) fn new(files: Arc<ContentFiles>, created: Arc<Mutex<Vec<FileId>>>) -> Self {
+        Self { files, created, buffer: Vec::new(), file: None, flushed: 0, behind: None, is_spoilt: false }
+    }
+
+    pub fn finish(mut self) -> io::Result<Content> {
+        let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
+        self.empty_buffer()?;
+        self.catch_up().at("write", &self.files.path(file))?;
+        Ok(Content::File { file, offset: 0, length: self.flushed })
+    }
+
+    fn capacity(&self) -> usize {
+        if self.behind.is_some() { PARCEL } else { INLINE_LIMIT }
+    }
+
+    fn empty_buffer(&mut self) -> Result<(), StoreError> {
+        let (id, file) = match &self.file {
+            Some(open) => open.clone(),
+            None => {
+                let (id, file) = self.files.create()?;
+                self.created.lock().push(id);
+                self.file.insert((id, Arc::new(file))).clone()
+            }
+        };
+        let length = self.buffer.len() as u64;
+        let written = match &self.behind {
+            _ if self.is_spoilt => Err(io::Error::other("an earlier write failed")),
+            Some(behind) => {
+                let parcel = std::mem::replace(&mut self.buffer, Vec::with_capacity(PARCEL));
+                if behind.send(self.flushed, parcel) { Ok(()) } else { self.catch_up() }
+            }
+            None => blocks::write(&file, id, self.flushed, &self.buffer),
+        };
+        if let Err(error) = written {
+            return Err(error).at("write", &self.files.path(id));
+        }
+        self.flushed += length;
+        self.buffer.clear();
+        if self.behind.is_none() && self.flushed.is_multiple_of(LARGE) {
+            self.behind = WriteBehind::start(&self.files.crew, &file, id);
+        }
+        Ok(())
+    }
+
+    fn catch_up(&mut self) -> io::Result<()> {
+        self.behind.take().map_or(Ok(()), WriteBehind::finish).inspect_err(|_| self.is_spoilt = true)
+    }
+}
+
+impl Write for ContentWriter {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == self.capacity() && !bytes.is_empty() {
+            self.empty_buffer()?;
+        }
+        let count = bytes.len().min(self.capacity() - self.buffer.len());
+        self.buffer.extend_from_slice(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+    use crate::store::{Durability, Store};
+
+    #[test]
+    fn large_content_comes_back_whole_with_or_without_a_thread() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, _) = Store::open(folder.path(), Durability { sync: false, probe: None }).unwrap();
+        let mut bytes = vec![0; LARGE as usize + 2 * PARCEL + 1];
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        let write = |length: usize| {
+            let mut writer = store.content.writer(Arc::default());
+            bytes[..length].chunks(50_001).for_each(|part| writer.write_all(part).unwrap());
+            (length, writer)
+        };
+        let all = bytes.len();
+        let writers = [LARGE as usize, LARGE as usize + 1, all - 1, all, all - 2, all].map(write);
+        assert_eq!(
+            writers.each_ref().map(|(_, writer)| writer.behind.is_some()),
+            [false, true, true, true, true, false]
+        );
+        for (length, writer) in writers {
+            let mut read = Vec::new();
+            store.content.reader(&writer.finish().unwrap()).unwrap().read_to_end(&mut read).unwrap();
+            assert!(read == bytes[..length], "{length} bytes");
+        }
+    }
+}
