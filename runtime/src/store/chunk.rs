@@ -4,6 +4,7 @@
 //! byte of flags, and whatever the flags do not say it has in common with the member before.
 //! Numbers are LEB128; texts and content follow their length.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use compact_str::CompactString;
@@ -25,6 +26,11 @@ const SAME_BASE: u8 = 4;
 const SAME_NAMES: u8 = 8;
 const SAME_CONTENT: u8 = 16;
 const IN_FILE: u8 = 32;
+/// Before the rest of the content, one byte says how much of its start is that of the member before.
+const SAME_START: u8 = 64;
+
+/// Rows that were split off under a header start alike. A shorter likeness is not worth the work.
+const SHARED_START: RangeInclusive<usize> = 16..=255;
 
 /// Puts the format byte and the checksum before a payload that starts at `HEADER`.
 pub(super) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -73,6 +79,16 @@ pub(super) fn decode_what_is_left(bytes: &[u8]) -> (Vec<FlowFileData>, Bits) {
     (members, present)
 }
 
+fn shared_start(ours: &Content, theirs: &Content) -> u8 {
+    let (Content::Inline(these), Content::Inline(those)) = (ours, theirs) else { return 0 };
+    if ours.is(theirs) {
+        return 0;
+    }
+    let words = these.as_chunks::<8>().0.iter().zip(those.as_chunks::<8>().0);
+    let length = 8 * words.take(SHARED_START.end() / 8).take_while(|(this, that)| this == that).count();
+    if SHARED_START.contains(&length) { length as u8 } else { 0 }
+}
+
 struct Encoder(Vec<u8>);
 
 impl Encoder {
@@ -80,10 +96,12 @@ impl Encoder {
         let origin = |of: &FlowFileData| [of.identity.salt, of.created, of.lineage_start];
         let (own, own_before) = (&member.attributes.own, &previous.attributes.own);
         let flag = |flag: u8, set: bool| if set { flag } else { 0 };
+        let shared = shared_start(&member.content, &previous.content);
         let flags = flag(SAME_ORIGIN, origin(member) == origin(previous))
             | flag(SAME_BASE, member.attributes.shares_with(&previous.attributes))
             | flag(SAME_NAMES, own.iter().map(|pair| &pair.0).eq(own_before.iter().map(|pair| &pair.0)))
             | flag(SAME_CONTENT, member.content.is(&previous.content))
+            | flag(SAME_START, shared > 0)
             | flag(IN_FILE, matches!(member.content, Content::File { .. }));
         self.0.push(flags);
         self.number(member.identity.number.wrapping_sub(previous.identity.number));
@@ -101,7 +119,10 @@ impl Encoder {
         match &member.content {
             _ if flags & SAME_CONTENT != 0 => {}
             Content::Empty => self.bytes(&[]),
-            Content::Inline(bytes) => self.bytes(bytes),
+            Content::Inline(bytes) => {
+                self.0.extend((shared > 0).then_some(shared));
+                self.bytes(&bytes[usize::from(shared)..]);
+            }
             Content::File { file, offset, length } => {
                 [*file, *offset, *length].into_iter().for_each(|number| self.number(number));
             }
@@ -170,6 +191,10 @@ impl<'a> Decoder<'a> {
             previous.content.clone()
         } else if flags & IN_FILE != 0 {
             Content::File { file: self.number()?, offset: self.number()?, length: self.number()? }
+        } else if flags & SAME_START != 0 {
+            let Content::Inline(before) = &previous.content else { return None };
+            let start = before.get(..usize::from(self.take(1)?[0]))?;
+            Content::inline(&[start, self.bytes()?].concat())
         } else {
             Content::inline(self.bytes()?)
         };
@@ -232,7 +257,7 @@ mod tests {
             match random.u8(..8) {
                 0 => member.attributes.share(),
                 1 => member.attributes = Attributes::default(),
-                2 => member.content = Content::inline(&vec![random.u8(..); random.usize(..300)]),
+                2 => member.content = Content::inline(&vec![random.u8(..2); random.usize(..300)]),
                 3 => member.content = Content::File { file: random.u64(..), offset: 3, length: 1 << 40 },
                 4 => member.created = random.u64(..),
                 _ => member.attributes.set(format!("é{}", random.u8(..4)), "✓".repeat(random.usize(..20))),
@@ -254,6 +279,19 @@ mod tests {
                 assert_eq!(format!("{:?}", decoded[slot]), format!("{:?}", members[slot]));
             }
         }
+    }
+
+    #[test]
+    fn a_header_that_rows_share_is_stored_once() {
+        let header = "id,state,status,customer,amount\n";
+        let row = |id| FlowFileData {
+            content: Content::inline(format!("{header}{id}").as_bytes()),
+            ..Default::default()
+        };
+        let rows: Vec<_> = (0..100).map(row).collect();
+        let bytes = encode(&rows, Bits::first(100));
+        assert_eq!(memchr::memmem::find_iter(&bytes, "customer").count(), 1);
+        assert_eq!(format!("{:?}", decode(&bytes).unwrap()), format!("{rows:?}"));
     }
 
     #[test]
