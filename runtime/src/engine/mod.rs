@@ -27,7 +27,6 @@ mod report;
 mod rewire;
 mod session;
 mod setup;
-mod spill;
 mod state;
 mod take;
 mod task;

@@ -7,17 +7,19 @@ use compact_str::CompactString;
 
 use super::flowfile::{FlowFile, Origin, pin_filename};
 use super::node::Wiring;
-use super::spill::Spill;
 use super::{Core, Failure, Relationship};
 use crate::store::lineage::{Event, Kind, Numbers};
 use crate::store::{
     Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, FlowFileData, IdSource, Identity, Label, Places,
+    StoreError, WriteBehind,
 };
 
 /// A chunk takes no more members once it is this heavy.
 pub(super) const CHUNK_WEIGHT: usize = 1 << 20;
 /// A session that holds more than this writes it out.
 const SPILL_WEIGHT: usize = 4 << 20;
+/// Enough for a session to go on while the database folds its log.
+const SPILLS_IN_FLIGHT: usize = 6;
 /// The most memory that one FlowFile's attributes may take.
 pub const ATTRIBUTES_LIMIT: usize = 16 << 20;
 
@@ -75,7 +77,7 @@ pub(super) struct Outbox {
     /// Makes the commit fail.
     pub failure: Option<Failure>,
     unspilled: usize,
-    spill: Spill,
+    spilling: Option<WriteBehind<Vec<(ChunkId, Vec<u8>)>>>,
     numbers: Range<u64>,
     reserved: u64,
 }
@@ -183,14 +185,21 @@ impl Outbox {
             full.map(|draft| (*draft.spilled.insert(store.ids.next()), std::mem::take(&mut draft.members)));
         let bodies: Vec<_> = bodies.collect();
         if !bodies.is_empty() && self.failure.is_none() {
-            self.failure = self.spill.start(core, &bodies).err();
+            self.failure = self.spill(core, &bodies).err().map(Failure::from);
         }
     }
 
-    /// Waits, so it comes before the lock is taken.
+    fn spill(&mut self, core: &Arc<Core>, chunks: &[(ChunkId, Vec<FlowFileData>)]) -> Result<(), StoreError> {
+        let (bodies, core) = (core.store.encode_spill(chunks)?, core.clone());
+        let start = || WriteBehind::start(SPILLS_IN_FLIGHT, move |bodies: Vec<_>| core.store.spill(&bodies));
+        self.spilling = Some(self.spilling.take().map_or_else(start, Ok)?.send(bodies)?);
+        Ok(())
+    }
+
+    /// Must come before a commit names the chunks or a rollback discards them. It waits, so never under the lock.
     pub fn finish_spill(&mut self) {
-        if let Err(failure) = self.spill.finish() {
-            self.failure.get_or_insert(failure);
+        if let Some(Err(error)) = self.spilling.take().map(WriteBehind::finish) {
+            self.failure.get_or_insert(error.into());
         }
     }
 }

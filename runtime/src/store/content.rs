@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 
 use super::blocks::{self, BlockReader};
 use super::error::At;
-use super::write_behind::Crew;
 use super::{ContentWriter, Durability, IdSource, Step, StoreError};
 
 /// The most content that stays in a chunk.
@@ -57,14 +56,15 @@ pub struct ContentFiles {
     set_aside: PathBuf,
     ids: Arc<IdSource>,
     durability: Durability,
-    pub(super) crew: Crew,
+    /// Each thread that writes behind holds a copy.
+    pub(super) seat: Arc<()>,
 }
 
 impl ContentFiles {
     pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
         let folder = data.join(FOLDER);
         fs::create_dir_all(&folder).at("create", &folder)?;
-        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability, crew: Crew::default() })
+        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability, seat: Arc::default() })
     }
 
     pub fn path(&self, file: FileId) -> PathBuf {

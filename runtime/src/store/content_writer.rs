@@ -6,12 +6,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::blocks::{self, SPAN};
 use super::error::At;
-use super::write_behind::{PARCEL, WriteBehind};
-use super::{Content, ContentFiles, FileId, INLINE_LIMIT, StoreError, blocks};
+use super::{Content, ContentFiles, FileId, INLINE_LIMIT, StoreError, WriteBehind};
 
 /// From this size on, a file is worth a thread of its own.
 const LARGE: u64 = 4 << 20;
+/// Enough at a time that waking that thread costs nothing to speak of.
+const PARCEL: usize = 16 * SPAN;
+/// Each holds three parcels, so a processor with a thousand outputs must not get one for each.
+const MOST_THREADS: usize = 4;
 
 /// Needs no buffer around it.
 pub struct ContentWriter {
@@ -20,7 +24,7 @@ pub struct ContentWriter {
     buffer: Vec<u8>,
     file: Option<(FileId, Arc<File>)>,
     flushed: u64,
-    behind: Option<WriteBehind>,
+    behind: Option<WriteBehind<(u64, Vec<u8>)>>,
     /// A write was lost after it had been accepted, so the file has a hole.
     is_spoilt: bool,
 }
@@ -33,7 +37,7 @@ impl ContentWriter {
     pub fn finish(mut self) -> io::Result<Content> {
         let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
         self.empty_buffer()?;
-        self.catch_up().at("write", &self.files.path(file))?;
+        self.behind.map_or(Ok(()), WriteBehind::finish)?;
         Ok(Content::File { file, offset: 0, length: self.flushed })
     }
 
@@ -50,28 +54,34 @@ impl ContentWriter {
                 self.file.insert((id, Arc::new(file))).clone()
             }
         };
-        let length = self.buffer.len() as u64;
-        let written = match &self.behind {
-            _ if self.is_spoilt => Err(io::Error::other("an earlier write failed")),
-            Some(behind) => {
-                let parcel = std::mem::replace(&mut self.buffer, Vec::with_capacity(PARCEL));
-                if behind.send(self.flushed, parcel) { Ok(()) } else { self.catch_up() }
-            }
-            None => blocks::write(&file, id, self.flushed, &self.buffer),
-        };
-        if let Err(error) = written {
+        let (offset, length) = (self.flushed, self.buffer.len() as u64);
+        if self.is_spoilt {
+            return Err(io::Error::other("an earlier write failed")).at("write", &self.files.path(id));
+        } else if let Some(behind) = self.behind.take() {
+            let parcel = std::mem::replace(&mut self.buffer, Vec::with_capacity(PARCEL));
+            self.behind = Some(behind.send((offset, parcel)).inspect_err(|_| self.is_spoilt = true)?);
+        } else if let Err(error) = blocks::write(&file, id, offset, &self.buffer) {
             return Err(error).at("write", &self.files.path(id));
         }
         self.flushed += length;
         self.buffer.clear();
         if self.behind.is_none() && self.flushed.is_multiple_of(LARGE) {
-            self.behind = WriteBehind::start(&self.files.crew, &file, id);
+            self.behind = self.start_thread(id, file);
         }
         Ok(())
     }
 
-    fn catch_up(&mut self) -> io::Result<()> {
-        self.behind.take().map_or(Ok(()), WriteBehind::finish).inspect_err(|_| self.is_spoilt = true)
+    fn start_thread(&self, id: FileId, file: Arc<File>) -> Option<WriteBehind<(u64, Vec<u8>)>> {
+        let (seat, path) = (self.files.seat.clone(), self.files.path(id));
+        if Arc::strong_count(&seat) > MOST_THREADS + 1 {
+            return None;
+        }
+        let write = move |(offset, parcel): (u64, Vec<u8>)| {
+            let _taken = &seat;
+            let mut spans = parcel.chunks(SPAN).zip((offset..).step_by(SPAN));
+            spans.try_for_each(|(span, at)| blocks::write(&file, id, at, span)).at("write", &path)
+        };
+        WriteBehind::start(1, write).ok()
     }
 }
 

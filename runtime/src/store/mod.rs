@@ -45,6 +45,7 @@ pub use error::StoreError;
 pub use flowfile::FlowFileData;
 pub use identity::{IdSource, Identity};
 pub use space::Space;
+pub use write_behind::WriteBehind;
 
 use database::Database;
 use error::At;

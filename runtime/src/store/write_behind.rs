@@ -1,55 +1,43 @@
-//! Checksums and writes a large content file on another thread, while its processor makes the rest.
+//! Writes on another thread, while the caller makes what comes next.
 
-use std::fs::File;
-use std::io;
-use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use super::FileId;
-use super::blocks::{self, SPAN};
+use super::StoreError;
 
-/// Enough at a time that waking the thread costs nothing to speak of.
-pub(super) const PARCEL: usize = 16 * SPAN;
-/// Each holds three parcels, so a processor with a thousand outputs must not get one for each.
-const MOST_AT_ONCE: usize = 4;
-
-/// Counts the threads at work: each holds a copy.
-#[derive(Clone, Default)]
-pub(super) struct Crew(Arc<()>);
-
-pub(super) struct WriteBehind {
-    parcels: SyncSender<(u64, Vec<u8>)>,
-    thread: JoinHandle<io::Result<()>>,
+pub struct WriteBehind<T> {
+    parcels: SyncSender<T>,
+    thread: JoinHandle<Result<(), StoreError>>,
 }
 
-impl WriteBehind {
-    /// `None` leaves the writing to the caller.
-    pub fn start(crew: &Crew, file: &Arc<File>, id: FileId) -> Option<Self> {
-        let seat = crew.clone();
-        if Arc::strong_count(&seat.0) > MOST_AT_ONCE + 1 {
-            return None;
+impl<T: Send + 'static> WriteBehind<T> {
+    /// A sender waits while `depth` parcels do. The first failure ends the writing.
+    pub fn start(
+        depth: usize,
+        write: impl FnMut(T) -> Result<(), StoreError> + Send + 'static,
+    ) -> Result<Self, StoreError> {
+        let (parcels, arriving) = sync_channel(depth);
+        let thread = thread::Builder::new().name("write-behind".into());
+        let thread = thread.spawn(move || arriving.iter().try_for_each(write));
+        let thread = thread.map_err(|error| StoreError::Io(format!("cannot start a thread: {error}")))?;
+        Ok(Self { parcels, thread })
+    }
+
+    pub fn send(self, parcel: T) -> Result<Self, StoreError> {
+        match self.parcels.send(parcel) {
+            Ok(()) => Ok(self),
+            Err(_) => Err(self.finish().err().unwrap_or_else(lost)),
         }
-        let (file, (parcels, arriving)) = (file.clone(), sync_channel::<(u64, Vec<u8>)>(1));
-        let work = move || {
-            let _seat = seat;
-            arriving.iter().try_for_each(|(offset, parcel)| {
-                let mut spans = parcel.chunks(SPAN).zip((offset..).step_by(SPAN));
-                spans.try_for_each(|(span, at)| blocks::write(&file, id, at, span))
-            })
-        };
-        Some(Self { parcels, thread: thread::Builder::new().name("content".into()).spawn(work).ok()? })
     }
 
-    /// False once a write has failed. `finish` says why.
-    pub fn send(&self, offset: u64, parcel: Vec<u8>) -> bool {
-        self.parcels.send((offset, parcel)).is_ok()
-    }
-
-    pub fn finish(self) -> io::Result<()> {
+    pub fn finish(self) -> Result<(), StoreError> {
         drop(self.parcels);
-        self.thread.join().unwrap_or_else(|_| Err(io::Error::other("internal error: a write panicked")))
+        self.thread.join().map_err(|_| lost())?
     }
+}
+
+fn lost() -> StoreError {
+    StoreError::Io("internal error: a writing thread ended early".into())
 }
 
 #[cfg(test)]
@@ -57,14 +45,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_failed_write_is_reported_and_frees_its_seat() {
-        let (crew, read_only) = (Crew::default(), Arc::new(File::open("/dev/null").unwrap()));
-        let start = || WriteBehind::start(&crew, &read_only, 1);
-        let mut writers: Vec<_> = std::iter::from_fn(start).collect();
-        assert_eq!(writers.len(), MOST_AT_ONCE);
-        let failing = writers.remove(0);
-        while failing.send(0, vec![0; 10]) {}
-        assert!(failing.finish().is_err());
-        assert!(start().is_some());
+    fn a_failure_reaches_the_caller_however_late_it_comes() {
+        let full = StoreError::Full("full".into());
+        for count in [3, 4, 5, 100] {
+            let failure = full.clone();
+            let write = move |number| if number == 3 { Err(failure.clone()) } else { Ok(()) };
+            let behind = (0..count).try_fold(WriteBehind::start(1, write).unwrap(), WriteBehind::send);
+            assert_eq!(behind.and_then(WriteBehind::finish).err(), (count > 3).then(|| full.clone()));
+        }
     }
 }
