@@ -16,7 +16,7 @@ from html import escape
 from itertools import groupby
 from pathlib import Path
 
-COLUMNS, ROWS = 132, 38
+COLUMNS, ROWS = 132, 36
 # Long enough for the chart to fill, and just after one of the demo's bursts of mail.
 WARM_UP_SECONDS = 48
 # To the canvas, and on it to the Wait that limits the rate.
