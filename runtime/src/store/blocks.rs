@@ -6,9 +6,11 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, IoSlice, IoSliceMut, Read};
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use rustix::fs::{Advice, fadvise};
 use rustix::io::{preadv, pwritev, retry_on_intr};
 
 use super::error::At;
@@ -56,6 +58,12 @@ pub(super) fn write(file: &File, id: FileId, offset: u64, content: &[u8]) -> io:
         at += count as u64;
     }
     Ok(())
+}
+
+/// Sends content that was just written on its way to the disk, so that its sync has less to wait for.
+pub(super) fn start_writeback(file: &File, offset: u64, length: u64) {
+    // Linux answers this advice for unwritten pages by writing them, and keeps them in its cache.
+    let _ = fadvise(file, position(offset), NonZeroU64::new(length), Advice::DontNeed);
 }
 
 type Alarm = Box<dyn FnOnce(String) + Send + Sync>;

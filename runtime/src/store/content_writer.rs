@@ -79,7 +79,9 @@ impl ContentWriter {
         let write = move |(offset, parcel): (u64, Vec<u8>)| {
             let _taken = &seat;
             let mut spans = parcel.chunks(SPAN).zip((offset..).step_by(SPAN));
-            spans.try_for_each(|(span, at)| blocks::write(&file, id, at, span)).at("write", &path)
+            spans.try_for_each(|(span, at)| blocks::write(&file, id, at, span)).at("write", &path)?;
+            blocks::start_writeback(&file, offset, parcel.len() as u64);
+            Ok(())
         };
         WriteBehind::start(1, write).ok()
     }

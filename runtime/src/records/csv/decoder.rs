@@ -178,6 +178,13 @@ impl Table {
         let root = record.open(Kind::Record, Span::default());
         for (cell, _) in cells.iter().zip(named).filter(|(_, named)| **named) {
             let mut range = cell.range.clone();
+            if let [b'!'..=b'~', .., b'!'..=b'~'] = text.as_bytes()[range.clone()]
+                && !cell.escaped
+                && self.options.null.is_none()
+            {
+                record.push(Kind::Text, Span::default(), range.into());
+                continue;
+            }
             let mut value = &text[range.clone()];
             if is_padded(value) {
                 verbatim = false;

@@ -96,6 +96,7 @@ impl Splitter {
         let (mut plain, mut tidy) = (true, true);
         let (mut at, first_of_separator) = (0, self.separator.bytes().next().unwrap_or_default());
         loop {
+            at = self.bare_cells(bytes, at)?;
             let content = self.after_spaces(bytes, at);
             let quote = self.quote.filter(|quote| bytes.get(content) == Some(quote));
             let cell = match quote {
@@ -130,6 +131,28 @@ impl Splitter {
             };
             return Ok(Row { length: at, with_line_break: at + line_break, plain, tidy });
         }
+    }
+
+    /// The usual case in one tight loop: cells with nothing special before their one-byte separator.
+    /// Returns where the first other cell starts.
+    #[inline]
+    fn bare_cells(&mut self, bytes: &[u8], from: usize) -> Result<usize, Stop> {
+        let &[separator] = self.separator.as_bytes() else { return Ok(from) };
+        let mut start = from;
+        for (at, &byte) in (from..).zip(&bytes[from..]) {
+            if !self.special[usize::from(byte)] {
+                continue;
+            }
+            if byte != separator {
+                break;
+            }
+            self.cells.push(Cell { range: start..at, quoted: false, escaped: false });
+            if self.cells.len() > MAX_COLUMNS {
+                return Err(Stop::TooWide);
+            }
+            start = at + 1;
+        }
+        Ok(start)
     }
 
     #[inline]
