@@ -1,6 +1,6 @@
 //! What is wrong, in words, the most pressing first. The top line shows one and `!` visits each.
 
-use sluicegate_protocol::{Activity, ComponentState, Id};
+use sluicegate_protocol::{ComponentState, Id};
 
 use crate::mirror::Mirror;
 use crate::screens;
@@ -43,16 +43,7 @@ pub fn list(mirror: &Mirror) -> Vec<Problem> {
     }
     for stall in &status.stalls {
         let age = stall.since.map(|since| format!(" ({})", duration(mirror.age(since)))).unwrap_or_default();
-        let is_holding = mirror.component(&stall.cause).is_some_and(|component| {
-            component.state == ComponentState::Running
-                && component.fault.is_none()
-                && component.activity == Activity::Holding
-        });
-        let role = match stall.blocking {
-            true => Role::Error,
-            false if stall.key.is_some() || is_holding => Role::Muted,
-            false => Role::Warning,
-        };
+        let role = screens::stall_role(stall, mirror);
         add(&stall.cause, stall.key.clone(), role, format!("{}{age}", without_ids(&stall.reason, mirror)));
     }
     for component in &status.components {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sluicegate_protocol::units::format_size;
 use sluicegate_protocol::{
-    Activity, ComponentState, ComponentStatus, Connection, ConnectionStatus, Timestamp,
+    Activity, ComponentState, ComponentStatus, Connection, ConnectionStatus, Stall, Timestamp,
 };
 
 use crate::mirror::Mirror;
@@ -88,11 +88,26 @@ pub fn forecast(queue: &ConnectionStatus) -> (Role, String) {
     }
 }
 
+/// Muted where data waits as it is meant to, at a gate or for a merge.
+pub fn stall_role(stall: &Stall, mirror: &Mirror) -> Role {
+    let is_holding = mirror.component(&stall.cause).is_some_and(|component| {
+        component.state == ComponentState::Running
+            && component.fault.is_none()
+            && component.activity == Activity::Holding
+    });
+    match stall.blocking {
+        true => Role::Error,
+        false if stall.key.is_some() || is_holding => Role::Muted,
+        false => Role::Warning,
+    }
+}
+
 /// Adds the reasons that an item holds data up, or is held up.
 pub fn stalls(details: &mut Details, id: &str, mirror: &Mirror) {
     for stall in &mirror.status().stalls {
         if stall.cause == id || stall.affected.iter().any(|affected| affected == id) {
-            details.text(Role::Warning, format!("! {}", stall.reason));
+            let role = stall_role(stall, mirror);
+            details.text(role, format!("{} {}", if role == Role::Muted { '‖' } else { '!' }, stall.reason));
         }
     }
 }

@@ -15,6 +15,7 @@ mod tests;
 
 use sluicegate_protocol::ComponentKind;
 
+pub use self::describe::stall_role;
 pub use self::history::HistoryScreen;
 use crate::actions::Action;
 use crate::input::{Gesture, Input};
