@@ -10,8 +10,8 @@ use super::node::Wiring;
 use super::{Core, Failure, Relationship};
 use crate::store::lineage::{Event, Kind, Numbers};
 use crate::store::{
-    Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, FlowFileData, IdSource, Identity, Label, Places,
-    StoreError, WriteBehind,
+    Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, EncodedBody, FlowFileData, IdSource, Identity, Label,
+    Places, StoreError, WriteBehind,
 };
 
 /// A chunk takes no more members once it is this heavy.
@@ -77,7 +77,7 @@ pub(super) struct Outbox {
     /// Makes the commit fail.
     pub failure: Option<Failure>,
     unspilled: usize,
-    spilling: Option<WriteBehind<Vec<(ChunkId, Vec<u8>)>>>,
+    spilling: Option<WriteBehind<Vec<EncodedBody>>>,
     numbers: Range<u64>,
     reserved: u64,
 }

@@ -54,6 +54,8 @@ use log::{Health, Log};
 /// The orphan queue that FlowFiles with damaged content go to.
 pub const DAMAGED_QUEUE: &str = "damaged-content";
 
+pub type EncodedBody = (ChunkId, Vec<u8>);
+
 /// A step at which storage can fail or the power can go.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -177,7 +179,7 @@ impl Store {
     pub fn encode_spill(
         &self,
         chunks: &[(ChunkId, Vec<FlowFileData>)],
-    ) -> Result<Vec<(ChunkId, Vec<u8>)>, StoreError> {
+    ) -> Result<Vec<EncodedBody>, StoreError> {
         self.durability.step(|| Step::Spill(chunks.iter().map(|(id, _)| *id).collect()))?;
         Ok(chunks
             .iter()
@@ -186,7 +188,7 @@ impl Store {
     }
 
     /// Writes bodies that belong to nobody until a cut names them. That cut also syncs them.
-    pub fn spill(&self, bodies: &[(ChunkId, Vec<u8>)]) -> Result<(), StoreError> {
+    pub fn spill(&self, bodies: &[EncodedBody]) -> Result<(), StoreError> {
         self.database.spill(bodies)
     }
 
