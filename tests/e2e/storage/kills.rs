@@ -214,6 +214,9 @@ impl Trial {
         let ((gates, queued), mut faults) = (self.settle(served), Vec::new());
         let mut delivered = self.delivered.lock().unwrap();
         self.collect(&mut delivered, &mut faults);
+        let queues = self.sandbox.status().connections;
+        let failed = queues.iter().filter(|queue| queue.id.starts_with("not-") && queue.count > 0);
+        faults.extend(failed.map(|queue| format!("{} holds {}", queue.id, queue.count)));
         let mut expected = 0;
         for (index, (key, target, passes)) in GATES.into_iter().enumerate() {
             let requests = (0..self.requests.load(SeqCst)).filter(|number| gate_of(*number) == index);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::files::{
-    ChangedFolders, Import, PathTemplate, Receipts, Stamp, cannot, holds, import, report_faults,
+    ChangedFolders, Import, Partial, PathTemplate, Receipts, Stamp, cannot, holds, import, report_faults,
 };
 use super::logging::Level;
 use crate::engine::{
@@ -167,6 +167,7 @@ impl FetchFile {
         if source.parent().and_then(|parent| parent.canonicalize().ok()) == folder.canonicalize().ok() {
             return Err(format!("{} is already in {}", source.display(), DESTINATION.name));
         }
+        let partial = Partial::claim(folder, uuid);
         let mut target = folder.join(source.file_name().unwrap_or_default());
         changed.note(&target);
         let is_there = |target: &Path| {
@@ -197,18 +198,16 @@ impl FetchFile {
                 _ => {}
             }
         }
-        let partial = folder.join(format!(".sluice-partial-{uuid}"));
-        let _ = fs::remove_file(&partial);
         if is_there(&target) {
             return Ok(());
         }
-        let copy = |_| fs::copy(source, &partial).and_then(|_| File::open(&partial)?.sync_all());
+        let copy = |_| fs::copy(source, &partial.path).and_then(|_| File::open(&partial.path)?.sync_all());
         let moved = source
             .canonicalize()
-            .and_then(|source| fs::hard_link(source, &partial))
+            .and_then(|source| fs::hard_link(source, &partial.path))
             .or_else(copy)
-            .and_then(|()| fs::rename(&partial, &target));
-        let _ = fs::remove_file(&partial);
+            .and_then(|()| fs::rename(&partial.path, &target));
+        let _ = fs::remove_file(&partial.path);
         moved.map_err(|error| cannot("write", &target, error))
     }
 

@@ -3,6 +3,7 @@
 mod confine;
 mod details;
 mod folders;
+mod partial;
 mod receipts;
 pub mod selection;
 pub mod settling;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::confine::{PathTemplate, plain_name};
 pub use self::details::{Describer, TIME_FORMAT};
 pub use self::folders::ChangedFolders;
+pub use self::partial::{PARTIAL, Partial};
 pub use self::receipts::Receipts;
 use crate::engine::{Failure, Session};
 use crate::store::Content;

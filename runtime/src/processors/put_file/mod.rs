@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::files::{ChangedFolders, PathTemplate, TIME_FORMAT, cannot, holds, plain_name};
+use super::files::{ChangedFolders, PARTIAL, Partial, PathTemplate, TIME_FORMAT, cannot, holds, plain_name};
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup, parse_number,
@@ -22,7 +22,6 @@ use crate::store::lineage::Kind;
 
 /// Every file is synced, so a larger batch would be slow to show and to stop.
 const MOST_FILES: usize = 128;
-const PARTIAL: &str = ".sluice-partial-";
 
 const DIRECTORY: Property = Property::new(
     "Directory",
@@ -191,9 +190,7 @@ impl PutFile {
         let folder = self.directory.evaluate(&**flowfile)?;
         let target = folder.join(plain_name(&flowfile.get("filename").unwrap_or_default())?);
         self.directory.keep_out_of(own_paths, &target)?;
-        // The repeat after a crash has the same uuid, and so clears away what the first attempt left.
-        let partial = format!("{PARTIAL}{}", flowfile.uuid());
-        let _ = fs::remove_file(folder.join(&partial));
+        let partial = Partial::claim(&folder, &flowfile.uuid());
 
         let exists = fs::symlink_metadata(&target).is_ok();
         if exists && self.conflict != Conflict::Replace {
@@ -219,7 +216,7 @@ impl PutFile {
         if !exists {
             self.check_room(&folder, batch)?;
         }
-        self.write(flowfile, to_write, &folder, &partial, &target)?;
+        self.write(flowfile, to_write, &folder, &partial.name, &target)?;
         if let Some(count) = batch.counts.get_mut(&folder) {
             *count += u64::from(!exists);
         }
