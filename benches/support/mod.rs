@@ -12,8 +12,13 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-const SLUICE: &str = env!("CARGO_BIN_EXE_sluice");
 const PATIENCE: Duration = Duration::from_secs(600);
+
+/// `SLUICE` names another build to measure, such as an earlier release.
+fn sluice() -> PathBuf {
+    let path = std::env::var_os("SLUICE").unwrap_or(env!("CARGO_BIN_EXE_sluice").into());
+    std::path::absolute(path).expect("a path to the binary")
+}
 
 /// A folder with a flow file. It lies under `target/`, since `/tmp` may be in memory.
 pub struct Site {
@@ -42,7 +47,7 @@ impl Site {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(SLUICE);
+        let mut command = Command::new(sluice());
         command.args(arguments).current_dir(self.folder.path()).stdin(Stdio::null());
         command.envs(self.environment());
         command

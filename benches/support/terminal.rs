@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 
-use super::{SLUICE, Site};
+use super::{Site, sluice};
 
 /// The console ends each frame by turning synchronised output off.
 const FRAME_END: &[u8] = b"\x1b[?2026l";
@@ -27,7 +27,7 @@ impl Console {
     pub fn attach(site: &Site, cols: u16, rows: u16) -> Self {
         let size = PtySize { rows, cols, ..PtySize::default() };
         let pty = portable_pty::native_pty_system().openpty(size).expect("a pseudo-terminal");
-        let mut command = CommandBuilder::new(SLUICE);
+        let mut command = CommandBuilder::new(sluice());
         command.arg("attach");
         command.env_clear();
         site.environment().into_iter().for_each(|(name, value)| command.env(name, value));
