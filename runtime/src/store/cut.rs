@@ -4,6 +4,9 @@ use super::{Bits, Body, ChunkEntry, FileId, lineage};
 
 pub type ChunkId = u64;
 
+/// The spaces that start-up does not load. Their owners read them by key.
+pub(super) const ON_DEMAND: &[&str] = &[];
+
 /// The net change from one consistent state to the next.
 #[derive(Default)]
 pub struct Cut {

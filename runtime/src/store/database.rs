@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use compact_str::CompactString;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Transaction, params};
 
+use super::cut::ON_DEMAND;
 use super::error::At;
 use super::identity::BOOT_GAP;
 use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, chunk, log, private};
@@ -46,32 +48,37 @@ pub struct Database {
     writer: Mutex<Option<Connection>>,
     /// Reads go on while a cut is being written.
     reader: Mutex<Option<Connection>>,
+    /// So that a key never waits for a chunk.
+    row_reader: Mutex<Option<Connection>>,
 }
 
 impl Database {
     pub fn open(path: &Path, sync: bool, log_limit: usize) -> Result<Self, StoreError> {
         // SQLite gives its side files the database's permissions, and reports why one cannot be made.
         let _ = private::file().write(true).create_new(true).open(path);
-        let (writer, reader) = Default::default();
-        let database = Self { path: path.to_owned(), sync, log_limit, writer, reader };
+        let (writer, reader, row_reader) = Default::default();
+        let database = Self { path: path.to_owned(), sync, log_limit, writer, reader, row_reader };
         database.reconnect()?;
         Ok(database)
     }
 
     pub fn reconnect(&self) -> Result<(), StoreError> {
         let (mut writer, mut reader) = (self.writer.lock(), self.reader.lock());
-        (*reader, *writer) = (None, None);
+        let mut row_reader = self.row_reader.lock();
+        (*reader, *row_reader, *writer) = (None, None, None);
         let connection = Connection::open(&self.path).at("open", &self.path)?;
         let format = connection.pragma_query_value(None, "user_version", |row| row.get(0));
         let format: i64 = format.at("read", &self.path)?;
         refuse_newer(&self.path, format)?;
         self.prepare(&connection, format == 0).at("set up", &self.path)?;
         *writer = Some(connection);
-        let connection = Connection::open(&self.path).at("open", &self.path)?;
-        connection
-            .execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512;")
-            .at("open", &self.path)?;
-        *reader = Some(connection);
+        for reader in [&mut reader, &mut row_reader] {
+            let connection = Connection::open(&self.path).at("open", &self.path)?;
+            connection
+                .execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512;")
+                .at("open", &self.path)?;
+            **reader = Some(connection);
+        }
         Ok(())
     }
 
@@ -105,6 +112,7 @@ impl Database {
 
     pub fn close(&self) {
         *self.reader.lock() = None;
+        *self.row_reader.lock() = None;
         *self.writer.lock() = None;
     }
 
@@ -181,6 +189,9 @@ impl Database {
             let mut rows = state.query([])?;
             while let Some(row) = rows.next()? {
                 let (space, key) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
+                if ON_DEMAND.contains(&space) {
+                    continue;
+                }
                 let value: Vec<u8> = row.get(2)?;
                 // Going on without it could open a gate that somebody holds.
                 if unsigned(row, 3)? != u64::from(state_checksum(space, key, &value)) {
@@ -260,6 +271,29 @@ impl Database {
         })?;
         let bytes = bytes.ok_or_else(|| StoreError::Damaged("its body is missing".into()))?;
         decode(&bytes).ok_or_else(|| StoreError::Damaged("its body fails its checksum".into()))
+    }
+
+    pub fn scan_rows(
+        &self,
+        space: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<(CompactString, Vec<u8>)>, StoreError> {
+        let rows: Vec<(String, Vec<u8>, u32)> = self.with(&self.row_reader, "read", |connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT key, value, checksum FROM state WHERE space = ? AND key >= ? ORDER BY key LIMIT ?",
+            )?;
+            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+            select.query_map(params![space, from, limit], |row| row.try_into())?.collect()
+        })?;
+        let check = |(key, value, checksum): (String, Vec<u8>, u32)| {
+            if checksum == state_checksum(space, &key, &value) {
+                return Ok((key.into(), value));
+            }
+            let cause = format!("the value of {key:?} in {space:?} fails its checksum");
+            Err(StoreError::needing_salvage(&cause, &self.path))
+        };
+        rows.into_iter().map(check).collect()
     }
 
     pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {

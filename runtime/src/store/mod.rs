@@ -31,6 +31,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
@@ -195,6 +196,22 @@ impl Store {
 
     pub fn read_body(&self, id: ChunkId) -> Result<Body, StoreError> {
         self.database.read_body(id, chunk::decode).map(Arc::new)
+    }
+
+    /// A value as of the last durable cut, or of the one being written.
+    #[allow(dead_code)]
+    pub fn read_row(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.scan_rows(space, key, 1)?.pop().filter(|(found, _)| found == key).map(|(_, value)| value))
+    }
+
+    /// The keys of a space from `from` on, in the order of their bytes. Fewer than `limit` means no more.
+    pub fn scan_rows(
+        &self,
+        space: &str,
+        from: &str,
+        limit: usize,
+    ) -> Result<Vec<(CompactString, Vec<u8>)>, StoreError> {
+        self.database.scan_rows(space, from, limit)
     }
 
     /// In bytes; 0 for a body that is not on disk.
