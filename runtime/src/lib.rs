@@ -5,6 +5,7 @@ mod control;
 mod crypto;
 mod engine;
 mod expression;
+mod fatal;
 mod flow;
 #[cfg(test)]
 mod free_port;
@@ -13,6 +14,8 @@ mod fuzz;
 mod gates;
 mod import;
 mod instance;
+#[allow(dead_code)]
+mod interrupt;
 mod number;
 mod paths;
 mod processors;
@@ -27,6 +30,7 @@ use std::collections::BTreeMap;
 
 pub use control::{ExportFolder, abandoned_data_folders, check, export, validate};
 pub use crypto::install_tls_provider;
+pub use fatal::on_fatal_error;
 pub use import::{Exported, Imported, Remark, import};
 pub use instance::{Runtime, Settings};
 pub use server::{Log, OWNER_TOKEN_FILE, TlsFiles};

@@ -12,7 +12,7 @@ use super::outbox::{Draft, Stay};
 use super::report::Severity;
 use super::session::Changes;
 use super::state::{State, TaskId};
-use super::{Failure, Session, Ticket, task};
+use super::{Failure, Session, Ticket};
 use crate::store::lineage::{Event, Kind};
 use crate::store::{Bits, DAMAGED_QUEUE, Row, Store};
 
@@ -20,7 +20,7 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
     let Session { core, wiring, task, changes, .. } = session;
     changes.outbox.finish_spill();
     let mut guard = core.state.lock();
-    let (state, now) = (&mut *guard, core.clock.now());
+    let (state, now) = (&mut **guard, core.clock.now());
     let is_wired = |output: &usize| state.ledger.queues[*output].plan().is_some();
     let Some(node) = state.tasks.get(task).map(|task| &state.nodes[task.node]) else {
         return Err(Failure::superseded());
@@ -40,9 +40,8 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
         ids: &core.store.ids,
         cached: &mut changes.cached,
     };
-    if let Err(failure) =
-        task::catching(|| step(&mut settlement)).and_then(|()| check(changes, &state.ledger))
-    {
+    step(&mut settlement);
+    if let Err(failure) = check(changes, &state.ledger) {
         state.ledger.board.revert();
         return Err(changes.outbox.failure.insert(failure).clone());
     }

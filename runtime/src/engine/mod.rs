@@ -17,6 +17,7 @@ mod inlet;
 mod inspect;
 mod journal;
 mod ledger;
+mod lock;
 mod near_miss;
 mod node;
 mod outbox;
@@ -108,7 +109,7 @@ pub struct Engine {
 }
 
 struct Core {
-    state: Mutex<State>,
+    state: lock::Lock,
     store: Store,
     clock: Clock,
     /// The data folder and the flow file, with links resolved.
@@ -139,7 +140,7 @@ impl Engine {
         let bells = Arc::new(Bells::default());
         let core = Arc::new_cyclic(|core| Core {
             mask: Mutex::default(),
-            state: Mutex::new(State {
+            state: lock::Lock::new(State {
                 ledger,
                 blueprint: Blueprint::default(),
                 nodes: Vec::new(),
@@ -184,7 +185,10 @@ impl Engine {
 
     fn spawn(&self, name: &str, work: fn(&Arc<Core>)) -> Result<(), StoreError> {
         let core = self.core.clone();
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(&core));
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+            let _vital = crate::fatal::OnPanic::new("in the engine");
+            work(&core);
+        });
         self.threads
             .lock()
             .push(thread.map_err(|error| StoreError::Io(format!("cannot start a thread: {error}")))?);

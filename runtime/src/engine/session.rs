@@ -20,6 +20,7 @@ use super::report::Severity;
 use super::state::{Job, TaskId};
 use super::take::{Source, Want};
 use super::{Core, Failure, Relationship, Ticket};
+use crate::interrupt;
 use crate::store::lineage::Kind;
 use crate::store::{
     Attributes, Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, Row,
@@ -197,6 +198,10 @@ impl Session {
     }
 
     fn issue(&mut self, mut data: FlowFileData, kind: Kind, detail: &str, relative: Option<u64>) -> FlowFile {
+        // A loop that only creates FlowFiles has no error to heed, so it is unwound.
+        if self.handled % BATCH == BATCH - 1 && interrupt::check().is_err() && !std::thread::panicking() {
+            std::panic::resume_unwind(Box::new("the task was stopped"));
+        }
         data.identity = self.changes.outbox.identity(&self.core.store.ids);
         for time in [&mut data.created, &mut data.lineage_start].into_iter().filter(|time| **time == 0) {
             *time = self.now.wall;
@@ -300,6 +305,7 @@ impl Session {
 
     /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.
     pub fn read(&mut self, flowfile: &FlowFile) -> Result<ContentReader, Failure> {
+        interrupt::check()?;
         let reader = self.core.store.content.reader(&flowfile.content);
         let mut reader = self.noting_damage(flowfile, reader)?;
         if let Some(origin) = flowfile.origin {
@@ -320,6 +326,7 @@ impl Session {
 
     /// A part of the content, shared unless it is small.
     pub fn slice(&mut self, flowfile: &FlowFile, start: u64, length: u64) -> Result<Content, Failure> {
+        interrupt::check()?;
         let part = self.core.store.content.slice(&flowfile.content, start, length);
         self.noting_damage(flowfile, part)
     }
@@ -341,6 +348,7 @@ impl Session {
     }
 
     pub fn content(&self, bytes: &[u8]) -> io::Result<Content> {
+        interrupt::check()?;
         if let Some(content) = ContentFiles::small(bytes) {
             return Ok(content);
         }
@@ -432,7 +440,10 @@ impl Session {
     /// Reports a fault that lasts until a run does its work without one.
     pub fn error(&mut self, message: impl Display) {
         self.faulted = true;
-        self.core.notice(Severity::Fault, &self.wiring.id, message.to_string());
+        // What fails because it was stopped is no fault.
+        if interrupt::check() != Err(interrupt::Interrupted::Stopped) {
+            self.core.notice(Severity::Fault, &self.wiring.id, message.to_string());
+        }
     }
 
     /// Ends the fault although no FlowFile has moved.

@@ -16,6 +16,7 @@ use super::ledger::Ledger;
 use super::node::{Cycle, Idle, Node, Pressure};
 use super::pool::{Item, Lane, Pools};
 use super::report::Notice;
+use crate::interrupt::Stop;
 use crate::store::Bits;
 
 pub type TaskId = u64;
@@ -29,7 +30,10 @@ pub struct Task {
     pub started: u64,
     pub claims: BTreeMap<ChunkKey, Claim>,
     pub waiting_on: Option<String>,
+    /// Asks it to wind up.
     pub halt: watch::Receiver<bool>,
+    /// Raised when it is abandoned.
+    pub stop: Stop,
 }
 
 /// Members of one chunk that a task has taken.
@@ -188,7 +192,8 @@ impl State {
     pub fn open_task(&mut self, node: usize, lane: Option<Lane>, now: Now) -> TaskId {
         self.next_task += 1;
         let halt = self.nodes[node].halt.subscribe();
-        let task = Task { node, lane, started: now.uptime, claims: BTreeMap::new(), waiting_on: None, halt };
+        let (claims, stop) = Default::default();
+        let task = Task { node, lane, started: now.uptime, claims, waiting_on: None, halt, stop };
         self.tasks.insert(self.next_task, task);
         self.nodes[node].tasks += usize::from(lane.is_some());
         self.next_task
@@ -221,6 +226,7 @@ impl State {
     pub fn abandon_tasks(&mut self, matches: impl Fn(&Task) -> bool, now: Now) {
         let tasks = self.tasks.iter().filter(|(_, task)| matches(task));
         for (id, lane) in tasks.map(|(id, task)| (*id, task.lane)).collect::<Vec<_>>() {
+            self.tasks[&id].stop.raise();
             self.close_task(id, now);
             lane.into_iter().for_each(|lane| self.pools.write_off_thread(lane));
         }

@@ -47,7 +47,7 @@ impl Core {
         let mut search = Search { wiring, inputs, next_places: vec![0; wiring.inputs.len()], now };
         let (mut picks, mut count, mut weight, mut bytes) = (Vec::new(), 0, 0, 0);
         while count < want.most && weight < TAKE_WEIGHT && bytes < TAKE_BYTES {
-            let State { ledger, tasks, .. } = &mut *state;
+            let State { ledger, tasks, .. } = &mut **state;
             let claims = &mut tasks.get_mut(&task).ok_or_else(Failure::superseded)?.claims;
             match search.next(ledger, want.source, want.most - count) {
                 Ok(None) => break,

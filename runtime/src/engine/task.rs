@@ -13,6 +13,7 @@ use super::report::Severity;
 use super::session::Allowance;
 use super::state::{State, TaskId};
 use super::{Core, Execution, Failure, Next, Outcome, Session, commit};
+use crate::interrupt;
 
 /// So many failures running mean that the trouble is not in the FlowFiles.
 const FAILURES_BEFORE_YIELD: u32 = 3;
@@ -47,9 +48,11 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
     }
     let batch_mode = state.batch_mode;
     let taken_before = state.nodes[index].taken;
+    let stop = state.tasks[&task].stop.clone();
     let ending = MutexGuard::unlocked(state, || {
         let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
-        let outcome = catching(|| run_and_commit(&mut session, batch_mode)).and_then(|outcome| outcome);
+        let work = || interrupt::until(&stop, || run_and_commit(&mut session, batch_mode));
+        let outcome = catching(work).and_then(|outcome| outcome);
         let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
         let has_worked = session.handled > 0 || wiring.is_source || session.recovered;
         Ending {

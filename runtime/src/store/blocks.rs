@@ -108,6 +108,7 @@ impl BlockReader {
     }
 
     fn load(&mut self) -> Result<(), StoreError> {
+        crate::interrupt::check()?;
         let start = self.wanted.start - self.wanted.start % BLOCK as u64;
         let end = self.wanted.end.next_multiple_of(BLOCK as u64).min(self.total).min(start + SPAN as u64);
         self.buffer.resize((end - start) as usize, 0);

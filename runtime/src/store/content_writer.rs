@@ -35,6 +35,7 @@ impl ContentWriter {
     }
 
     pub fn finish(mut self) -> io::Result<Content> {
+        crate::interrupt::check()?;
         let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
         self.empty_buffer()?;
         self.behind.map_or(Ok(()), WriteBehind::finish)?;
@@ -46,6 +47,7 @@ impl ContentWriter {
     }
 
     fn empty_buffer(&mut self) -> Result<(), StoreError> {
+        crate::interrupt::check()?;
         let (id, file) = match &self.file {
             Some(open) => open.clone(),
             None => {

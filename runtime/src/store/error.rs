@@ -32,6 +32,12 @@ impl StoreError {
     }
 }
 
+impl From<crate::interrupt::Interrupted> for StoreError {
+    fn from(reason: crate::interrupt::Interrupted) -> Self {
+        Self::Io(reason.to_string())
+    }
+}
+
 impl From<StoreError> for io::Error {
     fn from(error: StoreError) -> Self {
         io::Error::other(error)

@@ -1,12 +1,10 @@
 //! Goes through places of a queue, a chunk at a time, while the queue goes on changing.
 
-use parking_lot::MutexGuard;
 use sluicegate_protocol::{Places, Queued, Refusal, RefusalCode};
 
 use super::{describe, failed, find_queue, invalid};
 use crate::engine::Core;
 use crate::engine::queue::Absent;
-use crate::engine::state::State;
 use crate::store::{Bits, Body, ChunkEntry, FlowFileData};
 
 pub struct Walk<'a> {
@@ -48,7 +46,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The engine's lock, as long as the places still mean what they did.
-    pub fn lock(&self) -> Result<MutexGuard<'a, State>, Refusal> {
+    pub fn lock(&self) -> Result<crate::engine::lock::Guard<'a>, Refusal> {
         let state = self.core.state.lock();
         if state.closed {
             return Err(failed("the runtime is shutting down"));
@@ -109,7 +107,8 @@ impl<'a> Walk<'a> {
         let body = body.filter(|body| body.len() >= visit.entry.places.count());
         if body.is_none() {
             // This tells a chunk that has gone from a damaged one, which it sets aside.
-            self.core.load(&mut self.lock()?, visit.absent).map_err(failed)?;
+            let mut state = self.lock()?;
+            self.core.load(&mut state, visit.absent).map_err(failed)?;
         }
         Ok(body)
     }
