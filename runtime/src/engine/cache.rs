@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::report::Severity;
 use super::state::State;
 use crate::gates::Entry;
-use crate::store::IdSource;
+use crate::store::{IdSource, Row};
 
 /// Each row holds a revision, then a [`Writer`] if the revision has `HAS_WRITER` set, then the value.
 pub(super) const SPACE: &str = "cache";
@@ -180,7 +180,7 @@ impl Ledger {
     }
 
     fn save_cached(&mut self, key: &str, row: Option<Vec<u8>>) {
-        self.journal.rows.insert((SPACE.into(), key.into()), row);
+        self.journal.put_row(Row::state(SPACE, key, row));
         self.cache.changed_in = self.journal.next_cut;
     }
 }

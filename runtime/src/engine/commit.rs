@@ -82,7 +82,7 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     let Some(task) = state.tasks.get_mut(&task) else { return };
     let (mut claims, node) = (std::mem::take(&mut task.claims), &mut state.nodes[task.node]);
     let Ledger { queues, journal, .. } = &mut state.ledger;
-    let outbox = &mut changes.outbox;
+    let (outbox, weight) = (&mut changes.outbox, journal.weight());
     let mut touched: Vec<usize> = claims.keys().map(|(queue, _)| *queue).collect();
     touched.dedup();
 
@@ -132,6 +132,8 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     let mut cache = OwnCache { ledger: &mut state.ledger, ids: &store.ids, now };
     changes.cached.iter().for_each(|(key, value)| cache.put_for(Some(&wiring.id), key, value));
     state.warn_of_evictions(&wiring.id, now);
+    state.ledger.accept_signals();
+    state.ledger.journal.charge(&wiring.id, weight);
     if !changes.after_cut.is_empty() {
         let cut = state.ledger.journal.next_cut;
         state.after_cut.extend(changes.after_cut.drain(..).map(|job| (cut, job)));

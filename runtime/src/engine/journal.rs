@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
-use crate::store::{Body, ChunkId, FileId, lineage};
+use super::unwritten::{Accounts, row_weight};
+use crate::store::{Body, ChunkId, FileId, Row, lineage};
 
 /// Bodies that are on disk stay in memory up to this weight.
 const CACHE_WEIGHT: usize = 16 << 20;
@@ -22,10 +23,11 @@ pub struct Journal {
     pub removed: Vec<ChunkId>,
     pub damaged: Vec<(ChunkId, String)>,
     /// By space and key.
-    pub rows: HashMap<(CompactString, CompactString), Option<Vec<u8>>>,
+    rows: HashMap<(CompactString, CompactString), Option<Vec<u8>>>,
     pub lineage: Vec<lineage::Batch>,
-    /// The weight of the bodies that are not on disk yet.
+    /// The weight of all that is not on disk yet: bodies, rows and lineage.
     pub unwritten: usize,
+    pub accounts: Accounts,
     pub files: FileReferences,
     pub cache: Cache,
     /// Bodies to free once the lock has been let go.
@@ -33,9 +35,25 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub fn put_row(&mut self, Row { space, key, value }: Row) {
+        let (bare, size) = (row_weight(&key, None), value.as_ref().map_or(0, Vec::len));
+        let replaced = self.rows.insert((space, key), value);
+        self.count_row(bare + size, replaced.map_or(0, |old| bare + old.map_or(0, |old| old.len())));
+    }
+
+    pub fn has_rows(&self) -> bool {
+        !self.rows.is_empty()
+    }
+
+    pub fn take_rows(&mut self) -> impl Iterator<Item = Row> + use<> {
+        std::mem::take(&mut self.rows).into_iter().map(|((space, key), value)| Row { space, key, value })
+    }
+
     pub fn record(&mut self, place: &str, at: u64, events: Vec<lineage::Event>) {
         if !events.is_empty() {
-            self.lineage.push(lineage::Batch { at, place: place.into(), events });
+            let batch = lineage::Batch { at, place: place.into(), events };
+            self.count_lineage(lineage_weight(&batch));
+            self.lineage.push(batch);
         }
     }
 
@@ -54,6 +72,11 @@ impl Journal {
             vec![lineage::Event { kind, detail: detail.into(), relative: None, flowfiles }],
         );
     }
+}
+
+/// An estimate, which takes each event to have a few runs of numbers.
+fn lineage_weight(batch: &lineage::Batch) -> usize {
+    batch.events.iter().map(|event| size_of_val(event) + event.detail.len() + 64).sum()
 }
 
 /// How many queued FlowFiles use each content file.

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::cache::{self, Cached};
 use super::journal::Journal;
 use super::queue::Queue;
+use super::unwritten::row_weight;
 use crate::gates::Board;
 use crate::store::{ChunkId, Cut, Recovered, Row};
 
@@ -21,6 +22,8 @@ pub struct Ledger {
     pub queues: Vec<Queue>,
     by_id: HashMap<CompactString, usize>,
     pub board: Board,
+    /// The keys whose signals have changed, until their waiters have been woken.
+    pub signalled: Vec<CompactString>,
     pub cache: Cached,
     pub values: Values,
     pub journal: Journal,
@@ -81,8 +84,15 @@ impl Ledger {
     pub fn put(&mut self, row: Row) {
         if self.values.get(&row.space, &row.key) != row.value.as_deref() {
             self.values.set(&row.space, &row.key, row.value.clone());
-            self.journal.rows.insert((row.space, row.key), row.value);
+            self.journal.put_row(row);
         }
+    }
+
+    /// Makes the changes on the board final.
+    pub fn accept_signals(&mut self) {
+        let (keys, newly_unsaved) = self.board.accept();
+        self.journal.count_row(newly_unsaved * row_weight("", Some(&[0; 128])), 0);
+        self.signalled.extend(keys);
     }
 
     pub fn is_dirty(&self) -> bool {
@@ -90,7 +100,7 @@ impl Ledger {
         let clean = journal.chunks.is_empty()
             && journal.removed.is_empty()
             && journal.damaged.is_empty()
-            && journal.rows.is_empty()
+            && !journal.has_rows()
             && journal.lineage.is_empty()
             && journal.files.dead.is_empty();
         !clean || self.board.has_unsaved()
@@ -115,6 +125,7 @@ impl Ledger {
             lineage: std::mem::take(&mut journal.lineage),
             ..Cut::default()
         };
+        journal.close_account(cut.number);
         journal.next_cut += 1;
         let mut writing = Writing::default();
         for (queue, first) in std::mem::take(&mut journal.chunks) {
@@ -131,8 +142,7 @@ impl Ledger {
         cut.entries.sort_unstable_by_key(|(id, ..)| *id);
         cut.new_files.sort_unstable();
         writing.chunks.sort_unstable_by_key(|(.., id)| *id);
-        let rows = std::mem::take(&mut journal.rows).into_iter();
-        cut.rows.extend(rows.map(|((space, key), value)| Row { space, key, value }));
+        cut.rows.extend(journal.take_rows());
         let signals = self.board.take_unsaved();
         cut.rows.extend(signals.map(|(key, entry)| Row::state(SIGNALS, &key, entry.and_then(to_json))));
         (cut, writing)
@@ -141,6 +151,7 @@ impl Ledger {
     pub fn written(&mut self, cut: u64, writing: Writing) {
         self.journal.durable_cut = cut;
         self.journal.unwritten -= writing.weight;
+        self.journal.settle_accounts(cut);
         for (queue, first, id) in writing.chunks {
             self.queues[queue].written(first, id, &mut self.journal);
         }

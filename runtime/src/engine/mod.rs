@@ -41,6 +41,7 @@ pub mod testing;
 mod tests;
 mod timekeeper;
 mod transfer;
+mod unwritten;
 mod waker;
 
 use std::collections::BTreeMap;

@@ -239,14 +239,11 @@ impl Node {
         {
             return Some(Idle::OutputFull(full));
         }
-        // Others may go further than sources, so that what is under way can drain.
-        let cap = if wiring.is_source { pressure.dirty_cap } else { 2 * pressure.dirty_cap };
         // Signals go on, since they are what lets a gate's backlog leave the disk.
         if wiring.is_source && pressure.disk_low && !wiring.feeds_signals {
             Some(Idle::DiskLow)
         } else {
-            (ledger.journal.unwritten > cap && wiring.execution != Execution::Sink)
-                .then_some(Idle::AwaitingStore)
+            ledger.journal.holds_back(wiring, pressure.dirty_cap).then_some(Idle::AwaitingStore)
         }
     }
 

@@ -9,6 +9,7 @@ use super::queue::Holds;
 use super::report::Severity;
 use super::state::State;
 use crate::gates::Override;
+use crate::store::Row;
 
 impl Session {
     /// Adopts overrides that were set elsewhere. Takes effect at once, commit or not.
@@ -29,7 +30,7 @@ impl State {
         overrides.credited_to = (now.uptime, now.wall);
         let Ledger { queues, journal, board, .. } = &mut self.ledger;
         board.set_overrides(wait, overrides);
-        journal.rows.insert((OVERRIDES.into(), wait.into()), board.overrides(wait).and_then(to_json));
+        journal.put_row(Row::state(OVERRIDES, wait, board.overrides(wait).and_then(to_json)));
         for &input in self.node_indexes.get(wait).map_or(&[][..], |node| &self.nodes[*node].inputs) {
             queues[input].credit_holds(now, journal);
             queues[input].set_holds(holds(board.overrides(wait)));

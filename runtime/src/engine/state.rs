@@ -130,7 +130,8 @@ impl State {
 
     /// Follows up a change to the ledger that touched these queues.
     pub fn changed(&mut self, queues: impl IntoIterator<Item = usize>, now: Now) {
-        let keys = self.ledger.board.accept();
+        self.ledger.accept_signals();
+        let keys = std::mem::take(&mut self.ledger.signalled);
         let mut woken = Vec::new();
         if !keys.is_empty() {
             self.ledger.cache.changed_in = self.ledger.journal.next_cut;
@@ -146,7 +147,7 @@ impl State {
         if self.ledger.is_dirty() {
             self.mark_dirty(now);
             self.bells.activity.notify_one();
-            if self.ledger.journal.unwritten > self.pressure.dirty_cap / 2 {
+            if self.ledger.journal.is_filling(self.pressure.dirty_cap) {
                 self.hurry(now);
             }
         }

@@ -202,11 +202,13 @@ impl Board {
         lapsed.map(|(wait, _)| wait.clone()).collect()
     }
 
-    /// Makes the changes since the last call final and due to be saved, and returns their keys.
-    pub fn accept(&mut self) -> Vec<CompactString> {
+    /// Makes the changes since the last call final and due to be saved, and returns their keys,
+    /// and how many of those were not due already.
+    pub fn accept(&mut self) -> (Vec<CompactString>, usize) {
         let keys: Vec<_> = self.changed.drain(..).map(|(key, _)| key).collect();
+        let before = self.unsaved.len();
         self.unsaved.extend(keys.iter().cloned());
-        keys
+        (keys, self.unsaved.len() - before)
     }
 
     /// Undoes the changes that have not been accepted.
