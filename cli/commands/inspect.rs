@@ -151,6 +151,7 @@ fn event_row(event: &Event) -> [String; 5] {
         EventKind::Warning => "warning",
         EventKind::Edit => "edit",
         EventKind::Action => "action",
+        EventKind::SetAside => "set aside",
         _ => "info",
     };
     let repeats = match event.count {

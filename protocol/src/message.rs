@@ -3,14 +3,29 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Catalog, Command, ComponentStatus, ConnectionStatus, Done, Event, Flow, GateFilter, GatePage, Id,
-    Query, Refusal, Stall, Status, StoreStatus, Timestamp,
+    Answer, Catalog, Command, ComponentStatus, ConnectionStatus, Done, Event, EventClass, Flow, GateFilter,
+    GatePage, Id, Query, Refusal, Stall, Status, StoreStatus, Timestamp,
 };
 
 pub const PROTOCOL_VERSION: u32 = 1;
 
-/// How many events a snapshot carries.
+/// How many events a snapshot carries, apart from older actions, edits and set-asides.
 pub const RECENT_EVENTS: usize = 500;
+/// How many of those it carries, however many errors have come since.
+const RECENT_OF_CLASS: usize = 100;
+
+/// The events that a snapshot carries, of all that there are. Both are oldest first.
+pub fn recent_events<'a>(events: impl DoubleEndedIterator<Item = &'a Event>) -> Vec<Event> {
+    let mut counts = [0; EventClass::COUNT];
+    let newest_first = events.rev().enumerate().filter(|(newer, event)| {
+        let class = event.class();
+        counts[class as usize] += 1;
+        *newer < RECENT_EVENTS || class != EventClass::Report && counts[class as usize] <= RECENT_OF_CLASS
+    });
+    let mut recent: Vec<_> = newest_first.map(|(_, event)| event.clone()).collect();
+    recent.reverse();
+    recent
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "message", rename_all = "kebab-case")]
@@ -163,7 +178,9 @@ impl Snapshot {
         replace(&mut self.gates, delta.gates);
         self.events.retain(|kept| delta.events.iter().all(|event| event.id != kept.id));
         self.events.extend(delta.events);
-        self.events.drain(..self.events.len().saturating_sub(RECENT_EVENTS));
+        if self.events.len() > RECENT_EVENTS {
+            self.events = recent_events(self.events.iter());
+        }
     }
 }
 

@@ -207,6 +207,9 @@ pub struct ConnectionStatus {
     pub empty_in: Option<u64>,
     /// The flow no longer has this connection, but its FlowFiles remain.
     pub orphan: bool,
+    /// For a quarantine: the error with which a FlowFile was last set aside in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl ConnectionStatus {
@@ -263,6 +266,31 @@ pub struct Event {
     pub message: String,
 }
 
+/// Events of one class never push out those of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventClass {
+    /// What people did.
+    Audit,
+    SetAside,
+    /// Whatever else the flow and its data give rise to.
+    Report,
+}
+
+impl EventClass {
+    pub const COUNT: usize = 3;
+}
+
+impl Event {
+    pub fn class(&self) -> EventClass {
+        match self.kind {
+            EventKind::Action | EventKind::Edit => EventClass::Audit,
+            EventKind::SetAside => EventClass::SetAside,
+            _ if self.by.is_some() => EventClass::Audit,
+            _ => EventClass::Report,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -271,6 +299,8 @@ pub enum EventKind {
     Warning,
     Edit,
     Action,
+    /// The runtime has taken FlowFiles out of the flow. The count is theirs.
+    SetAside,
     #[default]
     Info,
     #[serde(other)]

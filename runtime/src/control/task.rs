@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_protocol::{
-    Command, Done, Event, EventKind, Flow, Id, RECENT_EVENTS, Refusal, RunState, Snapshot, Stall, Timestamp,
+    Command, Done, Event, EventKind, Flow, Id, Refusal, RunState, Snapshot, Stall, Timestamp,
 };
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -13,7 +13,7 @@ use super::draft::{Draft, placed};
 use super::lifetimes::Lifetimes;
 use super::on_disk::OnDisk;
 use super::status::Observer;
-use super::timeline::Timeline;
+use super::timeline::{Recorded, Timeline};
 use super::{Ending, Shared, batch, secrets, stalls, unsupported};
 use crate::engine::{Severity, owner_of};
 use crate::secret::Mask;
@@ -183,7 +183,11 @@ impl Task {
             Request::Record { by, action, reply } => drop(reply.send(self.conclude(&by, action))),
             Request::Events { limit, reply } => {
                 self.publish();
-                drop(reply.send(self.timeline.newest(limit.unwrap_or(RECENT_EVENTS))));
+                drop(
+                    reply.send(
+                        limit.map_or_else(|| self.timeline.recent(), |limit| self.timeline.newest(limit)),
+                    ),
+                );
             }
             Request::Refresh(reply) => {
                 self.publish();
@@ -260,16 +264,21 @@ impl Task {
         self.current().mask.hide(&mut event.message);
         let subject = event.by.iter().chain(event.component.iter().filter(|_| event.by.is_none()));
         let line: String = subject.map(|name| format!("{name}: ")).chain([event.message.clone()]).collect();
-        let (kind, added) = (event.kind, event.count);
-        let count = self.timeline.record(event);
+        let kind = event.kind;
+        let Recorded { count, is_news, is_flood } = self.timeline.record(event);
         // Trouble that keeps coming back is logged each time that its count doubles.
-        let has_doubled = count.saturating_sub(added).leading_zeros() != count.leading_zeros();
-        let times = if count > 1 { format!(" ({count} times)") } else { String::new() };
+        let times = match count {
+            _ if is_flood => format!(" (the latest of {count} that are too many to list)"),
+            1 => String::new(),
+            _ => format!(" ({count} times)"),
+        };
         match kind {
-            EventKind::Error if has_doubled => tracing::error!("{line}{times}"),
-            EventKind::Warning if has_doubled => tracing::warn!("{line}{times}"),
-            EventKind::Error | EventKind::Warning => {}
-            _ => tracing::info!("{line}"),
+            EventKind::Error | EventKind::SetAside if is_news => tracing::error!("{line}{times}"),
+            EventKind::Warning if is_news => tracing::warn!("{line}{times}"),
+            EventKind::Error | EventKind::SetAside | EventKind::Warning => {}
+            _ if !is_flood => tracing::info!("{line}"),
+            _ if is_news => tracing::info!("{line}{times}"),
+            _ => {}
         }
     }
 
@@ -295,6 +304,7 @@ impl Task {
         for notice in shared.engine.take_notices() {
             let kind = match notice.severity {
                 Severity::Fault | Severity::Error => EventKind::Error,
+                Severity::SetAside => EventKind::SetAside,
                 Severity::Warning => EventKind::Warning,
                 Severity::Info => EventKind::Info,
             };
@@ -311,7 +321,7 @@ impl Task {
                 at: Timestamp::now(),
                 flow: current.shown.clone(),
                 status,
-                events: self.timeline.newest(RECENT_EVENTS),
+                events: self.timeline.recent(),
                 ..Snapshot::default()
             }));
         }
@@ -333,6 +343,7 @@ impl Task {
             Err(cause) => self.note(EventKind::Error, None, None, format!("the runtime stopped: {cause}")),
         }
         self.publish();
+        let _only_counts_are_lost = self.timeline.save_all();
         let status = self.snapshots.borrow().status.clone();
         let mut left = Vec::new();
         if self.shared.context.batch {

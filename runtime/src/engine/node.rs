@@ -9,6 +9,7 @@ use sluicegate_protocol::{Fault, Id};
 use tokio::sync::{Notify, watch};
 
 use super::clock::{Now, millis};
+use super::isolation::Isolation;
 use super::ledger::Ledger;
 use super::{Execution, Processor, Schedule, Settings};
 
@@ -162,9 +163,7 @@ pub struct Node {
     pub follows_up: bool,
     /// In batch mode, a source that has found all there is.
     pub exhausted: bool,
-    /// FlowFiles still to be taken one at a time, to find which of a batch made it fail.
-    pub suspects: usize,
-    pub failures_in_a_row: u32,
+    pub isolation: Isolation,
     /// The last task that had input sent none of it on.
     pub keeps_input: bool,
     /// Which input goes first next time.
@@ -197,7 +196,7 @@ impl Node {
 
     /// Makes it run soon, input or not, so that it can set its deadlines.
     pub fn start_afresh(&mut self, now: Now) {
-        (self.yield_until, self.failures_in_a_row, self.exhausted) = (0, 0, false);
+        (self.yield_until, self.isolation.outages_in_a_row, self.exhausted) = (0, 0, false);
         (self.recall, self.follows_up) = (Some((now.uptime, false)), false);
         (self.fault, self.standby_until) = (None, None);
     }

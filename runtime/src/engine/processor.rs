@@ -1,18 +1,18 @@
 //! What a processor is to the engine.
 
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_protocol::{KeyExplanation, WeightedRoutes};
 
-use super::{CacheLimits, Execution, Session, Waker};
+use super::{CacheLimits, Execution, Failure, Session, Waker};
 
 /// A prepared processor. Tasks share it, so anything it changes sits behind a lock.
 pub trait Processor: Any + Send + Sync {
     /// Does one batch of work. The engine commits the session after `Ok`, and rolls it back after
-    /// `Err` or a panic; a FlowFile that keeps causing those is penalised.
+    /// `Err` or a panic. A bad FlowFile goes to a failure relationship or to `Session::fail`, so that
+    /// the others need not be rolled back with it.
     fn run(&self, session: &mut Session) -> Outcome;
 
     /// Replaces its type's, where that depends on its properties.
@@ -111,33 +111,3 @@ pub enum Next {
 /// A declared relationship. Only `Setup` makes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Relationship(pub(super) usize);
-
-/// Why a run could not finish. Any error converts to it with `?`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    message: String,
-    /// The session was stopped by force or rewired. Neither the processor nor its input is at fault.
-    pub(super) superseded: bool,
-}
-
-impl Failure {
-    pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), superseded: false }
-    }
-
-    pub(super) fn superseded() -> Self {
-        Self { message: "the task was stopped or its connections changed".into(), superseded: true }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.message)
-    }
-}
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self::new(error)
-    }
-}

@@ -43,6 +43,8 @@ pub struct NodeReport {
 pub enum Severity {
     /// An error that stays with its node until it works again.
     Fault,
+    /// FlowFiles have been taken out of the flow, and wait for an operator.
+    SetAside,
     Error,
     Warning,
     Info,
@@ -119,10 +121,14 @@ impl Core {
         let queues = &state.ledger.queues;
         let planned = state.blueprint.queues.iter().filter_map(|plan| state.ledger.find_queue(&plan.id));
         let orphans = queues.iter().filter(|queue| queue.plan().is_none() && queue.count > 0);
+        let with_cause = |queue: &Queue| ConnectionStatus {
+            error: state.ledger.quarantine_cause(&queue.id),
+            ..describe(queue)
+        };
         let free = self.store.space.free();
         Report {
             nodes: nodes.collect(),
-            queues: planned.map(|index| &queues[index]).chain(orphans).map(describe).collect(),
+            queues: planned.map(|index| describe(&queues[index])).chain(orphans.map(with_cause)).collect(),
             store: StoreStatus {
                 // Seven significant bits, so that it seldom changes.
                 disk_free: free & u64::MAX << free.checked_ilog2().unwrap_or(0).saturating_sub(6),

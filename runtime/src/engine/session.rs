@@ -16,6 +16,7 @@ use super::desk::{Desk, Settlement};
 use super::flowfile::{Family, FlowFile, Origin, pin_filename};
 use super::node::{Node, Wiring};
 use super::outbox::{Outbox, Stay};
+use super::quarantine::{Failed, named};
 use super::report::Severity;
 use super::state::{Job, TaskId};
 use super::take::{Source, Want};
@@ -37,7 +38,7 @@ pub(super) struct Allowance {
     pub is_follow_up: bool,
     /// FlowFiles that fit before an output is full; at least one.
     pub room: usize,
-    /// A cap on all taking: one, while a failing FlowFile is being singled out or retries are on.
+    /// A cap on what one commit takes, other than from among the parked.
     pub most: usize,
 }
 
@@ -56,6 +57,9 @@ pub(super) struct Changes {
     pub files: Arc<Mutex<Vec<FileId>>>,
     pub after_cut: Vec<Job>,
     pub taken: usize,
+    pub failed: Vec<Failed>,
+    /// Those that a panic would count against.
+    pub in_hand: Vec<Origin>,
     /// In milliseconds.
     pub least_retry_pause: u64,
     /// The taken FlowFiles whose content is damaged.
@@ -71,6 +75,8 @@ pub struct Session {
     pub(super) changes: Changes,
     /// FlowFiles taken or created in this session, over all its commits.
     pub(super) handled: usize,
+    /// Of those, how many failed by their own fault.
+    pub(super) failed: usize,
     pub(super) faulted: bool,
     pub(super) recovered: bool,
 }
@@ -86,6 +92,7 @@ impl Session {
             now,
             changes: Changes::default(),
             handled: 0,
+            failed: 0,
             faulted: false,
             recovered: false,
         }
@@ -189,6 +196,7 @@ impl Session {
         let flowfiles = self.core.take(self.task, &self.wiring, want)?;
         self.changes.taken += flowfiles.len();
         self.hand_out(flowfiles.len());
+        self.turn_to(&flowfiles);
         Ok(flowfiles)
     }
 
@@ -267,11 +275,7 @@ impl Session {
     /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.
     pub fn reject(&mut self, mut flowfile: FlowFile, to: Relationship, cause: impl Display) {
         let cause = self.without_secrets(cause.to_string());
-        // A filename that is only the uuid tells nobody anything, and would keep repeats from being grouped.
-        match flowfile.get("filename").filter(|name| flowfile.get("uuid").as_ref() != Some(name)) {
-            Some(name) => self.error(format_args!("{name}: {cause}")),
-            None => self.error(&cause),
-        }
+        self.error(named(&flowfile, &cause));
         flowfile.set("error.message", cause);
         self.transfer(flowfile, to);
     }
@@ -306,6 +310,7 @@ impl Session {
     /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.
     pub fn read(&mut self, flowfile: &FlowFile) -> Result<ContentReader, Failure> {
         interrupt::check()?;
+        self.turn_to(std::slice::from_ref(flowfile));
         let reader = self.core.store.content.reader(&flowfile.content);
         let mut reader = self.noting_damage(flowfile, reader)?;
         if let Some(origin) = flowfile.origin {
@@ -423,6 +428,7 @@ impl Session {
     /// Commits, with a last step that runs inside the commit: the only place where signals change.
     /// The step must give back every FlowFile that is still outstanding.
     pub fn settle(&mut self, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
+        self.dispose_of_failed();
         super::commit::commit(self, step)
     }
 
@@ -503,6 +509,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.dispose_of_failed();
         super::commit::close(self);
     }
 }

@@ -7,22 +7,28 @@ use std::time::{Duration, Instant};
 use parking_lot::MutexGuard;
 
 use super::clock::{Now, millis};
+use super::failure::FailureKind;
+use super::isolation::{self, Setback};
 use super::node::Wiring;
 use super::pool::{Lane, Shift};
 use super::report::Severity;
 use super::session::Allowance;
 use super::state::{State, TaskId};
-use super::{Core, Execution, Failure, Next, Outcome, Session, commit};
+use super::{Core, Failure, Next, Outcome, Session, commit};
 use crate::interrupt;
 
-/// So many failures running mean that the trouble is not in the FlowFiles.
-const FAILURES_BEFORE_YIELD: u32 = 3;
 /// The shortest pause after a failure, or after a source found nothing, whatever the settings.
-const LEAST_PAUSE: u64 = 10;
+pub(super) const LEAST_PAUSE: u64 = 10;
 
 struct Ending {
     outcome: Outcome,
     handled: usize,
+    /// Of those, how many failed by their own fault.
+    failed: usize,
+    /// The error in `outcome` is one of those failures.
+    is_blamed: bool,
+    /// The node's when the task began.
+    rotation: usize,
     was_follow_up: bool,
     /// It did its work, or says that it could, without reporting a fault.
     is_healthy: bool,
@@ -47,17 +53,22 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
         state.bells.activity.notify_one();
     }
     let batch_mode = state.batch_mode;
-    let taken_before = state.nodes[index].taken;
+    let (taken_before, rotation) = (state.nodes[index].taken, state.nodes[index].rotation);
     let stop = state.tasks[&task].stop.clone();
     let ending = MutexGuard::unlocked(state, || {
         let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
         let work = || interrupt::until(&stop, || run_and_commit(&mut session, batch_mode));
         let outcome = catching(work).and_then(|outcome| outcome);
         let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
+        let is_blamed = outcome.as_ref().is_err_and(|failure| session.blame(failure));
+        session.dispose_of_failed();
         let has_worked = session.handled > 0 || wiring.is_source || session.recovered;
         Ending {
             outcome,
             handled: session.handled,
+            failed: session.failed,
+            is_blamed,
+            rotation,
             was_follow_up: allowance.is_follow_up,
             is_healthy: has_worked && !session.faulted,
         }
@@ -113,7 +124,7 @@ fn admit(state: &mut State, index: usize, now: Now) -> Option<(Arc<Wiring>, Allo
         is_follow_up: std::mem::take(&mut node.follows_up) && node.not_before > now.uptime && !node.once,
         throttled: std::mem::take(&mut node.once) || wiring.settings.schedule.throttles(),
         room: usize::try_from(room).unwrap_or(usize::MAX).max(1),
-        most: if node.suspects > 0 || wiring.settings.retry.is_some() { 1 } else { usize::MAX },
+        most: if wiring.settings.retry.is_some() { 1 } else { node.isolation.most() },
     };
     node.recall = None;
     Some((wiring, allowance))
@@ -138,12 +149,12 @@ fn run_and_commit(session: &mut Session, batch_mode: bool) -> Outcome {
     }
 }
 
-/// Turns a panic into a failure.
+/// Turns a panic into a failure, which counts as that of the FlowFile in hand.
 pub fn catching<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let text =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Failure::new(format!("internal error: {}", text.unwrap_or("a task panicked")))
+        Failure::data(format!("internal error: {}", text.unwrap_or("a task panicked")))
     })
 }
 
@@ -152,16 +163,17 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
     let node = &mut state.nodes[index];
     // A task of the processor's former self says nothing about its successor.
     let is_current = !node.draining;
-    let triggered = (ending.handled > 0 || wiring.is_source) && !ending.was_follow_up;
+    // A bad FlowFile does not use up the turn of a good one.
+    let triggered = (ending.handled > ending.failed || wiring.is_source) && !ending.was_follow_up;
     if triggered && wiring.settings.schedule.throttles() {
         node.last_trigger = Some(now.uptime);
         node.reschedule(now);
     }
     match ending.outcome {
         Ok(next) if is_current => {
-            node.suspects = node.suspects.saturating_sub(ending.handled.max(1));
+            node.isolation.succeeded(ending.handled);
             if ending.is_healthy {
-                node.failures_in_a_row = 0;
+                node.isolation.outages_in_a_row = 0;
                 if node.fault.take().is_some() {
                     state.bells.transition.notify_one();
                 }
@@ -185,27 +197,11 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
             node.follows_up = matches!(next, Next::FollowUp(_));
             node.exhausted = state.batch_mode && matches!(next, Next::Poll(_));
         }
-        Err(failure) if is_current && !failure.superseded => {
-            let claims = &state.tasks[&task].claims;
-            let held: usize = claims.values().map(|claim| claim.slots.len()).sum();
-            node.failures_in_a_row += 1;
+        Err(failure) if is_current && failure.kind != FailureKind::Superseded => {
             node.recall = Some((now.uptime, false));
-            if held == 0
-                || node.failures_in_a_row >= FAILURES_BEFORE_YIELD
-                || wiring.execution == Execution::Listener
-            {
-                node.yield_until = yield_end;
-            }
-            node.suspects = if held > 1 { held } else { node.suspects.saturating_sub(1) };
-            if held == 1 {
-                commit::penalize_claims(
-                    state,
-                    task,
-                    now.uptime.saturating_add(wiring.penalty.max(LEAST_PAUSE)),
-                    now,
-                );
-            }
-            state.notice(Severity::Fault, &wiring.id, failure.to_string(), now);
+            let Ending { is_blamed, rotation, .. } = ending;
+            let setback = Setback { task, wiring, failure, is_blamed, rotation, yield_end };
+            isolation::recover(state, index, setback, now);
         }
         _ => node.recall = Some((now.uptime, false)),
     }

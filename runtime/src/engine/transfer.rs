@@ -28,6 +28,7 @@ impl Session {
     pub fn roll_back(&mut self) {
         self.changes.outbox.finish_spill();
         commit::set_damaged_aside(self);
+        self.dispose_of_failed();
         let mut changes = std::mem::take(&mut self.changes);
         let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
         let unused = commit::clear_away(&mut state, &mut changes, now);

@@ -137,10 +137,10 @@ impl ExecuteProcess {
 
 impl Processor for ExecuteProcess {
     fn run(&self, session: &mut Session) -> Outcome {
-        let mut command = self.program.command(session, &NoSubject).map_err(Failure::new)?;
+        let mut command = self.program.command(session, &NoSubject)?;
         let arguments = self.arguments.add_to(&mut command, &NoSubject)?;
         let invocation = Invocation::complete(&mut command, arguments, &self.environment, &NoSubject)?;
-        let mut running = Running::start(command, None, self.merges).map_err(Failure::new)?;
+        let mut running = Running::start(command, None, self.merges)?;
         session.waiting_on(&self.name);
         let (mut output, mut held, mut began) = (session.writer(), Vec::new(), Instant::now());
         let mut is_mid_line = false;

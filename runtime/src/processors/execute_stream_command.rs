@@ -7,6 +7,7 @@ use sluicegate_protocol::units::format_duration;
 
 use super::capture::{self, Capture};
 use super::programs::{self, ArgumentList, Invocation, Program, Running};
+use super::trouble::failure_of;
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
@@ -150,20 +151,21 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 
 impl ExecuteStreamCommand {
     fn command(&self, session: &Session, flowfile: &FlowFile) -> Result<(Command, Invocation), Failure> {
-        let mut command = self.program.command(session, &**flowfile).map_err(Failure::new)?;
+        let mut command = self.program.command(session, &**flowfile)?;
         let mut written = Secret::default();
         match &self.arguments {
-            Arguments::List(list) => written = list.add_to(&mut command, &**flowfile)?,
+            Arguments::List(list) => written = list.add_to(&mut command, &**flowfile).map_err(failure_of)?,
             Arguments::Numbered(numbered) => {
                 for (index, (_, template)) in numbered.iter().enumerate() {
-                    let argument = template.evaluate(&**flowfile)?;
+                    let argument = template.evaluate(&**flowfile).map_err(failure_of)?;
                     command.arg(argument.expose());
                     written.append(&Secret::new(if index == 0 { "" } else { "\t" }, Secrecy::Public));
                     written.append(&argument);
                 }
             }
         }
-        let invocation = Invocation::complete(&mut command, written, &self.environment, &**flowfile)?;
+        let invocation = Invocation::complete(&mut command, written, &self.environment, &**flowfile)
+            .map_err(failure_of)?;
         Ok((command, invocation))
     }
 
@@ -194,7 +196,7 @@ impl Processor for ExecuteStreamCommand {
         let (command, invocation) = self.command(session, &original)?;
         let name = command.get_program().display().to_string();
         let input = self.feeds.then(|| session.read(&original)).transpose()?;
-        let running = Running::start(command, input, false).map_err(Failure::new)?;
+        let running = Running::start(command, input, false)?;
         session.waiting_on(&name);
         let (mut writer, mut capture) = (session.writer(), Capture::new(self.length));
         let (mut status, mut errors) =

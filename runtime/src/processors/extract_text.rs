@@ -2,10 +2,11 @@ use std::sync::Arc;
 
 use compact_str::{CompactString, format_compact};
 
-use super::matching::{CHARSET, Scope, Search, Searched, failed_on, quote, wrong_charset};
+use super::matching::{CHARSET, Scope, Search, Searched, quote, wrong_charset};
+use super::trouble::failure_of;
 use crate::engine::{
-    About, Execution, Failure, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
-    Session, Setup, parse_number,
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup, parse_number,
 };
 use crate::records::{find_undecodable, line_at};
 
@@ -65,7 +66,7 @@ pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "ExtractText",
         help: "Copies what regular expressions capture in the content into attributes. A FlowFile on which one fails, \
-               or captures bytes that are not in the Character Set, stays in its queue, penalised.",
+               or captures bytes that are not in the Character Set, is penalised, and then set aside in its queue's quarantine.",
         tags: &["extract", "regex", "text", "attributes"],
         properties: &[
             CHARSET,
@@ -157,15 +158,15 @@ impl ExtractText {
         searched: &Searched,
         mut set: impl FnMut(CompactString, &str),
     ) -> Result<(), Failure> {
-        searched.check_for(search).map_err(Failure::new)?;
+        searched.check_for(search).map_err(Failure::data)?;
         let (regex, text) = (&search.regex, &searched.text);
         let groups = regex.group_count();
         for (earlier, captures) in
             regex.captures(text).take(if self.repeats { usize::MAX } else { 1 }).enumerate()
         {
-            let captures = captures?;
+            let captures = captures.map_err(failure_of)?;
             if (earlier + 1) * groups > MOST_CAPTURES {
-                return Err(Failure::new("it captures more than the limit of 10,000 groups"));
+                return Err(Failure::data("it captures more than the limit of 10,000 groups"));
             }
             let mut keep = |attribute, group| {
                 let Some(captured) = captures.get(group).filter(|text| !text.is_empty()) else {
@@ -175,7 +176,7 @@ impl ExtractText {
                 let value = end.map_or(captured, |(end, _)| &captured[..end]);
                 if find_undecodable(value).is_some() {
                     let line = line_at(text, captures.range().start);
-                    return Err(Failure::new(format!("line {line}: {}", wrong_charset(searched.charset))));
+                    return Err(Failure::data(format!("line {line}: {}", wrong_charset(searched.charset))));
                 }
                 set(attribute, value);
                 Ok(())
@@ -201,22 +202,28 @@ impl ExtractText {
         }
         Ok(())
     }
+
+    fn search(&self, session: &mut Session, flowfile: &mut FlowFile) -> Result<Relationship, Failure> {
+        let searched = self.scope.read(session, flowfile)?;
+        let mut to = self.unmatched;
+        for (name, search) in &self.searches {
+            let set = |attribute: CompactString, value: &str| {
+                flowfile.set(attribute, value);
+                to = self.matched;
+            };
+            self.extract(name, search, &searched, set).map_err(|failure| failure.within(name))?;
+        }
+        Ok(to)
+    }
 }
 
 impl Processor for ExtractText {
     fn run(&self, session: &mut Session) -> Outcome {
         for mut flowfile in session.take_batch()? {
-            let searched = self.scope.read(session, &flowfile)?;
-            let mut to = self.unmatched;
-            for (name, search) in &self.searches {
-                let set = |attribute: CompactString, value: &str| {
-                    flowfile.set(attribute, value);
-                    to = self.matched;
-                };
-                let outcome = self.extract(name, search, &searched, set);
-                outcome.map_err(|cause| failed_on(&flowfile, name, cause))?;
+            match self.search(session, &mut flowfile) {
+                Ok(to) => session.transfer(flowfile, to),
+                Err(failure) => session.fail_if_data(flowfile, failure)?,
             }
-            session.transfer(flowfile, to);
         }
         Ok(Next::Ready)
     }

@@ -2,6 +2,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::logging::{Level, push_escaped};
+use super::trouble::failure_of;
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
@@ -116,7 +117,10 @@ impl LogAttribute {
     fn entry(&self, session: &mut Session, flowfile: &FlowFile) -> Result<String, Failure> {
         let mut entry = String::new();
         if let Some(prefix) = &self.prefix {
-            push_escaped(&mut entry, &prefix.evaluate(&**flowfile)?.hiding(Secrecy::Secret));
+            push_escaped(
+                &mut entry,
+                &prefix.evaluate(&**flowfile).map_err(failure_of)?.hiding(Secrecy::Secret),
+            );
             entry.push(' ');
         }
         entry += &format!("FlowFile {}", flowfile.uuid());
@@ -133,12 +137,13 @@ impl LogAttribute {
         let mut pairs: Vec<_> = flowfile.pairs().collect();
         pairs.sort();
         for (name, value) in pairs {
-            if self.shows(name)? {
+            if self.shows(name).map_err(failure_of)? {
                 add(name, if is_credential_header(name) { STARS } else { &value });
             }
         }
         if let Some(charset) = &self.charset {
-            let charset = Charset::for_reading(&charset.evaluate(&**flowfile)?).map_err(Failure::new)?;
+            let charset = charset.evaluate(&**flowfile).map_err(failure_of)?;
+            let charset = Charset::for_reading(&charset).map_err(Failure::data)?;
             let mut bytes = Vec::new();
             session.read(flowfile)?.take(PAYLOAD_LIMIT).read_to_end(&mut bytes)?;
             let label = if flowfile.size() > PAYLOAD_LIMIT { "start of content" } else { "content" };
@@ -153,8 +158,13 @@ impl Processor for LogAttribute {
         let is_logged = self.level.is_logged();
         for flowfile in session.take_batch()? {
             if is_logged {
-                let entry = self.entry(session, &flowfile)?;
-                self.level.log(session, &entry);
+                match self.entry(session, &flowfile) {
+                    Ok(entry) => self.level.log(session, &entry),
+                    Err(failure) => {
+                        session.fail_if_data(flowfile, failure)?;
+                        continue;
+                    }
+                }
             }
             session.transfer(flowfile, self.success);
         }

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
 use super::logging::{Level, push_escaped};
+use super::trouble::failure_of;
 use crate::engine::{
-    About, Execution, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship, Session,
-    Setup,
+    About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
+    Session, Setup,
 };
-use crate::expression::{SecretTemplate, Template};
+use crate::expression::{EvalError, SecretTemplate, Template};
 use crate::secret::Secrecy;
 
 const LEVEL: Property = Property::new(
@@ -56,18 +57,27 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     }))
 }
 
+impl LogMessage {
+    fn log(&self, session: &Session, flowfile: &FlowFile) -> Result<(), EvalError> {
+        let level = Level::parse(&self.level.evaluate(&**flowfile)?).unwrap_or(Level::Info);
+        if level.is_logged() {
+            let mut message = String::new();
+            for part in &self.parts {
+                push_escaped(&mut message, &part.evaluate(&**flowfile)?.hiding(Secrecy::Secret));
+            }
+            level.log(session, &message);
+        }
+        Ok(())
+    }
+}
+
 impl Processor for LogMessage {
     fn run(&self, session: &mut Session) -> Outcome {
         for flowfile in session.take_batch()? {
-            let level = Level::parse(&self.level.evaluate(&*flowfile)?).unwrap_or(Level::Info);
-            if level.is_logged() {
-                let mut message = String::new();
-                for part in &self.parts {
-                    push_escaped(&mut message, &part.evaluate(&*flowfile)?.hiding(Secrecy::Secret));
-                }
-                level.log(session, &message);
+            match self.log(session, &flowfile) {
+                Ok(()) => session.transfer(flowfile, self.success),
+                Err(error) => session.fail_if_data(flowfile, failure_of(error))?,
             }
-            session.transfer(flowfile, self.success);
         }
         Ok(Next::Ready)
     }

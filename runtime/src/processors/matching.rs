@@ -1,6 +1,6 @@
 //! What the processors that search content with regular expressions share.
 
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -127,7 +127,7 @@ impl Scope {
 
     pub fn read(&self, session: &mut Session, flowfile: &FlowFile) -> Result<Searched, Failure> {
         if self.most_bytes.is_none() && flowfile.size() > MOST_SEARCHED_BYTES {
-            return Err(Failure::new(format!(
+            return Err(Failure::data(format!(
                 "the content has {}, and a search holds it in memory; set {} to that much, or split it first",
                 format_size(flowfile.size()),
                 self.size_property
@@ -150,14 +150,6 @@ impl Searched {
             return Err(wrong_charset(self.charset));
         }
         Ok(())
-    }
-}
-
-/// The FlowFile stays in its queue, so the message has to say which one it is.
-pub fn failed_on(flowfile: &FlowFile, rule: &str, cause: impl Display) -> Failure {
-    match flowfile.get("filename").filter(|name| flowfile.get("uuid").as_ref() != Some(name)) {
-        Some(name) => Failure::new(format!("{name}: {rule}: {cause}")),
-        None => Failure::new(format!("{rule}: {cause}")),
     }
 }
 

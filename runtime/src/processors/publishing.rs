@@ -17,7 +17,7 @@ pub struct Outlet {
     demarcator: Option<Template>,
     success: Relationship,
     failure: Relationship,
-    /// Whether a refused FlowFile stays queued instead of going to `failure`.
+    /// Whether a FlowFile that the broker refuses stays queued instead of going to `failure`.
     pub keeps_refused: bool,
     pub count_attribute: Option<&'static str>,
 }
@@ -55,7 +55,9 @@ impl Outlet {
                     parcels.push(Parcel { envelope, content, demarcator, fate: Fate::Waiting });
                     flowfiles.push(flowfile);
                 }
-                Err(cause) => next = self.refuse(session, flowfile, &cause.to_string()),
+                // It cannot be made into a message, so there is nothing for the others to wait for.
+                Err(cause) if self.keeps_refused => session.fail(flowfile, cause),
+                Err(cause) => session.reject(flowfile, self.failure, cause),
             }
         }
         if parcels.is_empty() {

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
+use super::trouble::failure_of;
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
@@ -25,7 +26,8 @@ const STRATEGY: Property = Property::new(
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "RouteOnAttribute",
-        help: "Routes FlowFiles by rules on their attributes. A FlowFile on which a rule fails stays in its queue, penalised.",
+        help: "Routes FlowFiles by rules on their attributes. A FlowFile on which a rule fails is penalised, and then set aside in \
+               its queue's quarantine.",
         tags: &["route", "filter", "attributes", "condition"],
         properties: &[STRATEGY],
         user_defined: Some(
@@ -97,9 +99,9 @@ impl Exit {
 
 impl RouteOnAttribute {
     fn verdicts(&self, flowfile: &FlowFile) -> impl Iterator<Item = Result<bool, Failure>> {
-        self.rules.iter().map(|(name, rule)| {
-            rule.is_true(&**flowfile).map_err(|error| Failure::new(format!("{name}: {error}")))
-        })
+        self.rules
+            .iter()
+            .map(|(name, rule)| rule.is_true(&**flowfile).map_err(|error| failure_of(error).within(name)))
     }
 
     fn any_is(&self, wanted: bool, flowfile: &FlowFile) -> Result<bool, Failure> {
@@ -111,37 +113,35 @@ impl RouteOnAttribute {
         Ok(false)
     }
 
-    /// Sends copies for all matches but the first, which is returned.
-    fn copy_to_matches<'a>(
-        &self,
-        session: &mut Session,
-        flowfile: &FlowFile,
-        exits: &'a [Exit],
-    ) -> Result<Option<&'a Exit>, Failure> {
-        let mut first = None;
-        for (verdict, exit) in self.verdicts(flowfile).zip(exits) {
-            match (verdict?, first) {
-                (false, _) => {}
-                (true, None) => first = Some(exit),
-                (true, Some(_)) => {
-                    let copy = session.duplicate(flowfile);
-                    exit.send(session, copy);
+    /// Finds every exit before any copy is sent, since a later rule may fail.
+    fn choose<'a>(&'a self, flowfile: &FlowFile, chosen: &mut Vec<&'a Exit>) -> Result<(), Failure> {
+        chosen.clear();
+        match &self.strategy {
+            Strategy::ByName(exits) => {
+                for (verdict, exit) in self.verdicts(flowfile).zip(exits) {
+                    chosen.extend(verdict?.then_some(exit));
                 }
             }
+            Strategy::All(matched) => chosen.extend((!self.any_is(false, flowfile)?).then_some(matched)),
+            Strategy::Any(matched) => chosen.extend(self.any_is(true, flowfile)?.then_some(matched)),
         }
-        Ok(first)
+        Ok(())
     }
 }
 
 impl Processor for RouteOnAttribute {
     fn run(&self, session: &mut Session) -> Outcome {
+        let mut chosen = Vec::new();
         for flowfile in session.take_batch()? {
-            let exit = match &self.strategy {
-                Strategy::ByName(exits) => self.copy_to_matches(session, &flowfile, exits)?,
-                Strategy::All(matched) => (!self.any_is(false, &flowfile)?).then_some(matched),
-                Strategy::Any(matched) => self.any_is(true, &flowfile)?.then_some(matched),
-            };
-            exit.unwrap_or(&self.unmatched).send(session, flowfile);
+            if let Err(failure) = self.choose(&flowfile, &mut chosen) {
+                session.fail_if_data(flowfile, failure)?;
+                continue;
+            }
+            for exit in chosen.iter().skip(1) {
+                let copy = session.duplicate(&flowfile);
+                exit.send(session, copy);
+            }
+            chosen.first().copied().unwrap_or(&self.unmatched).send(session, flowfile);
         }
         Ok(Next::Ready)
     }
@@ -177,6 +177,17 @@ mod tests {
             ("big", "even", &even["filename"])
         );
         assert_ne!(big["uuid"], even["uuid"]);
+    }
+
+    #[test]
+    fn a_flowfile_on_which_a_later_rule_fails_leaves_no_copy() {
+        let rules = [("a", "${n:gt(-1)}"), ("b", "${n:lt(9)}"), ("c", "${literal(6):divide(${n}):gt(0)}")];
+        let mut runner = Runner::new(&TYPE, &rules);
+        runner.enqueue(&[("n", "0")], "bad").enqueue(&[("n", "2")], "good").run();
+        assert_eq!(
+            ["a", "b", "c", Runner::INPUT].map(|name| runner.texts(name).concat()),
+            ["good", "good", "good", "bad"]
+        );
     }
 
     #[test]

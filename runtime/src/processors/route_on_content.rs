@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
-use super::matching::{CHARSET, Pattern, Scope, Searched, failed_on};
+use super::matching::{CHARSET, Pattern, Scope, Searched};
+use super::trouble::failure_of;
 use crate::engine::{
-    About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
-    Session, Setup,
+    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
+    Relationship, Session, Setup,
 };
 
 const ROUTE_ATTRIBUTE: &str = "RouteOnContent.Route";
@@ -22,7 +23,8 @@ pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "RouteOnContent",
         help: "Routes FlowFiles by regular expressions on their content. Each rule is a relationship, and gets a copy \
-               of what it matches. A FlowFile on which a rule fails stays in its queue, penalised.",
+               of what it matches. A FlowFile on which a rule fails is penalised, and then set aside in its queue's \
+               quarantine.",
         tags: &["route", "filter", "regex", "text", "search"],
         properties: &[REQUIREMENT, CHARSET, BUFFER],
         user_defined: Some(
@@ -80,31 +82,46 @@ fn send(session: &mut Session, mut flowfile: FlowFile, (name, to): (&str, Relati
 }
 
 impl RouteOnContent {
-    fn matches(&self, pattern: &Pattern, flowfile: &FlowFile, searched: &Searched) -> Result<bool, String> {
-        let search = pattern.search(&**flowfile).map_err(|error| error.to_string())?;
-        searched.check_for(&search)?;
+    fn matches(&self, pattern: &Pattern, flowfile: &FlowFile, searched: &Searched) -> Result<bool, Failure> {
+        let search = pattern.search(&**flowfile).map_err(failure_of)?;
+        searched.check_for(&search).map_err(Failure::data)?;
         let text = &searched.text;
         let verdict = if self.matches_whole { search.regex.matches(text) } else { search.regex.find(text) };
-        verdict.map_err(|error| error.to_string())
+        verdict.map_err(failure_of)
+    }
+
+    /// Finds every match before any copy is sent, since a later rule may fail.
+    fn choose<'a>(
+        &'a self,
+        session: &mut Session,
+        flowfile: &FlowFile,
+        chosen: &mut Vec<(&'a str, Relationship)>,
+    ) -> Result<(), Failure> {
+        chosen.clear();
+        let searched = self.scope.read(session, flowfile)?;
+        for Rule { name, pattern, relationship } in &self.rules {
+            if self.matches(pattern, flowfile, &searched).map_err(|failure| failure.within(name))? {
+                chosen.push((name.as_str(), *relationship));
+            }
+        }
+        Ok(())
     }
 }
 
 impl Processor for RouteOnContent {
     fn run(&self, session: &mut Session) -> Outcome {
+        let mut chosen = Vec::new();
         for flowfile in session.take_batch()? {
-            let searched = self.scope.read(session, &flowfile)?;
-            let mut last = None;
-            for Rule { name, pattern, relationship } in &self.rules {
-                if self
-                    .matches(pattern, &flowfile, &searched)
-                    .map_err(|cause| failed_on(&flowfile, name, cause))?
-                    && let Some(earlier) = last.replace((name.as_str(), *relationship))
-                {
-                    let copy = session.duplicate(&flowfile);
-                    send(session, copy, earlier);
-                }
+            if let Err(failure) = self.choose(session, &flowfile, &mut chosen) {
+                session.fail_if_data(flowfile, failure)?;
+                continue;
             }
-            send(session, flowfile, last.unwrap_or((UNMATCHED, self.unmatched)));
+            let last = chosen.pop().unwrap_or((UNMATCHED, self.unmatched));
+            for earlier in &chosen {
+                let copy = session.duplicate(&flowfile);
+                send(session, copy, *earlier);
+            }
+            send(session, flowfile, last);
         }
         Ok(Next::Ready)
     }

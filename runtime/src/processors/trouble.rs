@@ -33,8 +33,19 @@ impl Trouble {
 
 impl From<Failure> for Trouble {
     fn from(failure: Failure) -> Self {
-        Self::Run(failure)
+        if failure.is_data() { Self::data(failure) } else { Self::Run(failure) }
     }
+}
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        trouble.cause().map_or_else(|outage| outage, Self::data)
+    }
+}
+
+/// For `map_err`: an expression or a pattern has failed on a FlowFile, which is at fault unless the work was stopped.
+pub fn failure_of(error: EvalError) -> Failure {
+    Trouble::from(error).into()
 }
 
 impl From<io::Error> for Trouble {

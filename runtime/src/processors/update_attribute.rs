@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
+use super::trouble::failure_of;
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
@@ -30,7 +31,7 @@ pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "UpdateAttribute",
         help: "Sets and deletes attributes. Every expression sees the FlowFile as it arrived. A FlowFile on which an \
-               expression fails stays in its queue, penalised.",
+               expression fails is penalised, and then set aside in its queue's quarantine.",
         tags: &["attributes", "set", "delete", "rename"],
         properties: &[DELETE, STORE_STATE, INITIAL_VALUE, CACHE_SIZE],
         user_defined: Some(Property::new("Attribute name", "Its new value.").attributes()),
@@ -83,16 +84,32 @@ impl Deletion {
     }
 }
 
+impl UpdateAttribute {
+    /// Finds the new values, and the names to delete.
+    fn evaluate(
+        &self,
+        flowfile: &FlowFile,
+        values: &mut Vec<CompactString>,
+        doomed: &mut Vec<CompactString>,
+    ) -> Result<(), Failure> {
+        for (name, template) in &self.updates {
+            values
+                .push(template.evaluate(&**flowfile).map_err(|error| failure_of(error).within(name))?.into());
+        }
+        let Some(deletion) = &self.deletion else { return Ok(()) };
+        deletion.find(flowfile, doomed).map_err(|error| failure_of(error).within(DELETE.name))
+    }
+}
+
 impl Processor for UpdateAttribute {
     fn run(&self, session: &mut Session) -> Outcome {
-        let named = |name: &str, error| Failure::new(format!("{name}: {error}"));
-        let (mut values, mut doomed) = (Vec::<CompactString>::new(), Vec::new());
+        let (mut values, mut doomed) = (Vec::new(), Vec::new());
         for mut flowfile in session.take_batch()? {
-            for (name, template) in &self.updates {
-                values.push(template.evaluate(&*flowfile).map_err(|error| named(name, error))?.into());
-            }
-            if let Some(deletion) = &self.deletion {
-                deletion.find(&flowfile, &mut doomed).map_err(|error| named(DELETE.name, error))?;
+            if let Err(failure) = self.evaluate(&flowfile, &mut values, &mut doomed) {
+                values.clear();
+                doomed.clear();
+                session.fail_if_data(flowfile, failure)?;
+                continue;
             }
             for ((name, _), value) in self.updates.iter().zip(values.drain(..)) {
                 flowfile.set(name.clone(), value);

@@ -8,6 +8,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use sluicegate_protocol::{
     ComponentStatus, ConnectionStatus, Gate, GateFilter, GatePage, GateState, Snapshot, Timestamp,
+    is_quarantine, quarantine_counterpart,
 };
 
 use super::routes::Shared;
@@ -82,6 +83,13 @@ impl Page {
         for (name, help, read) in QUEUE_METRICS {
             self.family(name, help);
             queues.iter().for_each(|queue| self.sample(&[("connection", &queue.id)], read(queue)));
+        }
+        // Unlike the quarantine's own series, this one is there while it is empty.
+        self.family("queue_quarantined_flowfiles", "FlowFiles in the queue's quarantine.");
+        let quarantines: Vec<_> = queues.iter().filter(|queue| is_quarantine(&queue.id)).collect();
+        for queue in queues.iter().filter(|queue| !is_quarantine(&queue.id)) {
+            let quarantine = quarantines.iter().find(|other| quarantine_counterpart(&other.id) == queue.id);
+            self.sample(&[("connection", &queue.id)], quarantine.map_or(0, |quarantine| quarantine.count));
         }
         self.family("queue_oldest_age_seconds", "The age of the queue's oldest FlowFile.");
         queues.iter().for_each(|queue| self.sample(&[("connection", &queue.id)], self.age(queue.oldest)));

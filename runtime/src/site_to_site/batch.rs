@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::packets::{CHUNK, Packer, Unpacker};
+use super::packets::{CHUNK, Packer, Unpacker, can_carry};
 use super::rest;
 use super::trouble::{Setback, Trouble};
 use super::wire::{Code, Response, Wire};
@@ -90,6 +90,20 @@ pub struct Receipt {
     pub is_full: bool,
 }
 
+/// Takes up to `most`. Those that the protocol cannot carry fail here, before they can break a transaction.
+pub fn take_sendable(session: &mut Session, most: usize) -> Result<Vec<FlowFile>, Failure> {
+    loop {
+        let mut taken = session.take(most)?;
+        let count = taken.len();
+        for flowfile in taken.extract_if(.., |flowfile| !can_carry(flowfile)) {
+            session.fail(flowfile, "Site-to-Site carries up to 10,000 attributes and 8 MB of them");
+        }
+        if count == 0 || !taken.is_empty() {
+            return Ok(taken);
+        }
+    }
+}
+
 /// FlowFiles on their way out.
 pub struct Outgoing<'a> {
     pub session: &'a mut Session,
@@ -127,7 +141,7 @@ impl Outgoing<'_> {
             // All that is taken is sent, so only small FlowFiles are taken several at a time.
             let step =
                 if terms.bytes.is_none() && size < CHUNK as u64 { LARGEST_TAKE.min(2 * many) } else { 1 };
-            taken = session.take(step.min((terms.count as usize).saturating_sub(count)))?;
+            taken = take_sendable(session, step.min((terms.count as usize).saturating_sub(count)))?;
         }
         if framing == Framing::Codes {
             wire.write_code(Code::FINISH).await?;

@@ -16,6 +16,19 @@ const CHUNK_LIMIT: usize = 1 << 20;
 const ATTRIBUTE_COUNT_LIMIT: usize = 10_000;
 const ATTRIBUTE_BYTES_LIMIT: usize = 8 << 20;
 
+/// Whether a receiver would accept so many attributes.
+pub fn can_carry(flowfile: &FlowFileData) -> bool {
+    let add = |(count, bytes), size: usize| (count + 1, bytes + size);
+    let (count, bytes) =
+        flowfile.attributes.iter().map(|(name, value)| name.len() + value.len()).fold((0, 0), add);
+    // Spelling out the implied attributes costs a uuid, which matters only near a limit.
+    if count < ATTRIBUTE_COUNT_LIMIT / 2 && bytes < ATTRIBUTE_BYTES_LIMIT / 2 {
+        return true;
+    }
+    let (count, bytes) = flowfile.pairs().map(|(name, value)| name.len() + value.len()).fold((0, 0), add);
+    count <= ATTRIBUTE_COUNT_LIMIT && bytes <= ATTRIBUTE_BYTES_LIMIT
+}
+
 pub struct Packer {
     checksum: crc32fast::Hasher,
     deflater: Option<Compress>,
@@ -39,7 +52,7 @@ impl Packer {
         flowfile: &FlowFileData,
         mut content: impl Read,
     ) -> Result<(), Trouble> {
-        self.begin(flowfile)?;
+        self.begin(flowfile);
         let mut left = flowfile.size();
         loop {
             let start = self.plain.len();
@@ -54,23 +67,18 @@ impl Packer {
         }
     }
 
-    fn begin(&mut self, flowfile: &FlowFileData) -> Result<(), Failure> {
-        let (mut count, mut bytes) = (0, 0);
+    fn begin(&mut self, flowfile: &FlowFileData) {
+        let mut count = 0u32;
         self.plain.extend([0; 4]);
         for (name, value) in flowfile.pairs() {
             for text in [name, &value] {
                 self.plain.extend((text.len() as u32).to_be_bytes());
                 self.plain.extend(text.as_bytes());
-                bytes += text.len();
             }
             count += 1;
         }
-        if count > ATTRIBUTE_COUNT_LIMIT || bytes > ATTRIBUTE_BYTES_LIMIT {
-            return Err(Failure::new("Site-to-Site carries up to 10,000 attributes and 8 MB of them"));
-        }
-        self.plain[..4].copy_from_slice(&(count as u32).to_be_bytes());
+        self.plain[..4].copy_from_slice(&count.to_be_bytes());
         self.plain.extend(flowfile.size().to_be_bytes());
-        Ok(())
     }
 
     async fn emit(&mut self, wire: &mut Wire, ends_packet: bool) -> Result<(), Trouble> {

@@ -44,6 +44,7 @@ fn kind(kind: EventKind) -> (Role, &'static str) {
         EventKind::Warning => (Role::Warning, "! warning"),
         EventKind::Edit => (Role::Accent, "◇ edit"),
         EventKind::Action => (Role::Good, "» action"),
+        EventKind::SetAside => (Role::Error, "✗ aside"),
         _ => (Role::Muted, "· info"),
     }
 }

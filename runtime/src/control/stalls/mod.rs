@@ -62,7 +62,11 @@ pub fn find(flow: &Flow, status: &Status, facts: &dyn Facts) -> Vec<Stall> {
     for queue in status.connections.iter().filter(|queue| queue.orphan && queue.count > 0) {
         let (id, held) = (&queue.id, flowfiles(queue.count));
         let reason = if sluicegate_protocol::is_quarantine(id) {
-            format!("{id} holds {held}; move them back, or drop them")
+            let error =
+                queue.error.as_ref().map(|error| format!(", the last for: {error}")).unwrap_or_default();
+            format!(
+                "{id} holds {held}{error}; move them back, or drop them (`sluice queue move {id}` moves them)"
+            )
         } else {
             format!(
                 "the flow no longer has the connection {id}, which holds {held}; restore it, or move or drop them"

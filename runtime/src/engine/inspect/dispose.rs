@@ -4,9 +4,9 @@ use sluicegate_protocol::{Places, Refusal, is_quarantine, quarantine_counterpart
 
 use super::walk::Walk;
 use super::{failed, find_queue, invalid};
-use crate::engine::Engine;
 use crate::engine::ledger::Ledger;
 use crate::engine::outbox::Draft;
+use crate::engine::{Engine, quarantine};
 use crate::store::lineage::Kind;
 
 /// The FlowFiles that have been dropped or moved.
@@ -53,6 +53,9 @@ impl Engine {
                 for mut member in members().cloned() {
                     // With its old age it could expire on arrival.
                     member.created = if expires { now.wall } else { member.created };
+                    if is_quarantine(queue) {
+                        quarantine::unmark(&mut member, to == Some(&*quarantine_counterpart(queue)));
+                    }
                     draft.push(member);
                 }
                 queues[target].push(draft, &core.store.ids, journal);
@@ -68,6 +71,7 @@ impl Engine {
             queues[walk.queue].remove(first, slots, bytes, journal);
             disposed.count += slots.len() as u64;
             disposed.bytes += bytes;
+            state.ledger.forget_cause_if_empty(walk.queue);
             state.gate_changes += 1;
             state.changed(target.into_iter().chain([walk.queue]), now);
             let is_heavy = target.is_some() && state.ledger.journal.unwritten > state.pressure.dirty_cap / 2;

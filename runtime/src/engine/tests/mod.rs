@@ -1,4 +1,5 @@
 mod faults;
+mod quarantine;
 mod queues;
 mod scheduling;
 mod simulation;

@@ -8,7 +8,7 @@ use std::process::Command;
 
 pub use self::running::Running;
 use super::files::{ChangedFolders, Ownership, PathTemplate};
-use crate::engine::{Invalid, Property, Session, Setup};
+use crate::engine::{Failure, Invalid, Property, Session, Setup};
 use crate::expression::{EvalError, SecretTemplate, Subject};
 use crate::secret::{Mask, Secrecy, Secret};
 
@@ -45,10 +45,10 @@ impl Program {
         })
     }
 
-    pub fn command(&self, session: &Session, subject: &dyn Subject) -> Result<Command, String> {
+    pub fn command(&self, session: &Session, subject: &dyn Subject) -> Result<Command, Failure> {
         let mut command = match &self.name {
             Some(name) => Command::new(name),
-            None => Command::new(self.path.evaluate(subject)?),
+            None => Command::new(self.path.evaluate(subject).map_err(Failure::data)?),
         };
         // Other variables stay: a script that finds its `$DATA_DIR` unset may do harm.
         for variable in &session.mask().variables {
@@ -56,8 +56,10 @@ impl Program {
         }
         command.current_dir(&self.folder);
         if let Some(directory) = &self.directory {
-            let choice = directory.choose(subject, &session.places())?;
-            ChangedFolders::default().create(session, &choice.path, &choice.fixed, Ownership::default())?;
+            let choice = directory.choose(subject, &session.places()).map_err(Failure::data)?;
+            ChangedFolders::default()
+                .create(session, &choice.path, &choice.fixed, Ownership::default())
+                .map_err(Failure::new)?;
             command.current_dir(&choice.path);
         }
         Ok(command)

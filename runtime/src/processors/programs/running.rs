@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::watchdog::Watched;
+use crate::engine::Failure;
 use crate::processors::capture::Capture;
 use crate::secret::Mask;
 use crate::store::ContentReader;
@@ -33,7 +34,7 @@ pub struct Running {
 
 impl Running {
     /// With `merges`, its errors are part of its output.
-    pub fn start(mut command: Command, input: Option<ContentReader>, merges: bool) -> Result<Self, String> {
+    pub fn start(mut command: Command, input: Option<ContentReader>, merges: bool) -> Result<Self, Failure> {
         let name = command.get_program().display().to_string();
         let start = move || {
             let (output, writer) = io::pipe()?;
@@ -57,7 +58,14 @@ impl Running {
             }
             io::Result::Ok(running)
         };
-        start().map_err(|error| format!("cannot run {name}: {error}"))
+        start().map_err(|error| {
+            let message = format!("cannot run {name}: {error}");
+            match error.kind() {
+                // An argument or a variable has a NUL, or is too long.
+                io::ErrorKind::InvalidInput | io::ErrorKind::ArgumentListTooLong => Failure::data(message),
+                _ => Failure::new(message),
+            }
+        })
     }
 
     /// Moves what data it can, waiting briefly if there is none. Returns the exit status once the

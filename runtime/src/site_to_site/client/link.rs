@@ -10,7 +10,7 @@ use super::directory::{Target, site_of};
 use super::rota::{Member, Rota};
 use super::{Remote, http, raw};
 use crate::engine::{Failure, FlowFile, Next, Outcome, Processor, Session};
-use crate::site_to_site::batch::{Incoming, Outgoing, Receipt, Terms};
+use crate::site_to_site::batch::{Incoming, Outgoing, Receipt, Terms, take_sendable};
 use crate::site_to_site::trouble::{Setback, Trouble};
 use crate::site_to_site::wire::Wire;
 
@@ -62,7 +62,7 @@ impl Link {
         };
         let members = members(&targets);
         let sends = self.direction == Direction::Input;
-        let first = if sends { session.take_one()? } else { None };
+        let first = if sends { take_sendable(session, 1)?.pop() } else { None };
         if sends && first.is_none() {
             self.rota.lock().forgive(Instant::now());
         } else {

@@ -10,6 +10,7 @@ use super::listener::Ends;
 use crate::engine::Session;
 use crate::services::sockets::Stream;
 use crate::site_to_site::batch::Terms;
+use crate::site_to_site::batch::take_sendable;
 use crate::site_to_site::trouble::{Setback, Trouble};
 use crate::site_to_site::wire::{Code, Wire, not_site_to_site, raw};
 
@@ -78,7 +79,9 @@ async fn transact(
     if direction == Direction::Input {
         return host.incoming(session, guest).accept(wire).await.map(drop);
     }
-    let Some(first) = session.take_one()? else { return Ok(wire.respond(Code::NO_DATA, "").await?) };
+    let Some(first) = take_sendable(session, 1)?.pop() else {
+        return Ok(wire.respond(Code::NO_DATA, "").await?);
+    };
     wire.write_code(Code::MORE_DATA).await?;
     guest.outgoing(session, first).deliver(wire).await.map(drop)
 }

@@ -18,7 +18,7 @@ use tokio_util::io::{ReaderStream, StreamReader};
 use super::host::{Guest, Host};
 use super::http::result;
 use crate::engine::Session;
-use crate::site_to_site::batch::{Framing, bad_checksum, keep};
+use crate::site_to_site::batch::{Framing, bad_checksum, keep, take_sendable};
 use crate::site_to_site::packets::CHUNK;
 use crate::site_to_site::rest;
 use crate::site_to_site::trouble::{Setback, Trouble};
@@ -169,7 +169,7 @@ impl Transaction {
     }
 
     async fn send(&mut self, session: &mut Session) -> Result<(), Trouble> {
-        let Some(first) = session.take_one()? else {
+        let Some(first) = take_sendable(session, 1)?.pop() else {
             self.answer(StatusCode::OK.into_response());
             return Ok(());
         };
