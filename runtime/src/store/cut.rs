@@ -19,6 +19,9 @@ pub struct Cut {
     pub bodies: Vec<(ChunkId, Body, Bits)>,
     /// New and changed entries, with their queues.
     pub entries: Vec<(ChunkId, CompactString, ChunkEntry)>,
+    /// Those of `entries` whose notes are as they were last written.
+    #[allow(dead_code)]
+    pub same_notes: foldhash::HashSet<ChunkId>,
     pub removed: Vec<ChunkId>,
     /// Chunks that move to the table of damaged ones, with the reason.
     pub damaged: Vec<(ChunkId, String)>,

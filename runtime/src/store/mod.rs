@@ -56,6 +56,7 @@ use log::{Health, Log};
 pub const DAMAGED_QUEUE: &str = "damaged-content";
 
 pub type EncodedBody = (ChunkId, Vec<u8>);
+pub type RowPage = (Vec<(CompactString, Vec<u8>)>, bool);
 
 /// A step at which storage can fail or the power can go.
 #[derive(Clone, Debug, PartialEq)]
@@ -201,17 +202,15 @@ impl Store {
     /// A value as of the last durable cut, or of the one being written.
     #[allow(dead_code)]
     pub fn read_row(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(self.scan_rows(space, key, 1)?.pop().filter(|(found, _)| found == key).map(|(_, value)| value))
+        let (mut rows, _) = self.scan_rows(space, key, 1)?;
+        Ok(rows.pop().filter(|(found, _)| found == key).map(|(_, value)| value))
     }
 
-    /// The keys of a space from `from` on, in the order of their bytes. Fewer than `limit` means no more.
-    pub fn scan_rows(
-        &self,
-        space: &str,
-        from: &str,
-        limit: usize,
-    ) -> Result<Vec<(CompactString, Vec<u8>)>, StoreError> {
-        self.database.scan_rows(space, from, limit)
+    /// The keys of a space from `from` on, in the order of their bytes, and whether there may be more.
+    pub fn scan_rows(&self, space: &str, from: &str, limit: usize) -> Result<RowPage, StoreError> {
+        let rows = self.database.scan_rows(space, from, limit)?;
+        let has_more = rows.len() == limit;
+        Ok((rows, has_more))
     }
 
     /// In bytes; 0 for a body that is not on disk.
