@@ -24,6 +24,7 @@ mod secret;
 mod server;
 mod services;
 mod site_to_site;
+mod steps;
 mod store;
 
 use std::collections::BTreeMap;

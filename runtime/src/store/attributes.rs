@@ -1,60 +1,45 @@
+mod pairs;
+
 use std::sync::Arc;
 
 use compact_str::CompactString;
 
-pub(super) type Pair = (CompactString, CompactString);
+pub(super) use self::pairs::Pair;
+use self::pairs::Pairs;
 
 /// A base that relatives share, under a few attributes of the FlowFile's own.
 /// Names and short values are stored inline, so setting one seldom allocates.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Attributes {
-    pub(super) shared: Option<Arc<Vec<Pair>>>,
-    pub(super) own: Vec<Pair>,
-}
-
-impl Clone for Attributes {
-    fn clone(&self) -> Self {
-        // A copy is usually taken to be added to.
-        let mut own = Vec::with_capacity(if self.own.is_empty() { 0 } else { self.own.len() + 1 });
-        own.extend_from_slice(&self.own);
-        Self { shared: self.shared.clone(), own }
-    }
+    pub(super) shared: Option<Arc<Pairs>>,
+    pub(super) own: Pairs,
 }
 
 impl Attributes {
     pub fn get(&self, name: &str) -> Option<&str> {
-        find(&self.own, name).or_else(|| find(self.base(), name))
+        self.own.value(name).or_else(|| self.shared.as_ref()?.value(name))
     }
 
     pub fn set(&mut self, name: impl Into<CompactString>, value: impl Into<CompactString>) {
-        let name = name.into();
-        match self.own.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, known)) => *known = value.into(),
-            None => {
-                if self.own.capacity() == 0 {
-                    self.own.reserve_exact(2);
-                }
-                self.own.push((name, value.into()));
-            }
-        }
+        self.own.set(name.into(), value.into());
     }
 
     pub fn remove(&mut self, name: &str) {
-        if find(self.base(), name).is_some() {
+        if self.shared.as_ref().is_some_and(|base| base.value(name).is_some()) {
             *self = Self { shared: None, own: self.flattened() };
         }
-        self.own.retain(|(known, _)| known != name);
+        self.own.remove(name);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        let inherited = self.base().iter().filter(|(name, _)| find(&self.own, name).is_none());
-        inherited.chain(&self.own).map(|(name, value)| (name.as_str(), value.as_str()))
+        let inherited = self.base().iter().filter(|(name, _)| self.own.value(name).is_none());
+        inherited.chain(self.own.iter()).map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Moves everything into the base, so that copies cost no more than a pointer.
     pub fn share(&mut self) {
         if !self.own.is_empty() {
-            *self = Self { shared: Some(Arc::new(self.flattened())), own: Vec::new() };
+            *self = Self { shared: Some(Arc::new(self.flattened())), own: Pairs::default() };
         }
     }
 
@@ -72,16 +57,12 @@ impl Attributes {
     }
 
     pub(super) fn base(&self) -> &[Pair] {
-        self.shared.as_deref().map_or(&[], Vec::as_slice)
+        self.shared.as_deref().map_or(&[], |base| base)
     }
 
-    fn flattened(&self) -> Vec<Pair> {
-        self.iter().map(|(name, value)| (name.into(), value.into())).collect()
+    fn flattened(&self) -> Pairs {
+        Vec::from_iter(self.iter().map(|(name, value)| (name.into(), value.into()))).into()
     }
-}
-
-fn find<'a>(pairs: &'a [Pair], name: &str) -> Option<&'a str> {
-    pairs.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
 }
 
 #[cfg(test)]
@@ -100,5 +81,51 @@ mod tests {
         child.remove("a");
         assert_eq!(child.iter().collect::<Vec<_>>(), [("b", "2")]);
         assert_eq!(parent.iter().collect::<Vec<_>>(), [("a", "1"), ("b", "2")]);
+    }
+
+    #[test]
+    fn any_number_of_attributes_behaves_like_a_map() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut attributes, mut model) = (Attributes::default(), std::collections::BTreeMap::new());
+        for round in 0..20_000 {
+            let (name, value) = (format!("n{}", random.usize(..200)), round.to_string());
+            // It grows and shrinks by turns, across the size at which the index begins.
+            match random.usize(..100) {
+                0 => attributes.share(),
+                1 => attributes = attributes.clone(),
+                choice if (choice < 90) == (round / 2000 % 2 == 0) => {
+                    attributes.set(name.as_str(), value.as_str());
+                    model.insert(name.clone(), value);
+                }
+                _ => {
+                    attributes.remove(&name);
+                    model.remove(&name);
+                }
+            }
+            assert_eq!(attributes.get(&name), model.get(&name).map(String::as_str));
+            if round % 100 == 0 {
+                let mut all = Vec::from_iter(attributes.iter());
+                all.sort_unstable();
+                assert!(all.into_iter().eq(model.iter().map(|(name, value)| (&**name, &**value))));
+            }
+        }
+    }
+
+    #[test]
+    fn many_attributes_are_set_stored_read_and_deleted_in_linear_work() {
+        use crate::store::{Bits, FlowFileData, chunk};
+        crate::steps::assert_linear(1000, |count| {
+            let names = || (0..count).map(|number| format!("a{number}"));
+            let mut flowfile = FlowFileData::default();
+            names().for_each(|name| flowfile.attributes.set(name, "inherited"));
+            flowfile.attributes.share();
+            names().step_by(2).for_each(|name| flowfile.attributes.set(name, "own"));
+            let mut stored = chunk::decode(&chunk::encode(&[flowfile], Bits::first(1))).unwrap();
+            let attributes = &mut stored[0].attributes;
+            assert_eq!(attributes.iter().count(), count);
+            assert_eq!(names().filter(|name| attributes.get(name) == Some("own")).count(), count / 2);
+            names().for_each(|name| attributes.remove(&name));
+            assert_eq!(attributes.iter().count(), 0);
+        });
     }
 }

@@ -180,7 +180,7 @@ impl<'a> Decoder<'a> {
             _ => (previous.identity.salt, previous.created, previous.lineage_start),
         };
         let shared = match flags & SAME_BASE {
-            0 => Some(self.pairs()?).filter(|pairs| !pairs.is_empty()).map(Arc::new),
+            0 => Some(self.pairs()?).filter(|pairs| !pairs.is_empty()).map(|pairs| Arc::new(pairs.into())),
             _ => previous.attributes.shared.clone(),
         };
         let own = match flags & SAME_NAMES {
@@ -198,7 +198,7 @@ impl<'a> Decoder<'a> {
         } else {
             Content::inline(self.bytes()?)
         };
-        let attributes = Attributes { shared, own };
+        let attributes = Attributes { shared, own: own.into() };
         Some(FlowFileData {
             identity: Identity { number, salt },
             created,
