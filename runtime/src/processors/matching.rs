@@ -138,7 +138,8 @@ impl Scope {
         if flowfile.size() > most_bytes {
             lines.mark_as_excerpt();
         }
-        let text = lines.whole()?;
+        let size = flowfile.size().min(most_bytes);
+        let text = lines.whole(size, self.most_bytes.unwrap_or(MOST_SEARCHED_BYTES), self.size_property)?;
         Ok(Searched { text, charset: lines.charset(), is_in_another_charset: lines.is_in_another_charset() })
     }
 }

@@ -11,6 +11,7 @@ use super::number::{is_number, plain_integer, push_decimal, whole_number};
 use super::record::{Detail, Kind, Record, Span, Value};
 use super::schema::{Field, Type};
 use super::{DateFormats, Error, MAX_RECORD_BYTES, MAX_VALUES, Schema};
+use crate::interrupt;
 
 /// Why a value was refused. A union tries its branches, so this must be cheap to make and drop.
 enum Refusal<'a> {
@@ -89,11 +90,12 @@ impl Builder {
         let slots = &mut self.slots[base..];
         if has_unplaced && slots.contains(&None) {
             // An Avro schema cannot say `first name`, so its `first_name` means that field.
+            let mut placed = Vec::from_iter(slots.iter().flatten().copied());
+            placed.sort_unstable();
             for field in record.children() {
                 if let Cow::Owned(legal) = legal_name(field.name())
-                    && let Some(position) =
-                        schema.names.iter().position(|name| name.eq_ignore_ascii_case(&legal))
-                    && !slots.contains(&Some(field.index))
+                    && let Some(position) = schema.names.position(&legal)
+                    && placed.binary_search(&field.index).is_err()
                 {
                     slots[position].get_or_insert(field.index);
                 }
@@ -207,6 +209,10 @@ impl Builder {
         name: Span,
         mut refusal: Refusal<'a>,
     ) -> Result<(), Refusal<'a>> {
+        if value.kind().is_nested() {
+            // Unions inside unions multiply the tries.
+            interrupt::check().map_err(|reason| Refusal::Other(reason.to_string()))?;
+        }
         let (mark, slots) = (self.out.mark(), self.slots.len());
         let mut natural = branches.iter().filter(|branch| holds(branch, value));
         let mut ranked = Vec::new();

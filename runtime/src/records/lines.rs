@@ -6,11 +6,16 @@
 use std::io::{self, Read, Write};
 
 use encoding_rs::{Decoder, DecoderResult};
+use sluicegate_protocol::units::format_size;
 
 use super::text_input::line_breaks;
 use super::{Charset, Error};
 
 const CHUNK_BYTES: usize = 64 << 10;
+/// The most text that one chunk gives, as an escaped byte takes four.
+const CHUNK_TEXT_BYTES: usize = 4 * (CHUNK_BYTES + OVERLAP_BYTES);
+/// All of a content's text may take this much, even if the limit on the content is lower.
+const WHOLE_BYTES: u64 = if cfg!(test) { 8 << 20 } else { 256 << 20 };
 /// The decoder may report bytes as malformed that were in the chunk before.
 const OVERLAP_BYTES: usize = 8;
 const FIRST_ESCAPE: char = '\u{10ff00}';
@@ -33,15 +38,20 @@ pub(crate) fn find_undecodable(text: &str) -> Option<usize> {
 pub(crate) fn write_text(mut text: &str, charset: Charset, out: &mut impl Write) -> Result<usize, Error> {
     let is_beyond_ascii = |character: &char| ('\u{80}'..FIRST_ESCAPE).contains(character);
     let beyond_ascii = if text.is_ascii() { 0 } else { text.chars().filter(is_beyond_ascii).count() };
-    let mut bytes = Vec::with_capacity(text.len());
-    while let Some(at) = find_undecodable(text) {
-        charset.encode(&text[..at], &mut bytes).map_err(Error::Data)?;
-        let mut rest = text[at..].chars();
-        bytes.extend(rest.next().map(|escaped| u32::from(escaped) as u8));
-        text = rest.as_str();
+    let mut bytes = Vec::with_capacity(text.len().min(CHUNK_BYTES));
+    while !text.is_empty() {
+        let mut piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(CHUNK_BYTES));
+        while let Some(at) = find_undecodable(piece) {
+            charset.encode(&piece[..at], &mut bytes).map_err(Error::Data)?;
+            let mut rest = piece[at..].chars();
+            bytes.extend(rest.next().map(|escaped| u32::from(escaped) as u8));
+            piece = rest.as_str();
+        }
+        charset.encode(piece, &mut bytes).map_err(Error::Data)?;
+        out.write_all(&bytes)?;
+        bytes.clear();
     }
-    charset.encode(text, &mut bytes).map_err(Error::Data)?;
-    out.write_all(&bytes)?;
     Ok(beyond_ascii)
 }
 
@@ -119,9 +129,11 @@ impl<R: Read> Lines<R> {
 
     /// A line longer than `limit` bytes is an error, which names `property` as the way to allow it.
     pub(crate) fn next_line(&mut self, limit: usize, property: &str) -> Result<Option<Line<'_>>, Error> {
+        let mut searched = 0;
         loop {
             let rest = &self.text.as_bytes()[self.position..];
-            let length = memchr::memchr2(b'\n', b'\r', rest)
+            let length = memchr::memchr2(b'\n', b'\r', &rest[searched..])
+                .map(|at| searched + at)
                 .map_or(rest.len(), |at| at + if rest[at..].starts_with(b"\r\n") { 2 } else { 1 });
             if length > limit {
                 return Err(Error::at(self.count + 1, format!("it is longer than {property}")));
@@ -134,15 +146,30 @@ impl<R: Read> Lines<R> {
                 self.count += 1;
                 return Ok((length > 0).then_some(Line { text, is_first: self.count == 1, is_last }));
             }
-            // The window at least doubles, so searching a long line again from its start stays linear.
-            self.fill(rest.len().max(CHUNK_BYTES))?;
+            // A line end that the text ends with has to be found again.
+            searched = rest.len().saturating_sub(2);
+            self.fill(limit)?;
         }
     }
 
-    /// All the text. Check the size first.
-    pub(crate) fn whole(&mut self) -> io::Result<String> {
+    /// All the text of `size` bytes of content, which the caller has found to be within `limit`. As UTF-8 it may
+    /// take an eighth more. Beyond that it is an error, which names `property` as the way to allow it.
+    pub(crate) fn whole(&mut self, size: u64, limit: u64, property: &str) -> Result<String, Error> {
+        let with_an_eighth =
+            |bytes: u64| usize::try_from(bytes.saturating_add(bytes / 8)).unwrap_or(usize::MAX);
+        let most = with_an_eighth(limit.max(WHOLE_BYTES));
+        if size > CHUNK_TEXT_BYTES as u64 {
+            self.reserve(with_an_eighth(size).saturating_add(CHUNK_TEXT_BYTES))?;
+        }
         while !self.is_complete {
-            self.fill(CHUNK_BYTES)?;
+            self.fill(most)?;
+            if self.text.len() > most {
+                return Err(Error::Data(format!(
+                    "its text takes more than {} in memory, where a byte that is not text takes four; raise {property}, \
+                     or split it first",
+                    format_size(most as u64)
+                )));
+            }
         }
         Ok(std::mem::take(&mut self.text))
     }
@@ -153,10 +180,23 @@ impl<R: Read> Lines<R> {
         io::copy(&mut self.bytes, out).map(drop)
     }
 
-    fn fill(&mut self, wanted: usize) -> io::Result<()> {
+    fn reserve(&mut self, capacity: usize) -> io::Result<()> {
+        Ok(self.text.try_reserve_exact(capacity.saturating_sub(self.text.len()))?)
+    }
+
+    /// Reads a chunk. The caller has no use for more than `most` bytes of text.
+    fn fill(&mut self, most: usize) -> io::Result<()> {
         self.text.drain(..std::mem::take(&mut self.position));
+        let needed = self.text.len() + CHUNK_TEXT_BYTES;
+        if self.text.len() > CHUNK_TEXT_BYTES && self.text.capacity() < needed {
+            // Steps of four end exactly at the most, where doubling could take three times that.
+            let steps =
+                std::iter::successors(Some(most.saturating_add(CHUNK_TEXT_BYTES)), |size| Some(size / 4));
+            self.reserve(steps.take_while(|size| *size >= needed).last().unwrap_or(needed))?;
+        }
         self.decoded -= self.chunk.drain(..self.decoded.saturating_sub(OVERLAP_BYTES)).len();
-        self.is_complete = self.bytes.by_ref().take(wanted as u64).read_to_end(&mut self.chunk)? < wanted;
+        self.is_complete =
+            self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut self.chunk)? < CHUNK_BYTES;
         let is_end = self.is_complete && !self.is_excerpt;
         let mut piece = String::with_capacity(self.chunk.len().clamp(16, 8 << 10));
         loop {
@@ -237,4 +277,26 @@ fn any_bytes_come_back_as_they_were() {
         write_text(&text, lines.charset(), &mut written).unwrap();
         assert!(written == content, "round {round}");
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_text_at_its_limit_takes_little_more_memory_than_that() {
+    const LIMIT: usize = WHOLE_BYTES as usize;
+    let of =
+        |byte: u8, size: usize| Lines::new(io::repeat(byte).take(size as u64), Charset::default()).unwrap();
+    let mut lines = of(b'a', LIMIT);
+    assert_eq!(lines.next_line(LIMIT, "Size").unwrap().unwrap().text.len(), LIMIT);
+    assert!(lines.text.capacity() + lines.chunk.capacity() < LIMIT + LIMIT / 8);
+    let mut endless = of(b'a', usize::MAX);
+    assert!(
+        endless.next_line(LIMIT, "Size").is_err_and(|error| error.to_string().contains("longer than Size"))
+    );
+    assert!(endless.text.capacity() < LIMIT + LIMIT / 8);
+
+    let text = of(b'a', LIMIT).whole(WHOLE_BYTES, WHOLE_BYTES, "Size").unwrap();
+    assert!(text.len() == LIMIT && text.capacity() < LIMIT + LIMIT / 4);
+    let size = LIMIT / 3;
+    let refusal = of(0xff, size).whole(size as u64, WHOLE_BYTES, "Size").unwrap_err().to_string();
+    assert!(refusal.contains("raise Size"), "{refusal}");
 }

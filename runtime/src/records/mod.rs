@@ -36,11 +36,11 @@ pub(crate) use error::Error;
 pub(crate) use json::{JsonLayout, JsonReadOptions, JsonWriteOptions, SuppressNulls};
 pub(crate) use lines::{Lines, find_undecodable, line_at, write_text};
 pub(crate) use names::Names;
-pub(crate) use path::{Item, RecordPath, Replacement, rewrite};
+pub(crate) use path::{Item, RecordPath, Replacement, Selector, replace};
 pub(crate) use reader::{Change, Reader, ReaderConfig, ReaderFormat, common_schema};
 pub(crate) use record::Record;
 pub(crate) use schema::Schema;
-pub(crate) use writer::{Writer, WriterConfig, WriterFormat};
+pub(crate) use writer::{Encoder, Output, WriterConfig, WriterFormat};
 
 use crate::number;
 

@@ -106,7 +106,7 @@ impl Names {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
-        self.list.iter().map(String::as_str)
+        self.list.iter().inspect(|_| crate::steps::add(1)).map(String::as_str)
     }
 
     fn schema_text(&self) -> &str {

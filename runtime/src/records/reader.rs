@@ -96,6 +96,7 @@ impl ReaderConfig {
             while survey.is_open() && reader.decoder.read(&mut reader.record)? {
                 survey.add(&reader.record)?;
             }
+            drop(reader);
             reader = self.open_knowing(survey.finish()?, content()?)?;
         }
         let has_formats = self.dates.as_ref().is_some_and(|dates| dates.has_formats());
@@ -128,7 +129,8 @@ impl ReaderConfig {
         reader: Reader<'a>,
         content: impl Read + 'a,
     ) -> Result<Reader<'a>, Error> {
-        let Reader { names, columns, dates, changes, .. } = reader;
+        // The rest goes first, since its buffers may be as large as the largest record.
+        let Reader { names, columns, dates, changes, .. } = std::convert::identity(reader);
         Ok(Reader { names, dates, changes, ..self.open_knowing(columns, content)? })
     }
 }

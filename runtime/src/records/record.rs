@@ -98,9 +98,8 @@ impl Record {
         self.value(0)
     }
 
-    /// About as many bytes as it takes in any format.
-    pub(crate) fn size(&self) -> usize {
-        self.text.len() + 8 * self.nodes.len()
+    pub(super) fn detail_count(&self) -> usize {
+        self.details.len()
     }
 
     pub(super) fn value(&self, index: usize) -> Value<'_> {
@@ -133,7 +132,9 @@ impl Record {
     /// Each comes with the index of its value.
     pub(super) fn add_dates(&mut self, dates: impl Iterator<Item = (usize, Date)>) {
         self.details.extend(dates.map(|(index, date)| (index, Detail::Date(date))));
-        self.details.sort_by_key(|(index, _)| *index);
+        if !self.details.is_sorted_by_key(|(index, _)| *index) {
+            self.details.sort_by_key(|(index, _)| *index);
+        }
     }
 
     pub(super) fn dates(&self) -> impl Iterator<Item = (usize, Date)> {

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use encoding_rs::{Decoder, DecoderResult};
 
-use super::{Charset, Error, signature};
+use super::{Charset, Error, MAX_RECORD_BYTES, signature};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -74,14 +74,26 @@ impl<R: Read> TextInput<R> {
         Err(Error::at(self.line + line_breaks(self.rest()), cause))
     }
 
-    /// Reads on. The window at least doubles, so parsing a long record again from its start stays linear.
+    /// Reads on. The window about doubles, so parsing a long record again from its start stays linear.
+    /// It grows only a little past the longest record allowed.
     pub(super) fn fill(&mut self) -> Result<(), Error> {
         self.check_decodable()?;
         self.text.drain(..self.position);
         self.position = 0;
+        let wanted = (2 * self.text.len()).min(MAX_RECORD_BYTES);
+        if wanted > 2 * CHUNK_BYTES {
+            self.text.reserve_exact(wanted.saturating_sub(self.text.len()) + 8 * CHUNK_BYTES);
+        }
+        self.read_chunk()?;
+        while self.text.len() < wanted && matches!(self.source, Source::Open) {
+            self.read_chunk()?;
+        }
+        Ok(())
+    }
+
+    fn read_chunk(&mut self) -> Result<(), Error> {
         self.chunk.clear();
-        let wanted = self.text.len().max(CHUNK_BYTES);
-        let last = self.bytes.by_ref().take(wanted as u64).read_to_end(&mut self.chunk)? < wanted;
+        let last = self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut self.chunk)? < CHUNK_BYTES;
         if matches!(self.source, Source::Unread)
             && let Some(cause) = signature::binary(&self.chunk)
         {

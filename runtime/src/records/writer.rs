@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::avro::AvroEncoder;
+use super::avro::{AvroBlocks, AvroEncoder};
 use super::conform::Conformer;
 use super::csv::CsvEncoder;
 use super::dates::DateRewriter;
@@ -16,9 +16,20 @@ const FLUSH_BYTES: usize = 64 << 10;
 
 /// The writing half of a format. Errors are causes; the caller adds the line.
 pub(super) trait Encode {
-    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String>;
+    /// Begins an output with what goes before its records.
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<Framing, String>;
+    /// A record's bytes are the same in any output, and at any place in it.
     fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String>;
-    fn finish(&mut self, _out: &mut Vec<u8>) {}
+}
+
+/// What goes between an output's records, and after them.
+pub(super) enum Framing {
+    Text { between: &'static str, after_last: &'static str, end: &'static str },
+    Avro(AvroBlocks),
+}
+
+impl Framing {
+    pub(super) const NONE: Self = Self::Text { between: "", after_last: "", end: "" };
 }
 
 #[derive(Clone, Debug)]
@@ -54,29 +65,28 @@ impl WriterConfig {
     }
 
     /// `names` are those of a reader that was opened for this writer.
-    pub(crate) fn create<W: Write>(&self, names: Option<&Arc<Names>>, sink: W) -> Result<Writer<W>, Error> {
+    pub(crate) fn encoder(&self, names: Option<&Arc<Names>>) -> Result<Encoder, Error> {
         let names = self.schema.as_ref().map(|schema| &schema.names).or(names);
-        let mut encoder: Box<dyn Encode> = match &self.format {
+        let format: Box<dyn Encode> = match &self.format {
             WriterFormat::Csv(options) => {
                 Box::new(CsvEncoder::new(options, names.cloned().unwrap_or_default()))
             }
             WriterFormat::Json(options) => Box::new(JsonEncoder::new(*options)),
             WriterFormat::Avro(codec) => {
-                let names = names.cloned().unwrap_or_default();
-                let encoder = names.definition().and_then(|definition| AvroEncoder::new(definition, *codec));
-                Box::new(encoder.map_err(Error::Data)?)
+                Box::new(AvroEncoder::new(names.cloned().unwrap_or_default(), *codec).map_err(Error::Data)?)
             }
         };
-        let mut pending = Vec::new();
-        encoder.start(&mut pending).map_err(Error::Data)?;
-        Ok(Writer {
-            encoder,
+        Ok(Encoder {
+            format,
             conformer: self.schema.clone().map(|schema| Conformer::new(schema, self.dates.clone())),
             dates: self.dates.clone().filter(|dates| dates.has_formats()).map(DateRewriter::new),
-            pending,
-            sink,
-            count: 0,
         })
+    }
+
+    /// An encoder with one output.
+    pub(crate) fn create<W: Write>(&self, names: Option<&Arc<Names>>, sink: W) -> Result<Writer<W>, Error> {
+        let mut encoder = self.encoder(names)?;
+        Ok(Writer { output: encoder.start(sink)?, encoder })
     }
 
     pub(super) fn needs_names(&self) -> bool {
@@ -102,18 +112,24 @@ impl WriterConfig {
     }
 }
 
-/// Buffers its output. After an error the output is incomplete and must be thrown away.
-pub(crate) struct Writer<W> {
-    encoder: Box<dyn Encode>,
+/// Turns records into bytes, for any number of outputs. It alone has buffers as large as a record.
+pub(crate) struct Encoder {
+    format: Box<dyn Encode>,
     conformer: Option<Conformer>,
     dates: Option<DateRewriter>,
-    pending: Vec<u8>,
-    sink: W,
-    count: u64,
 }
 
-impl<W: Write> Writer<W> {
-    pub(crate) fn write(&mut self, record: &Record) -> Result<(), Error> {
+impl Encoder {
+    pub(crate) fn start<W: Write>(&mut self, sink: W) -> Result<Output<W>, Error> {
+        let mut pending = Vec::new();
+        let framing = self.format.start(&mut pending).map_err(Error::Data)?;
+        let mut output = Output { framing, pending, sink, count: 0 };
+        output.flush_if_full()?;
+        Ok(output)
+    }
+
+    #[inline]
+    pub(crate) fn encode(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), Error> {
         let record = match &mut self.conformer {
             Some(conformer) => conformer.apply(record)?,
             None => record,
@@ -122,19 +138,75 @@ impl<W: Write> Writer<W> {
             Some(dates) => dates.apply(record)?,
             None => record,
         };
-        self.encoder.record(record, &mut self.pending).map_err(|cause| Error::at(record.line(), cause))?;
+        self.format.record(record, out).map_err(|cause| Error::at(record.line(), cause))
+    }
+}
+
+/// One set of records, buffered. After an error it is incomplete and must be thrown away.
+pub(crate) struct Output<W> {
+    framing: Framing,
+    pending: Vec<u8>,
+    sink: W,
+    count: u64,
+}
+
+impl<W: Write> Output<W> {
+    /// `encode` appends one record, as the encoder that started this output spells it.
+    #[inline]
+    pub(crate) fn add(
+        &mut self,
+        encode: impl FnOnce(&mut Vec<u8>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        match &mut self.framing {
+            Framing::Text { between, .. } => {
+                if self.count > 0 && !between.is_empty() {
+                    self.pending.extend_from_slice(between.as_bytes());
+                }
+                encode(&mut self.pending)?;
+            }
+            Framing::Avro(blocks) => blocks.add(encode, &mut self.sink, &mut self.pending)?,
+        }
         self.count += 1;
+        self.flush_if_full()
+    }
+
+    #[inline]
+    fn flush_if_full(&mut self) -> Result<(), Error> {
         if self.pending.len() >= FLUSH_BYTES {
             self.sink.write_all(&self.pending)?;
             self.pending.clear();
+            // Or each of many outputs would keep room for its largest record.
+            self.pending.shrink_to(4 * FLUSH_BYTES);
         }
         Ok(())
     }
 
     /// Returns the sink and the number of records written to it.
     pub(crate) fn finish(mut self) -> Result<(W, u64), Error> {
-        self.encoder.finish(&mut self.pending);
+        match &mut self.framing {
+            Framing::Text { after_last, end, .. } => {
+                self.pending.extend_from_slice(if self.count > 0 { after_last.as_bytes() } else { b"" });
+                self.pending.extend_from_slice(end.as_bytes());
+            }
+            Framing::Avro(blocks) => blocks.end_block(&mut self.sink, &mut self.pending)?,
+        }
         self.sink.write_all(&self.pending)?;
         Ok((self.sink, self.count))
+    }
+}
+
+pub(crate) struct Writer<W> {
+    encoder: Encoder,
+    output: Output<W>,
+}
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn write(&mut self, record: &Record) -> Result<(), Error> {
+        self.output.add(|out| self.encoder.encode(record, out))
+    }
+
+    /// Returns the sink and the number of records written to it.
+    pub(crate) fn finish(self) -> Result<(W, u64), Error> {
+        self.output.finish()
     }
 }

@@ -231,6 +231,21 @@ pub enum ContentReader {
 }
 
 impl ContentReader {
+    /// For many short pieces, for each of which `io::copy` would cost a stack buffer and a look at the file.
+    pub fn copy_exactly(&mut self, mut length: u64, writer: &mut impl io::Write) -> io::Result<()> {
+        while length > 0 {
+            let buffer = self.fill_buf()?;
+            let count = length.min(buffer.len() as u64) as usize;
+            if count == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            writer.write_all(&buffer[..count])?;
+            self.consume(count);
+            length -= count as u64;
+        }
+        Ok(())
+    }
+
     /// Damage can turn up at any point of reading. The alarm hears of it, whatever becomes of the error.
     pub fn watch<A>(&mut self, alarm: impl FnOnce() -> A)
     where

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::blocks::{self, SPAN};
 use super::error::At;
-use super::{Content, ContentFiles, FileId, INLINE_LIMIT, StoreError, WriteBehind};
+use super::{Content, ContentFiles, ContentReader, FileId, INLINE_LIMIT, StoreError, WriteBehind};
 
 /// From this size on, a file is worth a thread of its own.
 const LARGE: u64 = 4 << 20;
@@ -40,6 +40,12 @@ impl ContentWriter {
         self.empty_buffer()?;
         self.behind.map_or(Ok(()), WriteBehind::finish)?;
         Ok(Content::File { file, offset: 0, length: self.flushed })
+    }
+
+    /// For content that is only needed while its session lasts.
+    pub fn into_reader(self) -> io::Result<ContentReader> {
+        let files = self.files.clone();
+        Ok(files.reader(&self.finish()?)?)
     }
 
     fn capacity(&self) -> usize {

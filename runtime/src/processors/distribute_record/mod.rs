@@ -5,14 +5,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sluicegate_protocol::{HotKey, KeyExplanation, WeightedRoute, WeightedRoutes};
 
-use super::records::{Formats, READER, WRITER, content};
+use super::records::parts::{Finished, Part, Parts};
+use super::records::{Formats, READER, WRITER, content, fill};
 use crate::engine::{
     About, Execution, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup, parse_number,
 };
 use crate::flow::did_you_mean;
-use crate::records::{Distribution, Error, HashFunction, Keys, Strategy, Tally, Writer};
-use crate::store::{Content, ContentWriter};
+use crate::records::{Distribution, Error, HashFunction, Keys, Strategy, Tally, WriterConfig};
 
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
@@ -132,14 +132,6 @@ fn weight(relationship: &str, text: &str) -> Result<u32, String> {
     })
 }
 
-/// One relationship's share of an input.
-struct Shard {
-    relationship: Relationship,
-    content: Content,
-    records: u64,
-    mime_type: &'static str,
-}
-
 impl DistributeRecord {
     /// Writes content but creates no FlowFile, so a failure leaves nothing to take back.
     fn distribute(
@@ -147,30 +139,19 @@ impl DistributeRecord {
         session: &mut Session,
         input: &FlowFile,
         tally: &mut Tally,
-    ) -> Result<Vec<Shard>, Error> {
+    ) -> Result<(Finished, Arc<WriterConfig>), Error> {
         let (source, format) = self.formats.of(input)?;
         let mut reader = source.open_for(&format, || content(session, input))?;
-        let names = reader.names().cloned();
         let mut keys = self.keys.extractor(&reader)?;
-        let mut writers: Vec<Option<Writer<ContentWriter>>> = self.shards.iter().map(|_| None).collect();
+        let mut parts = Parts::new(format.encoder(reader.names())?);
         while let Some(record) = reader.next_record()? {
             let key = keys.key(record)?;
             let route = self.distribution.route(key.value);
             tally.count(key.text, route);
-            match &mut writers[route] {
-                Some(writer) => writer.write(record)?,
-                unopened => {
-                    unopened.insert(format.create(names.as_ref(), session.writer())?).write(record)?
-                }
-            }
+            parts.write(session, route, record)?;
         }
         keys.finish()?;
-        let used = writers.into_iter().zip(&self.shards).filter_map(|(writer, to)| Some((writer?, *to)));
-        used.map(|(writer, relationship)| {
-            let (content, records) = writer.finish()?;
-            Ok(Shard { relationship, content: content.finish()?, records, mime_type: format.mime_type() })
-        })
-        .collect()
+        Ok((parts.finish(session)?, format))
     }
 }
 
@@ -179,7 +160,7 @@ impl Processor for DistributeRecord {
         let mut batch = self.tally.lock().fork();
         for input in session.take_batch()? {
             let mut tally = batch.fork();
-            let shards = match self.distribute(session, &input, &mut tally) {
+            let (mut shards, format) = match self.distribute(session, &input, &mut tally) {
                 Ok(shards) => shards,
                 Err(Error::Data(cause)) => {
                     session.reject(input, self.failure, cause);
@@ -188,12 +169,10 @@ impl Processor for DistributeRecord {
                 Err(Error::Io(error)) => return Err(error.into()),
             };
             let family = Family::of(&input, []);
-            for shard in shards {
+            while let Some(Part { number, content, records }) = shards.next_part(session)? {
                 let mut output = session.child(&family);
-                output.set_content(shard.content);
-                output.set("record.count", itoa::Buffer::new().format(shard.records));
-                output.set("mime.type", shard.mime_type);
-                session.transfer(output, shard.relationship);
+                fill(&mut output, content, records, &format);
+                session.transfer(output, self.shards[number]);
             }
             session.transfer(input, self.original);
             batch.add(tally);

@@ -2,6 +2,8 @@
 
 pub mod convert;
 pub mod partition;
+pub mod parts;
+mod sorter;
 pub mod split;
 #[cfg(test)]
 mod tests;
@@ -14,9 +16,9 @@ use std::sync::Arc;
 use super::fragments;
 use crate::engine::{FlowFile, Invalid, Next, Outcome, Property, Relationship, Session, Setup};
 use crate::expression::Template;
-use crate::records::{Error, Reader, ReaderConfig, RecordPath, Writer, WriterConfig};
+use crate::records::{Error, Reader, ReaderConfig, RecordPath, WriterConfig};
 use crate::services::records::{RECORD_READER, RECORD_WRITER, RecordReader, RecordWriter};
-use crate::store::{ContentReader, ContentWriter};
+use crate::store::{Content, ContentReader};
 
 pub const READER: Property = Property::new("Record Reader", "The service that reads the input.")
     .required()
@@ -67,16 +69,14 @@ pub fn content(session: &mut Session, input: &FlowFile) -> io::Result<ContentRea
     session.read(input).map_err(|failure| io::Error::other(failure.to_string()))
 }
 
-/// Gives the FlowFile what was written, and returns the number of records.
-fn fill(flowfile: &mut FlowFile, writer: Writer<ContentWriter>, format: &WriterConfig) -> Result<u64, Error> {
-    let (content, records) = writer.finish()?;
-    flowfile.set_content(content.finish()?);
+/// Gives the FlowFile what was written.
+pub fn fill(flowfile: &mut FlowFile, content: Content, records: u64, format: &WriterConfig) {
+    flowfile.set_content(content);
     flowfile.set(RECORD_COUNT.0, itoa::Buffer::new().format(records));
     flowfile.set(MIME_TYPE.0, format.mime_type());
-    Ok(records)
 }
 
-/// Replaces the FlowFile's content with all of the reader's records.
+/// Replaces the FlowFile's content with all of the reader's records, and returns their number.
 fn refill(
     session: &Session,
     flowfile: &mut FlowFile,
@@ -87,7 +87,9 @@ fn refill(
     while let Some(record) = reader.next_record()? {
         writer.write(record)?;
     }
-    fill(flowfile, writer, format)
+    let (content, records) = writer.finish()?;
+    fill(flowfile, content.finish()?, records, format);
+    Ok(records)
 }
 
 /// Runs a processor that changes each FlowFile in place. `change` says whether to keep it.

@@ -1,20 +1,18 @@
 //! PartitionRecord: gathers the records that agree in some values.
-//!
-//! A rehearsal finds the partitions and any bad record. Each further pass writes as many partitions as fit
-//! a budget, which bounds both memory and open files.
 
-use std::io;
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use foldhash::HashMap;
 
+use super::parts::{Finished, Part, Parts};
 use super::{FAILURE, FRAGMENT_ATTRIBUTES, Formats, PathTemplate, READER, WRITER, added, content, fill};
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
 };
 use crate::processors::fragments::Fragments;
-use crate::records::{Error, Reader, ReaderConfig, Record, RecordPath, WriterConfig};
+use crate::records::{Error, Record, RecordPath, Selector, WriterConfig};
 
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
@@ -44,9 +42,6 @@ pub const TYPE: ProcessorType = ProcessorType {
 /// For what is remembered of one input's partitions: their values, and `OVERHEAD` for each.
 const MAX_KEY_BYTES: usize = 128 << 20;
 const OVERHEAD: usize = 256;
-/// An open writer holds at most about this much, and has no file open before it has filled it.
-const WRITER_BYTES: usize = 64 << 10;
-const PASS_BYTES: usize = 256 * WRITER_BYTES;
 
 struct PartitionRecord {
     formats: Formats,
@@ -64,120 +59,95 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     Ok(Arc::new(PartitionRecord { formats: formats?, paths, success, original, failure }))
 }
 
-struct Partition {
-    /// For each path.
-    attributes: Vec<Option<String>>,
-    bytes: usize,
-}
-
 /// Tells records' partitions apart.
-struct Sorter {
+struct Partitions {
     paths: Vec<Arc<RecordPath>>,
     key: Vec<u8>,
-    positions: HashMap<Vec<u8>, usize>,
-    partitions: Vec<Partition>,
+    numbers: HashMap<Box<[u8]>, usize>,
+    /// For each partition in turn, the value of each path.
+    attributes: Vec<Option<CompactString>>,
     key_bytes: usize,
 }
 
-impl Sorter {
-    fn position(&mut self, record: &Record) -> Result<usize, Error> {
-        let select =
-            |path| RecordPath::select(path, record, None).map_err(|cause| Error::at(record.line(), cause));
+impl Partitions {
+    fn number_of(&mut self, record: &Record) -> Result<usize, Error> {
+        let mut selector = Selector::new(record);
+        let mut select = |path| selector.select(path, None).map_err(|cause| Error::at(record.line(), cause));
+        let too_much = |count: usize| {
+            Error::at(record.line(), format!("{count} partitions are the limit; split the input first"))
+        };
         self.key.clear();
         // The separators are bytes that UTF-8 never has.
         for path in &self.paths {
             for item in select(path)? {
                 self.key.extend_from_slice(item.text().as_ref().map_or(&[0xfd][..], |text| text.as_bytes()));
                 self.key.push(0xfe);
+                if 2 * self.key.len() > MAX_KEY_BYTES {
+                    return Err(too_much(self.numbers.len()));
+                }
             }
             self.key.push(0xff);
         }
-        if let Some(position) = self.positions.get(&self.key) {
-            return Ok(*position);
+        if let Some(number) = self.numbers.get(&self.key[..]) {
+            return Ok(*number);
         }
-        self.key_bytes += 2 * self.key.len() + OVERHEAD;
+        let number = self.numbers.len();
+        self.key_bytes += 2 * self.key.len() + OVERHEAD.max(self.paths.len() * size_of::<CompactString>());
         if self.key_bytes > MAX_KEY_BYTES {
-            let cause = format!("{} partitions are the limit; split the input first", self.partitions.len());
-            return Err(Error::at(record.line(), cause));
+            return Err(too_much(number));
         }
-        let mut attributes = Vec::new();
         for path in &self.paths {
-            attributes.push(match select(path)?.as_slice() {
-                [one] if !one.is_nested() => one.text().map(String::from),
+            self.attributes.push(match select(path)?.as_slice() {
+                [one] if !one.is_nested() => one.text().map(CompactString::from),
                 _ => None,
             });
         }
-        self.positions.insert(self.key.clone(), self.partitions.len());
-        self.partitions.push(Partition { attributes, bytes: 0 });
-        Ok(self.partitions.len() - 1)
-    }
-
-    /// Where the pass ends that starts with this partition.
-    fn end_of_pass(&self, start: usize) -> usize {
-        let mut bytes = 0;
-        let fits = |partition: &&Partition| {
-            bytes += (partition.bytes + OVERHEAD).min(WRITER_BYTES);
-            bytes <= PASS_BYTES
-        };
-        start + self.partitions[start..].iter().take_while(fits).count()
+        self.numbers.insert(self.key[..].into(), number);
+        Ok(number)
     }
 }
 
-struct Plan {
-    source: Arc<ReaderConfig>,
+/// An input that has been read to its end without a fault.
+struct Sorted {
     format: Arc<WriterConfig>,
-    reader: Reader<'static>,
-    sorter: Sorter,
+    parts: Finished,
+    /// See [`Partitions`].
+    attributes: Vec<Option<CompactString>>,
 }
 
 impl PartitionRecord {
-    fn rehearse(&self, session: &mut Session, input: &FlowFile) -> Result<Plan, Error> {
+    /// Writes content but creates no FlowFile, so a failure leaves nothing to take back.
+    fn sort(&self, session: &mut Session, input: &FlowFile) -> Result<Sorted, Error> {
         let paths = self.paths.iter().map(|(name, path)| path.of(name, input)).collect::<Result<_, _>>()?;
-        let mut sorter = Sorter {
+        let mut partitions = Partitions {
             paths,
             key: Vec::new(),
-            positions: HashMap::default(),
-            partitions: Vec::new(),
+            numbers: HashMap::default(),
+            attributes: Vec::new(),
             key_bytes: 0,
         };
         let (source, format) = self.formats.of(input)?;
         let mut reader = source.open_for(&format, || content(session, input))?;
-        let mut writer = format.create(reader.names(), io::sink())?;
+        let mut parts = Parts::new(format.encoder(reader.names())?);
         while let Some(record) = reader.next_record()? {
-            let position = sorter.position(record)?;
-            sorter.partitions[position].bytes += record.size();
-            writer.write(record)?;
+            parts.write(session, partitions.number_of(record)?, record)?;
         }
-        Ok(Plan { source, format, reader, sorter })
+        Ok(Sorted { format, parts: parts.finish(session)?, attributes: partitions.attributes })
     }
 
-    fn partition(&self, session: &mut Session, input: FlowFile, plan: Plan) -> Result<(), Failure> {
-        let Plan { source, format, mut reader, mut sorter } = plan;
-        let family = Fragments::new(sorter.partitions.len() as u64)?.family(&input, &[]);
-        let mut start = 0;
-        while start < sorter.partitions.len() {
-            let pass = start..sorter.end_of_pass(start);
-            reader = source.reopen(reader, content(session, &input)?)?;
-            let writers = pass.clone().map(|_| format.create(reader.names(), session.writer()));
-            let mut writers = writers.collect::<Result<Vec<_>, _>>()?;
-            while let Some(record) = reader.next_record()? {
-                let position = sorter.position(record)?;
-                if pass.contains(&position) {
-                    writers[position - start].write(record)?;
+    fn send(&self, session: &mut Session, input: FlowFile, mut sorted: Sorted) -> Result<(), Failure> {
+        let family = Fragments::new((sorted.attributes.len() / self.paths.len()) as u64)?.family(&input, &[]);
+        let mut values = sorted.attributes.into_iter();
+        while let Some(Part { number, content, records }) = sorted.parts.next_part(session)? {
+            let mut output = session.child(&family);
+            for ((name, _), value) in self.paths.iter().zip(&mut values) {
+                if let Some(value) = value {
+                    output.set(name.as_str(), value);
                 }
             }
-            start = pass.end;
-            for (index, writer) in pass.zip(writers) {
-                let mut output = session.child(&family);
-                for ((name, _), value) in self.paths.iter().zip(&sorter.partitions[index].attributes) {
-                    if let Some(value) = value {
-                        output.set(name.as_str(), value.as_str());
-                    }
-                }
-                fill(&mut output, writer, &format)?;
-                output.set("fragment.index", itoa::Buffer::new().format(index));
-                session.transfer(output, self.success);
-            }
+            fill(&mut output, content, records, &sorted.format);
+            output.set("fragment.index", itoa::Buffer::new().format(number));
+            session.transfer(output, self.success);
         }
         session.transfer(input, self.original);
         Ok(())
@@ -187,8 +157,8 @@ impl PartitionRecord {
 impl Processor for PartitionRecord {
     fn run(&self, session: &mut Session) -> Outcome {
         let Some(input) = session.take_one()? else { return Ok(Next::Ready) };
-        match self.rehearse(session, &input) {
-            Ok(plan) => self.partition(session, input, plan)?,
+        match self.sort(session, &input) {
+            Ok(sorted) => self.send(session, input, sorted)?,
             Err(Error::Data(cause)) => session.reject(input, self.failure, cause),
             Err(Error::Io(error)) => return Err(error.into()),
         }

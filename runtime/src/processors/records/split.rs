@@ -79,14 +79,15 @@ impl SplitRecord {
     fn split(&self, session: &mut Session, mut input: FlowFile, mut plan: Plan) -> Result<(), Failure> {
         let fragments = Fragments::new(plan.splits)?;
         let family = fragments.family(&input, &[]);
+        let mut encoder = plan.format.encoder(plan.reader.names())?;
         for index in 0..plan.splits {
-            let mut writer = plan.format.create(plan.reader.names(), session.writer())?;
+            let mut output = encoder.start(session.writer())?;
             for _ in 0..plan.per_split {
                 let Some(record) = plan.reader.next_record()? else { break };
-                writer.write(record)?;
+                output.add(|out| encoder.encode(record, out))?;
             }
-            let mut split = session.child(&family);
-            fill(&mut split, writer, &plan.format)?;
+            let ((content, records), mut split) = (output.finish()?, session.child(&family));
+            fill(&mut split, content.finish()?, records, &plan.format);
             split.set("fragment.index", itoa::Buffer::new().format(index));
             session.transfer(split, self.splits);
         }

@@ -1,6 +1,7 @@
 //! UpdateRecord: sets the fields that RecordPaths pick.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{
@@ -12,7 +13,7 @@ use crate::engine::{
     Setup,
 };
 use crate::expression::{Moment, Subject, Template};
-use crate::records::{Change, Error, Item, Record, RecordPath, Replacement, rewrite};
+use crate::records::{Change, Error, Item, Record, RecordPath, Replacement, replace};
 use crate::store::FlowFileData;
 
 pub const TYPE: ProcessorType = ProcessorType {
@@ -137,18 +138,20 @@ fn apply(
     record_index: u64,
     out: &mut Record,
 ) -> Result<(), String> {
-    let mut changes = Vec::new();
-    for item in places.select(record, None)? {
-        let replacement = match source {
-            Source::Path(path) => Replacement::Items(path.select(record, Some(&item))?),
-            Source::Literal(template) => {
-                let field = Field { flowfile, item: &item, record_index };
-                Replacement::Text(template.evaluate(&field).map_err(|error| error.to_string())?.into_owned())
-            }
-        };
-        changes.push((item, replacement));
-    }
-    rewrite(record, changes, out)
+    let mut same_everywhere: Option<Rc<[Item]>> = None;
+    replace(record, places, out, |selector, item| match (source, &same_everywhere) {
+        (_, Some(items)) => Ok(Replacement::Items(items.clone())),
+        (Source::Path(path), None) => {
+            let items: Rc<[Item]> = selector.select(path, Some(item))?.into();
+            same_everywhere = (!path.is_relative()).then(|| items.clone());
+            Ok(Replacement::Items(items))
+        }
+        (Source::Literal(template), None) => {
+            let field = Field { flowfile, item, record_index };
+            let text = template.evaluate(&field);
+            Ok(Replacement::Text(text.map_err(|error| error.to_string())?.into_owned()))
+        }
+    })
 }
 
 impl Processor for UpdateRecord {

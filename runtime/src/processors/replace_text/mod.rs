@@ -208,7 +208,9 @@ impl ReplaceText {
             (None, _) if flowfile.size() > self.buffer => {
                 return Err(Trouble::Data(format!("the content is larger than {}", BUFFER.name)));
             }
-            (None, _) => edit.apply(&lines.whole()?, flowfile, &mut out)?,
+            (None, _) => {
+                edit.apply(&lines.whole(flowfile.size(), self.buffer, BUFFER.name)?, flowfile, &mut out)?
+            }
         }
         out.flush()?;
         let mixes_charsets = out.characters_beyond_ascii > lines.characters_beyond_ascii();

@@ -4,7 +4,7 @@ mod pieces;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use compact_str::{CompactString, ToCompactString};
@@ -128,32 +128,17 @@ impl Copier {
         if !is_small && self.header.length == 0 {
             return session.slice(input, piece.start, piece.length);
         }
-        pass_on(&mut self.reader, piece.start - self.offset, &mut io::sink())?;
+        self.reader.copy_exactly(piece.start - self.offset, &mut io::sink())?;
         self.offset = piece.start + piece.length;
         if is_small {
-            pass_on(&mut self.reader, piece.length, &mut self.buffer)?;
+            self.reader.copy_exactly(piece.length, &mut self.buffer)?;
             return Ok(session.content(&self.buffer)?);
         }
         let mut writer = session.writer();
         writer.write_all(&self.buffer)?;
-        pass_on(&mut self.reader, piece.length, &mut writer)?;
+        self.reader.copy_exactly(piece.length, &mut writer)?;
         Ok(writer.finish()?)
     }
-}
-
-/// `io::copy` would cost a stack buffer and a look at the file for every row.
-fn pass_on(reader: &mut impl BufRead, mut length: u64, writer: &mut impl Write) -> io::Result<()> {
-    while length > 0 {
-        let buffer = reader.fill_buf()?;
-        let count = length.min(buffer.len() as u64) as usize;
-        if count == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        writer.write_all(&buffer[..count])?;
-        reader.consume(count);
-        length -= count as u64;
-    }
-    Ok(())
 }
 
 impl SplitText {

@@ -48,15 +48,13 @@ impl AvroCodec {
         let plain = block.as_slice();
         *block = match self {
             Self::Null => return Ok(()),
-            Self::Deflate => {
-                whole(flate2::bufread::DeflateEncoder::new(plain, Default::default()), u64::MAX)?
-            }
+            Self::Deflate => packed(flate2::bufread::DeflateEncoder::new(plain, Default::default()))?,
             Self::Snappy => {
                 let mut packed = snap::raw::Encoder::new().compress_vec(plain)?;
                 packed.extend(crc32fast::hash(plain).to_be_bytes());
                 packed
             }
-            Self::Bzip2 => whole(bzip2::bufread::BzEncoder::new(plain, Default::default()), u64::MAX)?,
+            Self::Bzip2 => packed(bzip2::bufread::BzEncoder::new(plain, Default::default()))?,
             Self::Xz => {
                 // Higher presets only add a larger dictionary, which a block is too short to use.
                 let mut writer = XzWriter::new(Vec::new(), XzOptions::with_preset(1))?;
@@ -69,10 +67,10 @@ impl AvroCodec {
     }
 
     pub(super) fn decompress(self, block: &mut Vec<u8>) -> io::Result<()> {
-        let (packed, limit) = (block.as_slice(), MAX_BLOCK_BYTES as u64);
+        let packed = block.as_slice();
         *block = match self {
             Self::Null => return Ok(()),
-            Self::Deflate => whole(flate2::bufread::DeflateDecoder::new(packed), limit)?,
+            Self::Deflate => unpacked(flate2::bufread::DeflateDecoder::new(packed))?,
             Self::Snappy => {
                 let (packed, checksum) = packed.split_last_chunk().ok_or(io::ErrorKind::UnexpectedEof)?;
                 if snap::raw::decompress_len(packed)? > MAX_BLOCK_BYTES {
@@ -84,16 +82,28 @@ impl AvroCodec {
                 }
                 plain
             }
-            Self::Bzip2 => whole(bzip2::bufread::MultiBzDecoder::new(packed), limit)?,
-            Self::Xz => whole(XzReader::new_mem_limit(packed, true, XZ_MEMORY_LIMIT), limit)?,
-            Self::Zstandard => whole(zstd::Decoder::with_buffer(packed)?, limit)?,
+            Self::Bzip2 => unpacked(bzip2::bufread::MultiBzDecoder::new(packed))?,
+            Self::Xz => unpacked(XzReader::new_mem_limit(packed, true, XZ_MEMORY_LIMIT))?,
+            Self::Zstandard => unpacked(zstd::Decoder::with_buffer(packed)?)?,
         };
         Ok(())
     }
 }
 
-fn whole(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+fn packed(mut reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+    reader.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn unpacked(mut reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // Doubling would end at twice the largest block.
+    for size in [MAX_BLOCK_BYTES / 64, MAX_BLOCK_BYTES / 8, MAX_BLOCK_BYTES + 1] {
+        let room = size - bytes.len();
+        bytes.reserve_exact(if bytes.is_empty() { 0 } else { room });
+        if reader.by_ref().take(room as u64).read_to_end(&mut bytes)? < room {
+            return Ok(bytes);
+        }
+    }
+    Err(io::ErrorKind::FileTooLarge.into())
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use super::layout::{Layout, Shape};
 use super::{AvroCodec, Definition, MAGIC, MAX_BLOCK_BYTES, decimal};
+use crate::interrupt;
 use crate::number::{Number, is_number};
 use crate::records::dates::Date;
 use crate::records::names::Names;
@@ -52,6 +53,12 @@ impl<R: Read> AvroDecoder<R> {
         }
         let marker = exactly(&mut content, 16)?;
         let codec = String::from_utf8_lossy(&codec).parse().map_err(Error::Data)?;
+        if schema.len() > MAX_RECORD_BYTES {
+            return Err(Error::Data(format!(
+                "the Avro schema is larger than {} MiB",
+                MAX_RECORD_BYTES >> 20
+            )));
+        }
         let definition = Definition::new(&String::from_utf8_lossy(&schema));
         let layout =
             definition.layout().map_err(|cause| Error::Data(format!("in the Avro header, {cause}")))?;
@@ -75,7 +82,9 @@ impl<R: Read> AvroDecoder<R> {
                 return Ok(false);
             }
             self.left = length(&mut self.content)?;
-            (self.block, self.offset) = (sized(&mut self.content)?, 0);
+            // The last block goes before the next one comes.
+            (self.block, self.offset) = (Vec::new(), 0);
+            self.block = sized(&mut self.content)?;
             if exactly(&mut self.content, 16)? != self.marker {
                 return Err(damaged("a block does not end with the file's marker"));
             }
@@ -88,9 +97,12 @@ impl<R: Read> AvroDecoder<R> {
                 return Err(damaged("a block claims more records than it can hold"));
             }
         }
+        // A few bytes can hold a million records, so reading content does not check often enough.
+        interrupt::check().map_err(io::Error::from)?;
         record.restart(self.count + 1);
         let mut values = Values { layout: &self.layout, bytes: &self.block[self.offset..], record };
         values.read_root(0)?;
+        values.check_text(0)?;
         self.offset = self.block.len() - values.bytes.len();
         self.left -= 1;
         self.count += 1;
@@ -238,11 +250,15 @@ impl<'a> Values<'a> {
     }
 
     fn check_size(&self, more_values: usize) -> Result<(), Error> {
-        if self.record.value_count() + more_values > MAX_VALUES || self.record.text.len() > MAX_RECORD_BYTES {
-            let mebibytes = MAX_RECORD_BYTES >> 20;
-            return Err(Error::Data(format!("it has more than {MAX_VALUES} values or {mebibytes} MiB")));
+        if self.record.value_count() + more_values > MAX_VALUES {
+            Err(record_too_large())
+        } else {
+            self.check_text(0)
         }
-        Ok(())
+    }
+
+    fn check_text(&self, more: usize) -> Result<(), Error> {
+        if self.record.text.len() + more > MAX_RECORD_BYTES { Err(record_too_large()) } else { Ok(()) }
     }
 
     fn push(&mut self, kind: Kind, name: Span, text: &str) {
@@ -283,12 +299,18 @@ impl<'a> Values<'a> {
     }
 
     fn text(&mut self) -> Result<&'a str, Error> {
-        str::from_utf8(self.run(None)?).map_err(|_| damaged("a string is not UTF-8"))
+        let bytes = self.run(None)?;
+        self.check_text(bytes.len())?;
+        str::from_utf8(bytes).map_err(|_| damaged("a string is not UTF-8"))
     }
 }
 
 fn damaged(how: &str) -> Error {
     Error::Data(format!("the Avro data is damaged: {how}"))
+}
+
+fn record_too_large() -> Error {
+    Error::Data(format!("it has more than {MAX_VALUES} values or {} MiB", MAX_RECORD_BYTES >> 20))
 }
 
 fn block_too_large() -> Error {
@@ -336,7 +358,7 @@ fn sized(input: &mut impl Read) -> Result<Vec<u8>, Error> {
 }
 
 fn exactly(input: &mut impl Read, count: usize) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(count);
     input.take(count as u64).read_to_end(&mut bytes)?;
     if bytes.len() == count { Ok(bytes) } else { Err(cut_short()) }
 }

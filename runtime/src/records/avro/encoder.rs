@@ -1,75 +1,47 @@
 use std::sync::Arc;
 
 use super::layout::{Layout, Shape};
-use super::{AvroCodec, Definition, MAGIC, decimal};
+use super::{AvroBlocks, AvroCodec, MAGIC, decimal};
 use crate::number::{Number, is_number, plain_integer, whole_number};
 use crate::records::dates::Date;
 use crate::records::error::{shown, shown_list};
 use crate::records::json::compact;
 use crate::records::record::{Detail, Kind, Record, Value};
-use crate::records::writer::Encode;
-use crate::records::{DateKind, MAX_VALUES};
+use crate::records::writer::{Encode, Framing};
+use crate::records::{DateKind, MAX_VALUES, Names};
 
-const BLOCK_BYTES: usize = 64 << 10;
 /// Unions inside unions multiply the tries.
 const MAX_STEPS: usize = 16 * MAX_VALUES;
 
 pub(in crate::records) struct AvroEncoder {
+    names: Arc<Names>,
     layout: Arc<Layout>,
-    header: Vec<u8>,
     codec: AvroCodec,
-    marker: [u8; 16],
-    block: Vec<u8>,
-    records: usize,
     slots: Vec<Option<usize>>,
 }
 
 impl AvroEncoder {
-    pub(in crate::records) fn new(definition: &Definition, codec: AvroCodec) -> Result<Self, String> {
-        let marker = fastrand::u128(..).to_le_bytes();
-        let mut header = MAGIC.to_vec();
-        push_long(2, &mut header);
-        for text in ["avro.schema", definition.text.as_str(), "avro.codec", codec.name()] {
-            push_sized(text.as_bytes(), &mut header);
-        }
-        push_long(0, &mut header);
-        header.extend(marker);
-        let layout = definition.layout()?;
-        Ok(Self { layout, header, codec, marker, block: Vec::new(), records: 0, slots: Vec::new() })
-    }
-
-    fn end_block(&mut self, out: &mut Vec<u8>) {
-        if self.records > 0 {
-            self.codec
-                .compress(&mut self.block)
-                .expect("a block is far below snappy's limit of 4 GiB, and a Vec takes every write");
-            push_long(std::mem::take(&mut self.records) as i64, out);
-            push_sized(&self.block, out);
-            out.extend(self.marker);
-            self.block.clear();
-        }
+    pub(in crate::records) fn new(names: Arc<Names>, codec: AvroCodec) -> Result<Self, String> {
+        Ok(Self { layout: names.definition()?.layout()?, names, codec, slots: Vec::new() })
     }
 }
 
 impl Encode for AvroEncoder {
-    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
-        out.append(&mut self.header);
-        Ok(())
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<Framing, String> {
+        let marker = fastrand::u128(..).to_le_bytes();
+        out.extend(MAGIC);
+        push_long(2, out);
+        for text in ["avro.schema", self.names.definition()?.text(), "avro.codec", self.codec.name()] {
+            push_sized(text.as_bytes(), out);
+        }
+        push_long(0, out);
+        out.extend(marker);
+        Ok(Framing::Avro(AvroBlocks::new(self.codec, marker)))
     }
 
     fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
-        let mut values =
-            Values { layout: &self.layout, out: &mut self.block, slots: &mut self.slots, steps: 0 };
-        values.write(0, Some(record.root()), "").map_err(|refusal| refusal.describe(&self.layout))?;
-        self.records += 1;
-        if self.block.len().max(self.records) >= BLOCK_BYTES {
-            self.end_block(out);
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, out: &mut Vec<u8>) {
-        self.end_block(out);
+        let mut values = Values { layout: &self.layout, out, slots: &mut self.slots, steps: 0 };
+        values.write(0, Some(record.root()), "").map_err(|refusal| refusal.describe(&self.layout))
     }
 }
 
@@ -324,7 +296,7 @@ fn push_plain(shape: &Shape, value: Value<'_>, out: &mut Vec<u8>) -> Option<()> 
     Some(())
 }
 
-fn push_long(number: i64, out: &mut Vec<u8>) {
+pub(super) fn push_long(number: i64, out: &mut Vec<u8>) {
     let mut zigzag = ((number << 1) ^ (number >> 63)).cast_unsigned();
     while zigzag >= 0x80 {
         out.push(zigzag as u8 | 0x80);

@@ -13,6 +13,7 @@ use crate::records::dates::{Date, DateType};
 use crate::records::names::Names;
 use crate::records::record::{Kind, Record, Value};
 use crate::records::{DateKind, MAX_COLUMNS, Schema};
+use crate::steps;
 
 /// A schema nests four times as deep as its data, and JSON parsers stop at 128 levels.
 const MAX_LEVELS: usize = 24;
@@ -135,15 +136,16 @@ impl Fields {
         *records += 1;
         let name = format!("record{records}");
         let mut taken: HashSet<String> = self.positions.keys().cloned().collect();
-        let mut fields = Vec::new();
+        let (mut fields, mut copies) = (Vec::new(), HashMap::default());
         for (written, seen) in &self.list {
             let mut field = json!({"name": written, "type": seen.describe(records), "default": null});
             let mut name = legal_name(written).into_owned();
             if name != *written {
                 let stem = name.clone();
-                let mut copies = 1;
+                let copies = copies.entry(stem.clone()).or_insert(1);
                 while !taken.insert(name.clone()) {
-                    copies += 1;
+                    steps::add(1);
+                    *copies += 1;
                     name = format!("{stem}_{copies}");
                 }
                 (field["name"], field["aliases"]) = (json!(name), json!([written]));
@@ -264,14 +266,14 @@ impl Inference {
 impl Former {
     fn over(mut self, inferred: &Json) -> Json {
         let list = |json: &Json| json["fields"].as_array().cloned().unwrap_or_default();
-        let kept: Vec<Json> = list(&self.json)
-            .into_iter()
-            .zip(&self.fitting)
-            .filter_map(|(field, fits)| fits.then_some(field))
-            .collect();
-        let name = |field: &Json| field.get(ORIGINAL_NAME).unwrap_or(&field["name"]).clone();
-        let choose =
-            |field: Json| kept.iter().find(|kept| name(kept) == name(&field)).cloned().unwrap_or(field);
+        let name = |field: &Json| {
+            steps::add(1);
+            field.get(ORIGINAL_NAME).unwrap_or(&field["name"]).to_string()
+        };
+        let fields = list(&self.json).into_iter().zip(&self.fitting);
+        let mut kept: HashMap<String, Json> =
+            fields.filter(|(_, fits)| **fits).map(|(field, _)| (name(&field), field)).collect();
+        let choose = |field: Json| kept.remove(&name(&field)).unwrap_or(field);
         self.json["fields"] = list(inferred).into_iter().map(choose).collect();
         self.json
     }

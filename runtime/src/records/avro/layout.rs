@@ -2,14 +2,20 @@
 
 use foldhash::HashMap;
 use serde_json::Value as Json;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::ORIGINAL_NAME;
 use crate::records::dates::DateType;
 use crate::records::error::shown;
+use crate::records::json::parse_value;
 use crate::records::names::Names;
 
 /// Keeps the arithmetic on one decimal quick.
 pub(super) const MAX_PRECISION: usize = 1000;
+/// A parsed value takes some hundred bytes. The widest schema that is inferred has about half as many.
+const MAX_SCHEMA_VALUES: usize = 500_000;
+/// With its namespace, which each type inside it repeats.
+const MAX_NAME_BYTES: usize = 4096;
 /// The attribute of a `string` that holds numbers which no numeric type would give back as written.
 pub(super) const HOLDS_NUMBERS: &str = "sluicegate.number";
 
@@ -47,11 +53,19 @@ pub(super) struct Layout {
     pub(super) shapes: Vec<Shape>,
     /// For each shape, a hash of the name by which a union tells it from its other branches.
     pub(super) tags: Vec<u64>,
-    named: HashMap<String, usize>,
+    /// By the hash of a full name.
+    named: HashMap<u128, usize>,
 }
 
 impl Layout {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
+        // Each value takes two bytes at least, and `parse_value` has limits of its own.
+        if text.len() > 2 * MAX_SCHEMA_VALUES {
+            let values = parse_value(text).map_err(|error| format!("the schema cannot be read: {error}"))?;
+            if values.value_count() > MAX_SCHEMA_VALUES {
+                return Err(format!("the schema has more than the limit of {MAX_SCHEMA_VALUES} values"));
+            }
+        }
         let json = serde_json::from_str(text).map_err(|error| format!("the schema is not JSON: {error}"))?;
         let mut layout = Self::default();
         layout.add(&json, "").map_err(|cause| format!("the schema is not valid Avro: {cause}"))?;
@@ -72,16 +86,20 @@ impl Layout {
             None if json["logicalType"].is_string() => format!("{kind} {}", json["logicalType"]),
             None => kind.to_owned(),
         };
+        if name.len() > MAX_NAME_BYTES {
+            return Err(format!("the name {} is longer than {MAX_NAME_BYTES} bytes", shown(&name)));
+        }
         let is_defined_here =
             json.is_array() || is_named || json.get("items").or(json.get("values")).is_some();
         if !is_defined_here && primitive(kind, json).is_none() {
-            let known = self.named.get(&full_name(kind, namespace)).or(self.named.get(kind));
+            let find = |name: &str| self.named.get(&xxh3_128(name.as_bytes()));
+            let known = find(&full_name(kind, namespace)).or(find(kind));
             return known.copied().ok_or_else(|| format!("the type {} is not defined", shown(kind)));
         }
         self.shapes.push(Shape::Null);
-        self.tags.push(xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
+        self.tags.push(xxh3_64(name.as_bytes()));
         if is_named {
-            self.named.insert(name.clone(), position);
+            self.named.insert(xxh3_128(name.as_bytes()), position);
         }
         let shape = match kind {
             "union" => self.union(json, namespace)?,

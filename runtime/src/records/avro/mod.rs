@@ -3,6 +3,7 @@
 //! `apache-avro` checks the schemas that users give a writer. Files are handled here, because its reader builds a tree
 //! for each record, reorders maps, refuses names that Java writes, and takes an empty block for the end of the file.
 
+mod blocks;
 mod codec;
 mod decimal;
 mod decoder;
@@ -13,6 +14,7 @@ mod naming;
 
 use std::sync::{Arc, OnceLock};
 
+pub(super) use blocks::AvroBlocks;
 pub(crate) use codec::AvroCodec;
 pub(super) use decimal::to_text as decimal_text;
 pub(super) use decoder::AvroDecoder;

@@ -6,7 +6,7 @@ use crate::records::json::push_compact;
 use crate::records::names::Names;
 use crate::records::number::is_number;
 use crate::records::record::{Kind, Record, Value};
-use crate::records::writer::Encode;
+use crate::records::writer::{Encode, Framing};
 
 pub(in crate::records) struct CsvEncoder {
     columns: Arc<Names>,
@@ -47,15 +47,15 @@ impl CsvEncoder {
 }
 
 impl Encode for CsvEncoder {
-    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<Framing, String> {
         out.extend_from_slice(self.line.options.charset.mark());
         if !self.line.options.header || self.columns.len() == 0 {
-            return Ok(());
+            return Ok(Framing::NONE);
         }
         self.line.quotes_empty_text = false;
         self.columns.iter().try_for_each(|name| self.line.push(Kind::Text, name))?;
         self.line.quotes_empty_text = self.line.options.null.is_none();
-        self.line.finish(out).map_err(|cause| format!("in the header, {cause}"))
+        self.line.finish(out).map(|()| Framing::NONE).map_err(|cause| format!("in the header, {cause}"))
     }
 
     fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {

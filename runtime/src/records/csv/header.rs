@@ -275,7 +275,8 @@ fn check_no_column_is_renamed(columns: &[String], schema: &Schema) -> Result<(),
     let fields: Vec<Option<usize>> = columns.iter().map(|column| field_of(schema, column)).collect();
     let is_unused = |&column: &usize| fields.get(column) == Some(&None) && !columns[column].is_empty();
     let Some(first_unused) = (0..columns.len()).find(is_unused) else { return Ok(()) };
-    for (position, field) in schema.fields.iter().enumerate().filter(|(at, _)| !fields.contains(&Some(*at))) {
+    let filled: foldhash::HashSet<usize> = fields.iter().flatten().copied().collect();
+    for (position, field) in schema.fields.iter().enumerate().filter(|(at, _)| !filled.contains(at)) {
         let is_optional = field.default.is_some()
             || matches!(&field.of, Type::Union(branches) if branches.iter().any(|of| matches!(of, Type::Null)));
         let column = match position {

@@ -9,6 +9,7 @@ mod tests;
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 pub(crate) use hash::HashFunction;
 pub(crate) use keys::Keys;
 pub(crate) use tally::Tally;
@@ -75,7 +76,19 @@ impl Distribution {
 
     /// The share of evenly spread keys, from 0 to 1, whose relationship is another under `next`.
     pub(crate) fn moved_share(&self, next: &Self) -> f64 {
-        let kept = self.routes.iter().filter_map(|old| Some((old, next.named(&old.name)?)));
+        let successors: HashMap<&str, &Route> =
+            next.routes.iter().map(|route| (&*route.name, route)).collect();
+        // Each relationship's weight before and after.
+        let mut weights: HashMap<&str, [f64; 2]> = HashMap::default();
+        for (when, routes) in [&self.routes, &next.routes].into_iter().enumerate() {
+            routes
+                .iter()
+                .for_each(|route| weights.entry(&route.name).or_default()[when] = route.weight.into());
+        }
+        let mut rivals = Vec::from_iter(weights);
+        // So that the sum below rounds the same way every time.
+        rivals.sort_unstable_by_key(|(name, _)| *name);
+        let kept = self.routes.iter().filter_map(|old| Some((old, *successors.get(&*old.name)?)));
         let staying = kept.filter(|(old, new)| old.weight > 0 && new.weight > 0).map(|(old, new)| {
             let (old_weight, new_weight) = (f64::from(old.weight), f64::from(new.weight));
             match (self.strategy, next.strategy) {
@@ -84,25 +97,14 @@ impl Distribution {
                 }
                 // A route keeps a key if it beats each rival at the stronger of the rival's two relative weights.
                 (Strategy::Rendezvous, Strategy::Rendezvous) => {
-                    let added = next.routes.iter().filter(|route| self.named(&route.name).is_none());
-                    let strength = |rival: &Route| {
-                        (self.weight_of(&rival.name) / old_weight)
-                            .max(next.weight_of(&rival.name) / new_weight)
-                    };
-                    1.0 / self.routes.iter().chain(added).map(strength).sum::<f64>()
+                    let strengths =
+                        rivals.iter().map(|(_, [old, new])| (old / old_weight).max(new / new_weight));
+                    1.0 / strengths.sum::<f64>()
                 }
                 _ => old_weight / self.total as f64 * new_weight / next.total as f64,
             }
         });
         (1.0 - staying.sum::<f64>()).clamp(0.0, 1.0)
-    }
-
-    fn named(&self, name: &str) -> Option<&Route> {
-        self.routes.iter().find(|route| route.name == name)
-    }
-
-    fn weight_of(&self, name: &str) -> f64 {
-        self.named(name).map_or(0.0, |route| route.weight.into())
     }
 }
 

@@ -127,7 +127,7 @@ fn read_value<R: Read>(
     name: Span,
     depth: usize,
 ) -> Result<(), Error> {
-    if record.value_count() > MAX_VALUES {
+    if record.value_count() + record.detail_count() > MAX_VALUES {
         return Err(lexer.too_large(&format!("{MAX_VALUES} values")));
     }
     let (kind, close) = match lexer.peek()? {

@@ -1,24 +1,25 @@
 use super::{JsonLayout, JsonWriteOptions, SuppressNulls};
 use crate::records::record::{Detail, Kind, Record, Value};
-use crate::records::writer::Encode;
+use crate::records::writer::{Encode, Framing};
 
 pub(in crate::records) struct JsonEncoder {
     options: JsonWriteOptions,
-    has_records: bool,
 }
 
 impl JsonEncoder {
     pub(in crate::records) fn new(options: JsonWriteOptions) -> Self {
-        Self { options, has_records: false }
+        Self { options }
     }
 }
 
 impl Encode for JsonEncoder {
-    fn start(&mut self, out: &mut Vec<u8>) -> Result<(), String> {
-        if self.options.layout != JsonLayout::Lines && !self.options.bare {
-            out.push(b'[');
+    fn start(&mut self, out: &mut Vec<u8>) -> Result<Framing, String> {
+        if self.options.layout == JsonLayout::Lines || self.options.bare {
+            return Ok(Framing::NONE);
         }
-        Ok(())
+        out.push(b'[');
+        let after_last = if self.options.layout == JsonLayout::PrettyArray { "\n" } else { "" };
+        Ok(Framing::Text { between: ",", after_last, end: "]" })
     }
 
     fn record(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<(), String> {
@@ -26,25 +27,12 @@ impl Encode for JsonEncoder {
             push_value(record.root(), self.options, 0, out);
             return Ok(());
         }
-        let lines = self.options.layout == JsonLayout::Lines;
-        if std::mem::replace(&mut self.has_records, true) && !lines {
-            out.push(b',');
-        }
         indent(self.options, 1, out);
         push_value(record.root(), self.options, 1, out);
-        if lines {
+        if self.options.layout == JsonLayout::Lines {
             out.push(b'\n');
         }
         Ok(())
-    }
-
-    fn finish(&mut self, out: &mut Vec<u8>) {
-        if self.has_records {
-            indent(self.options, 0, out);
-        }
-        if self.options.layout != JsonLayout::Lines && !self.options.bare {
-            out.push(b']');
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::records::error::shown;
 use crate::records::number::is_number;
 use crate::records::record::{Detail, Kind};
 use crate::records::text_input::TextInput;
-use crate::records::{Error, MAX_RECORD_BYTES};
+use crate::records::{Error, MAX_RECORD_BYTES, MAX_VALUES};
 
 const BE_LENIENT: &str = "set the reader's Parsing Strategy to LENIENT to accept";
 
@@ -205,6 +205,10 @@ impl<R: Read> Lexer<R> {
             }
             match end {
                 None | Some(b'\n' | b'\r') => return Err(self.error("a string is not closed on its line")),
+                // Each takes as much memory as a value.
+                Some(b'\\') if self.surrogates.len() >= MAX_VALUES => {
+                    return Err(self.too_large(&format!("{MAX_VALUES} values")));
+                }
                 Some(b'\\') => out.push(self.escape(out.len() - start)?),
                 Some(byte) if byte == quote => {
                     self.input.consume(1);

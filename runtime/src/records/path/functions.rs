@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::{Expression, Item, Work, dates, is_true};
+use super::{Expression, Item, Selector, dates, is_true};
 use crate::expression::{DatePattern, DateReader, JavaRegex, Zone};
 use crate::records::MAX_RECORD_BYTES;
 use crate::records::error::shown;
@@ -94,9 +94,9 @@ impl Function {
     pub(super) fn call<'a>(
         &self,
         arguments: &[Vec<Item<'a>>],
-        root: Value<'_>,
-        work: &mut Work,
+        selector: &mut Selector<'a>,
     ) -> Result<Vec<Item<'a>>, String> {
+        let root = selector.root;
         let first_text = |items: &Vec<Item<'a>>| items.first().and_then(Item::text).unwrap_or_default();
         let one = match self {
             Self::Concat => joined(arguments.iter().flatten().cloned(), "")?,
@@ -116,10 +116,13 @@ impl Function {
             Self::Not => Item::truth(!is_true(&arguments[0])),
             _ => {
                 let others: Vec<_> = arguments[1..].iter().map(first_text).collect();
-                return arguments[0].iter().map(|item| work.made(self.apply(item, &others, root)?)).collect();
+                return arguments[0]
+                    .iter()
+                    .map(|item| selector.made(self.apply(item, &others, root)?))
+                    .collect();
             }
         };
-        Ok(vec![work.made(one)?])
+        Ok(vec![selector.made(one)?])
     }
 
     fn apply<'a>(

@@ -4,39 +4,21 @@ mod dates;
 mod functions;
 mod parse;
 mod rewrite;
+mod selector;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use functions::Function;
-pub(crate) use rewrite::{Replacement, rewrite};
+pub(crate) use rewrite::{Replacement, replace};
+pub(crate) use selector::Selector;
 
 use super::dates::Date;
 use super::json::compact;
-use super::names::find;
+
 use super::number::{Number, plain_integer};
-use super::record::{Kind, Record, Value};
+use super::record::{Kind, Value};
 use super::{DateKind, MAX_VALUES};
-
-/// In one selection. Filters inside filters multiply their work, and a function may make a long text of each value.
-const MAX_STEPS: usize = 10_000_000;
-const BYTES_PER_STEP: usize = 16;
-
-/// The steps taken so far.
-#[derive(Default)]
-struct Work(usize);
-
-impl Work {
-    fn add(&mut self, steps: usize) -> Result<(), String> {
-        self.0 += steps;
-        if self.0 > MAX_STEPS { Err(format!("the path takes more than {MAX_STEPS} steps")) } else { Ok(()) }
-    }
-
-    fn made<'a>(&mut self, item: Item<'a>) -> Result<Item<'a>, String> {
-        let bytes = if let Item::Made(_, text) = &item { text.len() } else { 0 };
-        self.add(1 + bytes / BYTES_PER_STEP).map(|()| item)
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct RecordPath(Expression);
@@ -93,6 +75,11 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// The text that it holds beside the record's.
+    fn made_bytes(&self) -> usize {
+        if let Self::Made(_, text) = self { text.len() } else { 0 }
+    }
+
     pub(crate) fn is_nested(&self) -> bool {
         self.kind().is_nested()
     }
@@ -145,23 +132,24 @@ impl RecordPath {
         matches!(self.0, Expression::Path { .. })
     }
 
-    /// A relative path starts at `here`, or else at the record.
-    pub(crate) fn select<'a>(
-        &'a self,
-        record: &'a Record,
-        here: Option<&Item<'a>>,
-    ) -> Result<Vec<Item<'a>>, String> {
-        self.0.select(record.root(), here.unwrap_or(&Item::Found(record.root())), &mut Work::default())
+    /// Whether its result depends on where it starts.
+    pub(crate) fn is_relative(&self) -> bool {
+        self.0.is_relative()
     }
 }
 
 impl Expression {
-    fn select<'a>(
-        &'a self,
-        root: Value<'a>,
-        here: &Item<'a>,
-        work: &mut Work,
-    ) -> Result<Vec<Item<'a>>, String> {
+    fn is_relative(&self) -> bool {
+        match self {
+            Self::Literal(..) => false,
+            Self::Path { absolute, .. } => !absolute,
+            Self::Call(_, arguments) => arguments.iter().any(Self::is_relative),
+            Self::Compare(sides, _) => sides.iter().any(Self::is_relative),
+        }
+    }
+
+    fn select<'a>(&'a self, selector: &mut Selector<'a>, here: &Item<'a>) -> Result<Vec<Item<'a>>, String> {
+        let root = selector.root;
         match self {
             Self::Literal(kind, text) => Ok(vec![Item::Made(*kind, text.into())]),
             Self::Path { absolute, steps } => {
@@ -169,23 +157,23 @@ impl Expression {
                 for step in steps {
                     let mut next = Vec::new();
                     for item in items {
-                        step.follow(root, item, &mut next, work)?;
+                        step.follow(selector, item, &mut next)?;
                         if next.len() > MAX_VALUES {
                             return Err(format!("the path picks more than {MAX_VALUES} values"));
                         }
                     }
-                    work.add(next.len())?;
+                    selector.count(next.len())?;
                     items = next;
                 }
                 Ok(items)
             }
             Self::Call(function, arguments) => {
-                let arguments = arguments.iter().map(|argument| argument.select(root, here, work));
+                let arguments = arguments.iter().map(|argument| argument.select(selector, here));
                 let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-                function.call(&arguments, root, work)
+                function.call(&arguments, selector)
             }
             Self::Compare(sides, orders) => {
-                let (left, right) = (sides[0].select(root, here, work)?, sides[1].select(root, here, work)?);
+                let (left, right) = (sides[0].select(selector, here)?, sides[1].select(selector, here)?);
                 // No comparison with null holds, not even `!=`.
                 let is_present = |item: &&Item<'_>| !item.kind().is_null();
                 let right = right.iter().find(is_present);
@@ -218,19 +206,18 @@ fn is_true(items: &[Item<'_>]) -> bool {
 impl Step {
     fn follow<'a>(
         &'a self,
-        root: Value<'a>,
+        selector: &mut Selector<'a>,
         item: Item<'a>,
         out: &mut Vec<Item<'a>>,
-        work: &mut Work,
     ) -> Result<(), String> {
         match (self, &item) {
             (Self::Filter(condition), _) => {
-                let holds = is_true(&condition.select(root, &item, work)?);
+                let holds = is_true(&condition.select(selector, &item)?);
                 out.extend(holds.then_some(item));
             }
             (Self::Fields(names), &Item::Found(record)) if record.kind() == Kind::Record => {
                 for name in names {
-                    let field = find(record.children().map(|field| (field.name(), field)), name)?;
+                    let field = selector.field(record, name)?;
                     out.push(field.map_or(Item::Absent(record, name), Item::Found));
                 }
             }
@@ -238,12 +225,12 @@ impl Step {
             (Self::Children, Item::Found(value)) => out.extend(value.children().map(Item::Found)),
             (Self::Descendants(name), Item::Found(value)) => descend(*value, name.as_deref(), out),
             (Self::Parent, Item::Absent(record, _)) => out.push(Item::Found(*record)),
-            (Self::Parent, Item::Found(value)) => out.extend(parent(root, *value).map(Item::Found)),
+            (Self::Parent, Item::Found(value)) => out.extend(selector.parent(*value).map(Item::Found)),
             (Self::Elements(ranges), Item::Found(array)) if array.kind() == Kind::Array => {
                 let count = array.children().count() as i64;
                 let place = |index: i64| if index < 0 { count + index } else { index };
                 for &(first, last) in ranges {
-                    work.add(count as usize)?;
+                    selector.count(count as usize)?;
                     let wanted = (0..)
                         .zip(array.children())
                         .filter(|(at, _)| (place(first)..=place(last)).contains(at));
@@ -263,10 +250,4 @@ fn descend<'a>(value: Value<'a>, name: Option<&str>, out: &mut Vec<Item<'a>>) {
         }
         descend(child, name, out);
     }
-}
-
-/// The nearest record around a value.
-fn parent<'a>(root: Value<'a>, value: Value<'a>) -> Option<Value<'a>> {
-    let before = (0..value.index).rev().map(|index| root.at(index));
-    before.filter(|around| around.kind() == Kind::Record).find(|around| around.after() > value.index)
 }

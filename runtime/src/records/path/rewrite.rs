@@ -1,6 +1,8 @@
 //! Copies a record with some of its values replaced.
 
-use super::Item;
+use std::rc::Rc;
+
+use super::{Item, RecordPath, Selector};
 use crate::records::dates::Date;
 use crate::records::number::is_number;
 use crate::records::record::{Detail, Kind, Record, Span, Value};
@@ -10,11 +12,40 @@ pub(crate) enum Replacement<'a> {
     /// It stays a number or a boolean if it replaces one and can be read as one.
     Text(String),
     /// None is null, and several are a record of them.
-    Items(Vec<Item<'a>>),
+    Items(Rc<[Item<'a>]>),
 }
 
-/// Overwrites `out`. An absent field is added at the end of its record.
-pub(crate) fn rewrite<'a>(
+const TOO_LARGE: &str = "the record would be too large";
+
+/// Overwrites `out` with the record, in which each of the `places` has a `new` value.
+/// An absent field is added at the end of its record.
+pub(crate) fn replace<'a>(
+    record: &'a Record,
+    places: &'a RecordPath,
+    out: &mut Record,
+    mut new: impl FnMut(&mut Selector<'a>, &Item<'a>) -> Result<Replacement<'a>, String>,
+) -> Result<(), String> {
+    let mut selector = Selector::new(record);
+    let places = selector.select(places, None)?;
+    let (mut changes, mut values, mut bytes) = (Vec::with_capacity(places.len()), 0, 0);
+    for place in places {
+        let replacement = new(&mut selector, &place)?;
+        match &replacement {
+            Replacement::Text(text) => bytes += text.len(),
+            Replacement::Items(items) => {
+                values += items.len();
+                bytes += items.iter().map(Item::made_bytes).sum::<usize>();
+            }
+        }
+        if values > MAX_VALUES || bytes > 2 * MAX_RECORD_BYTES {
+            return Err(TOO_LARGE.into());
+        }
+        changes.push((place, replacement));
+    }
+    rewrite(record, changes, out)
+}
+
+fn rewrite<'a>(
     record: &'a Record,
     mut changes: Vec<(Item<'a>, Replacement<'a>)>,
     out: &mut Record,
@@ -22,7 +53,10 @@ pub(crate) fn rewrite<'a>(
     out.restart(record.line());
     out.date_formats.clone_from(&record.date_formats);
     changes.retain(|(place, _)| key(place).is_some());
-    changes.sort_by_key(|(place, _)| key(place));
+    // They mostly are, and a stable sort would take as much memory again.
+    if !changes.is_sorted_by_key(|(place, _)| key(place)) {
+        changes.sort_by_key(|(place, _)| key(place));
+    }
     changes.dedup_by_key(|(place, _)| key(place));
     Copier { out: &mut *out }.copy(record.root(), "", &changes, 0)?;
     match out.root().kind() {
@@ -99,7 +133,7 @@ impl Copier<'_> {
                 };
                 return self.plain(kind, name, text);
             }
-            Replacement::Items(items) => items.as_slice(),
+            Replacement::Items(items) => &items[..],
         };
         match (items, old) {
             ([], Some(root)) if depth == 0 => self.copy(root, name, &[], depth),
@@ -148,7 +182,7 @@ impl Copier<'_> {
 
     fn store(&mut self, text: &str) -> Result<Span, String> {
         if self.out.value_count() > MAX_VALUES || self.out.text.len() + text.len() > 2 * MAX_RECORD_BYTES {
-            return Err("the record would be too large".into());
+            return Err(TOO_LARGE.into());
         }
         Ok(self.out.store(text))
     }

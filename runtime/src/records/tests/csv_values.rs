@@ -31,7 +31,7 @@ fn booleans_are_read_in_any_case_and_keep_it_in_csv() {
 
     let mut reader = csv().open_for(&to_json(), || Ok(table.as_bytes())).unwrap();
     let path = RecordPath::parse("/paid[. = true]").unwrap();
-    assert_eq!(path.select(reader.next_record().unwrap().unwrap(), None).unwrap().len(), 1);
+    assert_eq!(Selector::new(reader.next_record().unwrap().unwrap()).select(&path, None).unwrap().len(), 1);
 }
 
 #[test]

@@ -60,9 +60,9 @@ fn record_paths() {
     let record = reader.next_record().unwrap().unwrap();
     fuzz_text(&seeds, 4000, |text| {
         let Ok(path) = RecordPath::parse(text) else { return false };
-        let Ok(items) = path.select(record, None) else { return false };
-        let changes = items.iter().take(20).map(|item| (item.clone(), Replacement::Items(items.clone())));
-        _ = rewrite(record, changes.collect(), &mut Record::default());
+        let Ok(items) = Selector::new(record).select(&path, None) else { return false };
+        let items = std::rc::Rc::<[Item]>::from(items);
+        _ = replace(record, &path, &mut Record::default(), |_, _| Ok(Replacement::Items(items.clone())));
         true
     });
 }
@@ -72,7 +72,9 @@ fn a_path_that_multiplies_its_work_is_refused() {
     let input = format!(r#"{{"a":{:?}}}"#, [0; 1000]);
     let mut reader = json().open(input.as_bytes()).unwrap();
     let record = reader.next_record().unwrap().unwrap();
-    let select = |path: &str| RecordPath::parse(path).unwrap().select(record, None).map(|items| items.len());
+    let select = |path: &str| {
+        Selector::new(record).select(&RecordPath::parse(path).unwrap(), None).map(|items| items.len())
+    };
     assert_eq!(select("/a[*][/a[*][. = 0] = 0]"), Ok(1000));
     for path in ["/a[*][/a[*][/a[*][/a[*]]]]", &format!("replace(/a[*], '0', '{}')", "x".repeat(1 << 20))] {
         assert!(select(path).unwrap_err().contains("more than 10000000 steps"));

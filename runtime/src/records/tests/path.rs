@@ -5,7 +5,7 @@ fn picked(items: &str, test: &str) -> String {
     let input = format!(r#"{{"items":[{items}]}}"#);
     let mut reader = json().open(input.as_bytes()).unwrap();
     let path = RecordPath::parse(&format!("/items[*][{test}]/id")).unwrap();
-    let found = path.select(reader.next_record().unwrap().unwrap(), None).unwrap();
+    let found = Selector::new(reader.next_record().unwrap().unwrap()).select(&path, None).unwrap();
     found.iter().filter_map(Item::text).collect()
 }
 

@@ -1,4 +1,5 @@
 mod dates;
+mod sizes;
 
 use super::*;
 use crate::engine::testing::{Runner, Workshop};
@@ -105,14 +106,6 @@ fn partitions_carry_their_values() {
     ];
     assert_eq!(found, expected);
     assert_eq!(outputs[0].text(), "s,n\nNY,1\nNY,3\n");
-}
-
-#[test]
-fn partitions_beyond_one_pass_are_all_written() {
-    let rows: Vec<_> = (0..300).map(|key| format!("{key},{}\n", "x".repeat(66_000))).collect();
-    let runner = run(&partition::TYPE, (CSV_IN, CSV_OUT), &[("k", "/k")], format!("k,v\n{}", rows.concat()));
-    let expected: Vec<_> = rows.iter().map(|row| format!("k,v\n{row}")).collect();
-    assert!(runner.texts("success") == expected);
 }
 
 #[test]
