@@ -3,6 +3,7 @@
 
 mod window;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use crate::engine::{
     About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup, parse_number,
 };
+use crate::steps;
 use crate::store::Label;
 
 const DATA: &str = "data rate";
@@ -23,6 +25,7 @@ const COUNT: &str = "flowfile count";
 const VALUE: &str = "attribute value";
 const HOLD: &str = "Hold FlowFile";
 const PER_TRIGGER: usize = 1000;
+const WOKEN_AT_ONCE: usize = 1024;
 
 const CRITERIA: Property = Property::new(
     "Rate Control Criteria",
@@ -81,8 +84,18 @@ enum Measure {
 #[derive(Default)]
 struct Groups {
     /// A window for each limit.
-    windows: HashMap<CompactString, [Window; 2]>,
+    windows: HashMap<CompactString, Box<[Window]>>,
     tidied: u64,
+    /// The groups that have parked FlowFiles. After a start, the engine's woken keys tell which those are.
+    waiting: BTreeSet<Turn>,
+}
+
+/// Those that open together go in the order of their arrival.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    opens: u64,
+    parked_at: u64,
+    group: CompactString,
 }
 
 struct ControlRate {
@@ -140,10 +153,32 @@ pub fn limit_of(processor: &dyn Processor) -> Option<String> {
 }
 
 impl Groups {
+    fn opens(&self, group: &str) -> u64 {
+        steps::add(1);
+        self.windows.get(group).into_iter().flatten().map(|window| window.opens).max().unwrap_or(0)
+    }
+
     /// How long the group has to wait, if at all.
     fn wait(&self, group: &str, now: u64) -> Option<Duration> {
-        let opens = self.windows.get(group)?.iter().map(|window| window.opens).max()?;
+        let opens = self.opens(group);
         (opens > now).then(|| Duration::from_millis(opens - now))
+    }
+
+    /// Gives a turn to these groups if they have parked FlowFiles, and to some of the woken ones.
+    /// Returns whether that was all of those.
+    fn schedule(&mut self, session: &Session, mut groups: Vec<CompactString>) -> bool {
+        let (lines, is_all) = session.desk(|desk| {
+            let woken = desk.woken_keys(WOKEN_AT_ONCE);
+            woken.iter().for_each(|group| desk.rest(group));
+            let is_all = woken.is_empty() || desk.woken_keys(1).is_empty();
+            groups.extend(woken);
+            let lines = groups.into_iter().filter_map(|group| Some((desk.line(&group)?.parked_at, group)));
+            (Vec::from_iter(lines), is_all)
+        });
+        for (parked_at, group) in lines {
+            self.waiting.insert(Turn { opens: self.opens(&group), parked_at, group });
+        }
+        is_all
     }
 }
 
@@ -163,25 +198,39 @@ impl ControlRate {
         Ok(amounts)
     }
 
-    /// Sends the FlowFile on, or else parks it.
-    fn judge(&self, session: &mut Session, groups: &mut Groups, flowfile: FlowFile, now: u64) {
+    /// Sends the FlowFile on, or else parks it and returns its group.
+    fn judge(
+        &self,
+        session: &mut Session,
+        groups: &mut Groups,
+        flowfile: FlowFile,
+        now: u64,
+    ) -> Option<CompactString> {
         let amounts = match self.amounts(&flowfile) {
             Ok(amounts) => amounts,
-            Err(cause) => return session.reject(flowfile, self.failure, cause),
+            Err(cause) => {
+                session.reject(flowfile, self.failure, cause);
+                return None;
+            }
         };
         let group = self.grouping.as_ref().and_then(|name| flowfile.get(name));
         let key = CompactString::from(group.unwrap_or_default());
         match (groups.wait(&key, now), self.exceeded) {
             (Some(_), Some(exceeded)) => session.transfer(flowfile, exceeded),
-            (Some(_), None) => session.park(flowfile, Arc::new(Label { key, ..Label::default() })),
+            (Some(_), None) => {
+                session.park(flowfile, Arc::new(Label { key: key.clone(), ..Label::default() }));
+                return Some(key);
+            }
             (None, _) => {
-                let windows = groups.windows.entry(key).or_default();
+                let new = || self.limits.iter().map(|_| Window::default()).collect();
+                let windows = groups.windows.entry(key).or_insert_with(new);
                 for ((window, amount), (_, most)) in windows.iter_mut().zip(amounts).zip(&self.limits) {
                     window.add(amount, *most, self.period, now);
                 }
                 session.transfer(flowfile, self.success);
             }
         }
+        None
     }
 
     fn run_as_one(&self, session: &mut Session, groups: &mut Groups, now: u64) -> Outcome {
@@ -196,32 +245,40 @@ impl ControlRate {
     }
 
     fn run_by_group(&self, session: &mut Session, groups: &mut Groups, now: u64) -> Outcome {
+        if !groups.schedule(session, Vec::new()) {
+            return Ok(Next::After(Duration::ZERO));
+        }
         let mut budget = session.batch_size(PER_TRIGGER);
-        let open: Vec<CompactString> = session.desk(|desk| {
-            desk.keys()
-                .filter(|(_, key)| groups.wait(key, now).is_none())
-                .take(budget)
-                .map(|(_, key)| key.into())
-                .collect()
-        });
-        for key in open {
-            while budget > 0
-                && groups.wait(&key, now).is_none()
-                && let Some(flowfile) = session.take_parked(&key, 1, None)?.pop()
+        // They keep their turns until the commit, which may fail.
+        let due = groups.waiting.iter().take_while(|turn| turn.opens <= now).take(budget);
+        let (due, mut served) = (Vec::from_iter(due.cloned()), Vec::new());
+        for turn in due {
+            let mut taken = 0;
+            while taken < budget
+                && groups.wait(&turn.group, now).is_none()
+                && let Some(flowfile) = session.take_parked(&turn.group, 1, None)?.pop()
             {
-                budget -= 1;
+                taken += 1;
                 self.judge(session, groups, flowfile, now);
+            }
+            served.push(turn);
+            budget -= taken.max(1);
+            if budget == 0 {
+                break;
             }
         }
         // If any budget is left, no open group has a waiter that a newcomer could overtake.
+        let mut touched = Vec::new();
         for flowfile in session.take(budget)? {
-            self.judge(session, groups, flowfile, now);
+            touched.extend(self.judge(session, groups, flowfile, now));
         }
         session.commit()?;
-        let soonest = session.desk(|desk| {
-            desk.rest_all();
-            desk.keys().map(|(_, key)| groups.wait(key, now).unwrap_or_default()).min()
-        });
+        served.iter().for_each(|turn| _ = groups.waiting.remove(turn));
+        touched.extend(served.into_iter().map(|turn| turn.group));
+        touched.dedup();
+        groups.schedule(session, touched);
+        let soonest =
+            groups.waiting.first().map(|turn| Duration::from_millis(turn.opens.saturating_sub(now)));
         Ok(soonest.map_or(Next::Ready, Next::After))
     }
 }
@@ -234,6 +291,8 @@ impl Processor for ControlRate {
             groups
                 .windows
                 .retain(|_, windows| !windows.iter().all(|window| window.is_spent(self.period, now)));
+            let room = 2 * groups.windows.len();
+            groups.windows.shrink_to(room);
         }
         if self.grouping.is_none() && self.exceeded.is_none() {
             self.run_as_one(session, &mut groups, now)

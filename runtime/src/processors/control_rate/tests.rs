@@ -75,3 +75,39 @@ fn the_rate_must_suit_the_criteria() {
     assert!(problems(&[(CRITERIA.name, COUNT), (RATE.name, "1 MB")]).contains("not a whole number"));
     assert!(problems(&[(RATE.name, "0 B")]).contains("more than 0"));
 }
+
+const ONE_A_MINUTE_FOR_EACH: &[(&str, &str)] =
+    &[("Rate Control Criteria", COUNT), ("Maximum Rate", "1"), ("Grouping Attribute", "key")];
+
+/// One FlowFile for each group, with the round as its content.
+fn feed_groups(runner: &mut Runner, count: usize, round: &str) {
+    let keys = Vec::from_iter((0..count).map(|key| key.to_string()));
+    let attributes = Vec::from_iter(keys.iter().map(|key| [("key", &**key)]));
+    runner.engine.feed("feeder", attributes.iter().map(|pairs| (&pairs[..], round.as_bytes())));
+    runner.run();
+}
+
+#[test]
+fn the_work_for_a_group_does_not_depend_on_how_many_others_wait() {
+    steps::assert_linear(2000, |count| {
+        let mut runner = Runner::new(&TYPE, ONE_A_MINUTE_FOR_EACH);
+        ["a", "b"].into_iter().for_each(|round| feed_groups(&mut runner, count, round));
+        assert_eq!(runner.engine.queue("success").count, count as u64);
+        assert!(passed_after(&mut runner, 60) == "a".repeat(count) + &"b".repeat(count));
+    });
+}
+
+#[test]
+fn groups_that_wait_are_served_first_after_a_restart_or_by_a_successor() {
+    for crashes in [true, false] {
+        let (count, mut runner) = (WOKEN_AT_ONCE + 100, Runner::new(&TYPE, ONE_A_MINUTE_FOR_EACH));
+        ["a", "b"].into_iter().for_each(|round| feed_groups(&mut runner, count, round));
+        if crashes {
+            runner.crash();
+        }
+        runner.reconfigure(&TYPE, ONE_A_MINUTE_FOR_EACH);
+        feed_groups(&mut runner, count, "c");
+        assert!(passed_after(&mut runner, 0) == "a".repeat(count) + &"b".repeat(count));
+        assert!(passed_after(&mut runner, 60).ends_with(&"c".repeat(count)));
+    }
+}

@@ -28,7 +28,11 @@ impl Window {
         let (amount, most) = (u128::from(amount), u128::from(most));
         match self.passed.back_mut().filter(|latest| now.saturating_sub(latest.first) <= period / PARTS) {
             Some(latest) => (latest.last, latest.amount) = (now, latest.amount + amount),
-            None => self.passed.push_back(Passed { first: now, last: now, amount }),
+            None => {
+                // Most of many groups never have a second.
+                self.passed.reserve_exact(usize::from(self.passed.is_empty()));
+                self.passed.push_back(Passed { first: now, last: now, amount });
+            }
         }
         self.total += amount;
         let Some(excess) = self.total.checked_sub(most) else { return };
