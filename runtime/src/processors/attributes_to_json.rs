@@ -74,6 +74,8 @@ pub const TYPE: ProcessorType = ProcessorType {
 
 struct AttributesToJson {
     listed: Vec<String>,
+    /// The same names, for finding.
+    is_listed: foldhash::HashSet<String>,
     regex: Option<JavaRegex>,
     to_content: bool,
     includes_core: bool,
@@ -90,6 +92,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let names = list.split(',').map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
     Ok(Arc::new(AttributesToJson {
         listed: names.map(Into::into).collect(),
+        is_listed: seen.into_iter().map(Into::into).collect(),
         regex: setup.regex(&REGEX)?,
         to_content: setup.text(&DESTINATION)? != ATTRIBUTE,
         includes_core: setup.flag(&CORE)?,
@@ -140,7 +143,7 @@ impl AttributesToJson {
                 Some(regex) => regex.matches(name)?,
                 None => self.listed.is_empty() && (self.includes_core || !CORE_ATTRIBUTES.contains(&name)),
             };
-            if is_wanted && !self.listed.iter().any(|listed| listed == name) {
+            if is_wanted && !self.is_listed.contains(name) {
                 object.push((name.into(), self.value(name, &text)?));
             }
         }

@@ -81,7 +81,9 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 impl DistributeLoad {
     fn choose(&self, turn: &mut Turn, rooms: &[u64]) -> Option<usize> {
         if self.strategy == OVERFLOW {
-            return rooms.iter().position(|room| *room > 0);
+            // Rooms only shrink during a run, which starts at the first.
+            turn.position += rooms[turn.position..].iter().position(|room| *room > 0)?;
+            return Some(turn.position);
         }
         for _ in 0..=rooms.len() {
             if turn.dealt < self.weights[turn.position] && rooms[turn.position] > 0 {
@@ -101,6 +103,9 @@ impl Processor for DistributeLoad {
         if !self.avoids_full_outputs() {
             // The batch already fits the fullest.
             rooms.fill(u64::MAX);
+        }
+        if self.strategy == OVERFLOW {
+            *turn = Turn::default();
         }
         for mut flowfile in session.take_batch()? {
             let Some(position) = self.choose(&mut turn, &rooms) else {

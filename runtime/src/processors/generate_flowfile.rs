@@ -9,6 +9,7 @@ use crate::engine::{
     Session, Setup,
 };
 use crate::expression::{NoSubject, Template};
+use crate::interrupt;
 use crate::records::Charset;
 use crate::store::{Attributes, Content};
 
@@ -157,6 +158,7 @@ impl Processor for GenerateFlowFile {
                 }
             }
             for member in 0..self.batch {
+                interrupt::check()?;
                 if unique || member == 0 && (batch == 0 || text_varies) {
                     content = self.content(session)?;
                     bytes += content.len();

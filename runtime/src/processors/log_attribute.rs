@@ -1,6 +1,8 @@
 use std::io::Read;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::logging::{Level, push_escaped};
 use super::trouble::failure_of;
 use crate::engine::{
@@ -73,9 +75,9 @@ pub const TYPE: ProcessorType = ProcessorType {
 
 struct LogAttribute {
     level: Level,
-    wanted: Option<Vec<String>>,
+    wanted: Option<HashSet<String>>,
     wanted_regex: Option<JavaRegex>,
-    ignored: Vec<String>,
+    ignored: HashSet<String>,
     ignored_regex: Option<JavaRegex>,
     facts: bool,
     separator: &'static str,
@@ -87,7 +89,7 @@ struct LogAttribute {
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let names =
-        |text: &str| Ok::<Vec<_>, String>(text.split(',').map(|name| name.trim().to_owned()).collect());
+        |text: &str| Ok::<HashSet<_>, String>(text.split(',').map(|name| name.trim().to_owned()).collect());
     let (wanted_regex, ignored_regex) = (setup.regex(&WANTED_REGEX), setup.regex(&IGNORED_REGEX));
     let charset = setup.checked_template(&CHARSET, Charset::for_reading)?;
     Ok(Arc::new(LogAttribute {
@@ -106,7 +108,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 
 impl LogAttribute {
     fn shows(&self, name: &str) -> Result<bool, EvalError> {
-        let listed = |names: &Vec<String>| names.iter().any(|listed| listed == name);
+        let listed = |names: &HashSet<String>| names.contains(name);
         let matches = |regex: &Option<JavaRegex>| regex.as_ref().map(|regex| regex.matches(name)).transpose();
         Ok(self.wanted.as_ref().is_none_or(listed)
             && !listed(&self.ignored)

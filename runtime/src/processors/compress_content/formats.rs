@@ -2,8 +2,28 @@ use std::io::{self, BufRead, Read, Write};
 
 use lzma_rust2::{LzmaOptions, LzmaReader, LzmaWriter, XzOptions, XzReader, XzWriter};
 
-/// The most memory, in KB, that an xz or lzma header may ask for.
-const DICTIONARY_LIMIT: u32 = 256 << 10;
+/// The most memory, in KB, that an xz or lzma header may ask for: a dictionary of 256 MB, and the decoder itself.
+const DICTIONARY_LIMIT: u32 = 257 << 10;
+
+/// Compressing takes over eleven times its dictionary in memory. Level 9 would have one of 64 MB.
+const LARGEST_DICTIONARY: u64 = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Effort {
+    pub level: u32,
+    /// Of the input.
+    pub size: u64,
+}
+
+impl Effort {
+    /// A dictionary that is larger than the input only costs memory, here and wherever it is unpacked.
+    fn lzma_options(self) -> LzmaOptions {
+        let mut options = LzmaOptions::with_preset(self.level);
+        let useful = self.size.clamp(64 << 10, LARGEST_DICTIONARY).next_power_of_two();
+        options.dict_size = options.dict_size.min(useful as u32);
+        options
+    }
+}
 
 pub struct Format {
     pub name: &'static str,
@@ -12,7 +32,7 @@ pub struct Format {
     pub extension: &'static str,
     /// The first is the one written.
     pub mime_types: &'static [&'static str],
-    pub compress: fn(&mut dyn BufRead, &mut dyn Write, u32) -> io::Result<()>,
+    pub compress: fn(&mut dyn BufRead, &mut dyn Write, Effort) -> io::Result<()>,
     pub decompress: for<'a> fn(&'a mut dyn BufRead) -> io::Result<Box<dyn Read + 'a>>,
 }
 
@@ -46,7 +66,7 @@ pub const FORMATS: &[Format] = &[
         joins: true,
         extension: ".gz",
         mime_types: &["application/gzip", "application/x-gzip"],
-        compress: |input, output, level| {
+        compress: |input, output, Effort { level, .. }| {
             through(
                 input,
                 flate2::write::GzEncoder::new(output, flate2::Compression::new(level)),
@@ -60,7 +80,7 @@ pub const FORMATS: &[Format] = &[
         joins: false,
         extension: ".zlib",
         mime_types: &["application/deflate", "application/x-deflate"],
-        compress: |input, output, level| {
+        compress: |input, output, Effort { level, .. }| {
             through(
                 input,
                 flate2::write::ZlibEncoder::new(output, flate2::Compression::new(level)),
@@ -86,8 +106,10 @@ pub const FORMATS: &[Format] = &[
         joins: true,
         extension: ".xz",
         mime_types: &["application/x-xz"],
-        compress: |input, output, level| {
-            through(input, XzWriter::new(output, XzOptions::with_preset(level))?, XzWriter::finish)
+        compress: |input, output, effort| {
+            let mut options = XzOptions::with_preset(effort.level);
+            options.lzma_options = effort.lzma_options();
+            through(input, XzWriter::new(output, options)?, XzWriter::finish)
         },
         decompress: |input| Ok(Box::new(XzReader::new_mem_limit(input, true, DICTIONARY_LIMIT))),
     },
@@ -96,10 +118,10 @@ pub const FORMATS: &[Format] = &[
         joins: false,
         extension: ".lzma",
         mime_types: &["application/x-lzma"],
-        compress: |input, output, level| {
+        compress: |input, output, effort| {
             through(
                 input,
-                LzmaWriter::new_use_header(output, &LzmaOptions::with_preset(level), None)?,
+                LzmaWriter::new_use_header(output, &effort.lzma_options(), None)?,
                 LzmaWriter::finish,
             )
         },
@@ -126,7 +148,16 @@ pub const FORMATS: &[Format] = &[
         joins: true,
         extension: ".zst",
         mime_types: &["application/zstd"],
-        compress: |input, output, level| zstd::stream::copy_encode(input, output, (2 * level as i32).max(1)),
+        compress: |input, output, Effort { level, .. }| {
+            zstd::stream::copy_encode(input, output, (2 * level as i32).max(1))
+        },
         decompress: |input| Ok(Box::new(zstd::stream::read::Decoder::with_buffer(input)?.single_frame())),
     },
 ];
+
+#[cfg(test)]
+#[test]
+fn compressing_takes_no_more_memory_than_the_input_is_worth() {
+    let megabytes = |size| Effort { level: 9, size }.lzma_options().get_memory_usage() >> 10;
+    assert!(megabytes(u64::MAX) < 400 && megabytes(1000) < 4, "{} {}", megabytes(u64::MAX), megabytes(1000));
+}

@@ -46,7 +46,8 @@ const UNSUPPORTED: &[&str] = &[
 pub const TYPE: ProcessorType = ProcessorType {
     about: About {
         name: "CompressContent",
-        help: "Compresses or decompresses content, as a stream.",
+        help: "Compresses or decompresses content, as a stream. Compressed content may ask for a dictionary of up to 256 MB \
+               (xz and lzma) or a window of up to 128 MB (zstd), and goes to `failure` if it asks for more.",
         tags: &["compress", "decompress", "gzip", "bzip2", "xz", "zstd"],
         properties: &[MODE, FORMAT, LEVEL, RENAME, LIMIT],
         relationships: &[
@@ -157,7 +158,11 @@ impl CompressContent {
         let (mut input, mut output) = (session.read(flowfile)?, session.writer());
         let mut filename = flowfile.get("filename").unwrap_or_default().into_owned();
         if self.compresses {
-            (format.compress)(&mut input, &mut output, self.level)?;
+            (format.compress)(
+                &mut input,
+                &mut output,
+                formats::Effort { level: self.level, size: flowfile.size() },
+            )?;
             flowfile.set("mime.type", format.mime_types[0]);
             filename += format.extension;
         } else {

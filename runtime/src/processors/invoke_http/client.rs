@@ -25,6 +25,9 @@ use crate::engine::{Failure, Invalid, Setup};
 use crate::services::sockets::Stream;
 use crate::services::ssl_context::SslContext;
 
+/// For all servers together, unless Socket Idle Connections allows more for one.
+const MOST_IDLE: usize = if cfg!(test) { 8 } else { 256 };
+
 pub struct Client {
     context: SslContext,
     /// Made on first use, since that reads certificates.
@@ -132,6 +135,9 @@ impl Client {
     pub async fn keep(&self, connection: Connection) {
         let mut pool = self.pool.lock();
         if pool.idle.iter().filter(|(_, idle)| idle.origin == connection.origin).count() < self.most_idle {
+            if pool.idle.len() >= MOST_IDLE.max(self.most_idle) {
+                pool.idle.remove(0);
+            }
             pool.idle.push((Instant::now() + self.idle_timeout, connection));
             if !std::mem::replace(&mut pool.is_watched, true) {
                 tokio::spawn(close_idle(Arc::downgrade(&self.pool)));

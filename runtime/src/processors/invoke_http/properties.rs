@@ -70,7 +70,7 @@ pub const DATE: Property = Property::new("Request Date Header Enabled", "Sends a
     .older(&["Include Date Header"]);
 pub const SENT_ATTRIBUTES: Property = Property::new(
     "Request Header Attributes Pattern",
-    "Attributes whose whole name matches are sent as headers, except those that frame the request. A pattern that takes any name leaves out `uuid`, `filename` and `path`.",
+    "Attributes whose whole name matches are sent as headers, up to 10,000, except those that frame the request. A pattern that takes any name leaves out `uuid`, `filename` and `path`.",
 )
 .older(&["Attributes to Send"]);
 pub const USER_AGENT: Property = Property::new("Request User-Agent", "The `User-Agent` header.")

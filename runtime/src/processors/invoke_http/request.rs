@@ -20,6 +20,8 @@ use crate::secret::{Mask, Secrecy, Secret};
 use crate::store::{ContentReader, FlowFileData, INLINE_LIMIT};
 
 const FORM_FIELD: &str = "post:form:";
+/// Of the flow's own. The HTTP library holds about twice as many.
+const MOST_HEADERS: usize = 10_000;
 /// Attributes that never become headers by matching a pattern.
 const NOT_SENT: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade", "expect"];
 /// Every FlowFile has these, so a pattern that takes any name does not mean them.
@@ -221,6 +223,9 @@ impl Recipe {
         for header in &self.headers {
             own_headers.push(evaluate(header)?);
         }
+        if own_headers.len() > MOST_HEADERS {
+            return Err(format!("the request would have more than the limit of {MOST_HEADERS} headers"));
+        }
         let method = parse_method(&value(&self.method, flowfile)?)?;
         let form_fields = self.form_fields.iter().filter(|_| has_body(&method)).map(evaluate);
         let form_fields = form_fields.collect::<Result<_, _>>()?;
@@ -254,7 +259,8 @@ impl Recipe {
             let now = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT");
             set(&mut headers, header::DATE, &now.to_string())?;
         }
-        let is_defined = |name: &String| self.headers.iter().any(|(defined, _)| defined == name);
+        let defined: foldhash::HashSet<&String> = self.headers.iter().map(|(name, _)| name).collect();
+        let is_defined = |name: &String| defined.contains(name);
         let add_own = |headers: &mut HeaderMap, defined: bool| {
             let mut own = prepared.own_headers.iter().filter(|(name, _)| is_defined(name) == defined);
             own.try_for_each(|(name, text)| {
@@ -370,9 +376,6 @@ pub fn value(template: &Template, flowfile: &FlowFileData) -> Result<String, Str
 
 fn set(headers: &mut HeaderMap, name: HeaderName, text: &str) -> Result<(), String> {
     let value = HeaderValue::from_bytes(text.trim().as_bytes());
-    headers.insert(
-        &name,
-        value.map_err(|_| format!("the value for the header {name} holds a control character"))?,
-    );
-    Ok(())
+    let value = value.map_err(|_| format!("the value for the header {name} holds a control character"))?;
+    headers.try_insert(name, value).map(drop).map_err(|_| "the request has too many headers".into())
 }

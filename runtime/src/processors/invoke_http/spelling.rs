@@ -74,10 +74,14 @@ impl AsyncWrite for Respelled {
         // The first write of a request holds its whole head.
         if !wanted.is_empty() {
             *replacement = bytes.to_vec();
+            // Of two spellings of a name, the first counts.
+            let wanted: foldhash::HashMap<Vec<u8>, &String> =
+                wanted.iter().rev().map(|name| (name.as_bytes().to_ascii_lowercase(), name)).collect();
             for line in
                 replacement.split_mut(|byte| *byte == b'\n').skip(1).take_while(|line| **line != *b"\r")
             {
-                if let Some(name) = wanted.iter().find(|name| is_header(line, name)) {
+                let written = line.split(|byte| *byte == b':').next().unwrap_or_default();
+                if let Some(name) = wanted.get(&written.to_ascii_lowercase()) {
                     line[..name.len()].copy_from_slice(name.as_bytes());
                 }
             }

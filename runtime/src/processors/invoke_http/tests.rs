@@ -185,3 +185,40 @@ fn a_post_to_a_place_that_has_moved_does_not_pass_for_delivered() {
     assert_eq!(["No Retry", "Original"].map(|name| runner.texts(name).concat()), ["posted", "got"]);
     assert!(server.join().unwrap()[2].starts_with("GET /new"));
 }
+
+#[test]
+fn a_flowfile_with_more_attributes_than_a_request_can_have_headers_fails_alone() {
+    let (url, server) = server(&["200 OK\n\r\n"]);
+    let mut runner = Runner::new(&TYPE, &[(URL.name, &url), (SENT_ATTRIBUTES.name, "h.*")]);
+    let names = Vec::from_iter((0..40_000).map(|number| format!("hX{number}")));
+    let attributes = Vec::from_iter(names.iter().map(|name| (&**name, "v")));
+    runner.enqueue(&attributes, "many").enqueue(&attributes[..10_000], "fewer").run();
+    assert!(runner.output("Failure")[0]["error.message"].contains("10000 headers"));
+    assert_eq!(runner.texts("Original"), ["fewer"]);
+    assert!(server.join().unwrap()[0].contains("hX9999: v"));
+}
+
+#[test]
+fn connections_to_many_servers_are_not_all_kept() {
+    let mut runner = Runner::new(&TYPE, &[(URL.name, "http://${server}/")]);
+    let mut connections = Vec::new();
+    for _ in 0..10 {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        runner.enqueue(&[("server", &listener.local_addr().unwrap().to_string())], "");
+        let answering = thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .for_each(drop);
+            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").unwrap();
+            stream
+        });
+        runner.run();
+        connections.push(answering.join().unwrap());
+    }
+    assert_eq!(runner.output("Original").len(), 10);
+    connections[0].set_read_timeout(Some(60 * SECOND)).unwrap();
+    assert_eq!(connections[0].peek(&mut [0]).unwrap(), 0, "the oldest is closed");
+}

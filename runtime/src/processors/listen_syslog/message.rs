@@ -12,6 +12,10 @@ const HIGHEST_PRIORITY: u8 = 191;
 /// What RFC 3164 gives a message that has none: user, notice.
 const DEFAULT_PRIORITY: &str = "13";
 
+/// The fields of a longer message could be too much for a FlowFile's attributes, and it could then never be stored.
+/// Only its short fields are set.
+const LONG_MESSAGE: usize = 15 << 20;
+const SHORT_FIELD: usize = 64 << 10;
 const TIME: &str = r"(?x-u:
     [0-9]{4}-[0-9]{1,2}-[0-9]{1,2} T CLOCK (?: Z | [+-][0-9]{2}:?[0-9]{2} )?
   | YEAR \x20 DAY \x20 CLOCK
@@ -53,7 +57,7 @@ pub fn describe(text: &str, flowfile: &mut FlowFile) -> bool {
         ("syslog.body", Some(fields.body)),
     ];
     for (name, value) in named {
-        if let Some(value) = value {
+        if let Some(value) = value.filter(|value| text.len() <= LONG_MESSAGE || value.len() <= SHORT_FIELD) {
             flowfile.set(name, value);
         }
     }

@@ -107,7 +107,7 @@ pub const TYPE: ProcessorType = ProcessorType {
             ("syslog.version", "The protocol's version, if given."),
             ("syslog.timestamp", "The time, as written, if the message has one."),
             ("syslog.hostname", "The host, as written, if the message names one."),
-            ("syslog.body", "The rest of the message."),
+            ("syslog.body", "The rest of the message. Over 15 MB it is only in the content."),
             ("syslog.valid", "Whether it could be parsed."),
             ("syslog.partial", "`true` for a piece of a message."),
             ("mime.type", "`text/plain`."),

@@ -243,3 +243,15 @@ fn every_datagram_is_stored_or_counted_as_dropped() {
     let reported = notices.iter().filter(|notice| notice.message.starts_with("the system dropped"));
     assert_eq!(reported.map(|notice| notice.count).sum::<u64>(), dropped);
 }
+
+#[test]
+fn a_message_too_long_for_an_attribute_is_stored_and_holds_up_no_other() {
+    let (runner, mut stream) = connect(&[]);
+    // Each of these bytes takes three once it is decoded.
+    let long = [&b"<13>1 - pump "[..], &vec![0xff; 6 << 20]].concat();
+    stream.write_all(&[&long[..], b"\n<13>1 - pump next\n"].concat()).unwrap();
+    eventually(|| (runner.engine.queue("success").count == 2).then_some(()));
+    let seen = runner.output("success");
+    assert!(seen[0].content == long && !seen[0].attributes.contains_key("syslog.body"));
+    assert_eq!([&seen[0]["syslog.hostname"], &seen[1]["syslog.body"]], ["pump", "next"]);
+}

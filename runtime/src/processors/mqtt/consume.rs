@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::sync::Arc;
 
 use sluicegate_protocol::InputRule;
@@ -195,10 +196,14 @@ impl ConsumeMqtt {
         }
         let origin = &*self.broker.uris;
         if let Some(demarcator) = &self.demarcator {
-            let payloads = Vec::from_iter(messages.iter().map(|message| &*message.payload));
+            let mut writer = session.writer();
+            for (index, message) in messages.iter().enumerate() {
+                writer.write_all(if index > 0 { demarcator.as_bytes() } else { &[] })?;
+                writer.write_all(&message.payload)?;
+            }
             let mut flowfile = session.receive(origin);
             flowfile.set("mqtt.broker", origin);
-            flowfile.set_content(session.content(&payloads.join(demarcator.as_bytes()))?);
+            flowfile.set_content(writer.finish()?);
             session.transfer(flowfile, self.received);
             return Ok(());
         }

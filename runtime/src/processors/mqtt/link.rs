@@ -1,9 +1,10 @@
 //! One connection to a broker. Every wait on it can be cancelled without losing a byte.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -11,10 +12,12 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::broker::{Address, Broker};
-use super::wire::{Greeting, Incoming, Limits, Message, Outgoing, Version};
+use super::wire::{Greeting, Incoming, Limits, Message, Outgoing, Version, lengths};
 use crate::services::sockets::Stream;
 
 const READ_SIZE: usize = 256 << 10;
+/// A larger payload is sent from where it is.
+const COPIED_SIZE: usize = 64 << 10;
 const FAREWELL: Duration = Duration::from_secs(2);
 pub const SILENT: &str = "no answer within the Connection Timeout";
 
@@ -22,6 +25,8 @@ pub struct Link {
     stream: Box<dyn Stream>,
     version: Version,
     input: BytesMut,
+    /// What goes out before `output`.
+    ahead: VecDeque<Bytes>,
     output: BytesMut,
     pub timeout: Duration,
     pub limits: Limits,
@@ -60,6 +65,7 @@ impl Link {
             stream,
             version: greeting.version,
             input: BytesMut::new(),
+            ahead: VecDeque::new(),
             output: BytesMut::new(),
             timeout: broker.timeout,
             limits: Limits::ASSUMED,
@@ -80,7 +86,15 @@ impl Link {
 
     /// It goes out at the next `flush`, or wait.
     pub fn queue(&mut self, packet: Outgoing) -> Result<(), String> {
-        self.version.encode(packet, &mut self.output)
+        match packet {
+            Outgoing::Publish(message) if message.payload.len() > COPIED_SIZE => {
+                let payload = message.payload.clone();
+                self.version.encode_head(message, &mut self.output)?;
+                self.ahead.extend([self.output.split().freeze(), payload]);
+                Ok(())
+            }
+            packet => self.version.encode(packet, &mut self.output),
+        }
     }
 
     pub fn queue_ping(&mut self) -> Result<(), String> {
@@ -90,12 +104,16 @@ impl Link {
     }
 
     pub fn queued_bytes(&self) -> usize {
-        self.output.len()
+        self.ahead.iter().map(Bytes::len).sum::<usize>() + self.output.len()
     }
 
     pub async fn flush(&mut self) -> Result<(), String> {
-        while !self.output.is_empty() {
-            let written = timeout(self.timeout, self.stream.write_buf(&mut self.output)).await;
+        while !self.ahead.is_empty() || !self.output.is_empty() {
+            let written = match self.ahead.front_mut() {
+                Some(bytes) => timeout(self.timeout, self.stream.write_buf(bytes)).await,
+                None => timeout(self.timeout, self.stream.write_buf(&mut self.output)).await,
+            };
+            self.ahead.pop_front_if(|bytes| bytes.is_empty());
             if written.map_err(|_| SILENT)?.map_err(text)? == 0 {
                 return Err("it closed the connection".into());
             }
@@ -119,9 +137,7 @@ impl Link {
                 return Ok(packet);
             }
             self.flush().await?;
-            if self.input.capacity() - self.input.len() < READ_SIZE / 4 {
-                self.input.reserve(READ_SIZE);
-            }
+            make_room(&mut self.input);
             tokio::select! {
                 biased;
                 () = sleep_until(self.next_ping) => self.queue_ping()?,
@@ -147,30 +163,71 @@ impl Link {
     /// Says goodbye, so that the broker does not publish the last will. Returns the messages that were still on
     /// their way, none of which is acknowledged.
     pub async fn close(mut self) -> Vec<Message> {
+        let mut messages = Vec::new();
         let farewell = async {
             // A connection that the broker has closed can still be read.
             if self.queue(Outgoing::Disconnect).is_ok() {
                 let _ = self.flush().await;
             }
             // Closing with bytes unread would also reset the connection, and drop the last acknowledgements.
-            loop {
-                self.input.reserve(READ_SIZE);
+            while self.take_messages(&mut messages) {
+                make_room(&mut self.input);
                 if !matches!(self.stream.read_buf(&mut self.input).await, Ok(1..)) {
                     break;
                 }
             }
         };
-        let _ = timeout(FAREWELL, farewell).await;
-        let mut messages = Vec::new();
-        while let Ok(Some(packet)) = self.arrived() {
-            if let Incoming::Message(message) = packet {
-                messages.push(message);
-            }
+        if timeout(FAREWELL, farewell).await.is_err() {
+            self.take_messages(&mut messages);
         }
         messages
+    }
+
+    /// Adds those that have been read. False if what follows them makes no sense.
+    fn take_messages(&mut self, messages: &mut Vec<Message>) -> bool {
+        loop {
+            match self.arrived() {
+                Ok(Some(Incoming::Message(message))) => messages.push(message),
+                Ok(Some(_)) => {}
+                end => return end.is_ok(),
+            }
+        }
+    }
+}
+
+/// `input` holds no whole packet. A large one gets a buffer of just its size, which goes when its message does.
+fn make_room(input: &mut BytesMut) {
+    let wanted = lengths(input).map_or(READ_SIZE / 4, |(start, rest)| start + rest);
+    if input.capacity() < wanted {
+        let begun = std::mem::replace(input, BytesMut::with_capacity(wanted.max(READ_SIZE)));
+        input.extend_from_slice(&begun);
     }
 }
 
 fn text(error: impl ToString) -> String {
     error.to_string()
+}
+
+#[cfg(test)]
+#[test]
+fn a_large_message_is_sent_without_a_copy_and_received_into_no_more_than_its_size() {
+    for version in [Version::Three, Version::Five] {
+        let payload = Bytes::from(vec![7; 3 << 20]);
+        let message =
+            Message { topic: "t".into(), payload: payload.clone(), qos: 1, id: 9, ..Message::default() };
+        let (mut whole, mut head) = (BytesMut::new(), BytesMut::new());
+        version.encode(Outgoing::Publish(message.clone()), &mut whole).unwrap();
+        version.encode_head(message, &mut head).unwrap();
+        assert!(whole == [&head[..], &payload[..]].concat());
+
+        let mut input = BytesMut::new();
+        for piece in whole.chunks(50_000) {
+            make_room(&mut input);
+            input.extend_from_slice(piece);
+        }
+        assert_eq!(input.capacity(), whole.len());
+        assert!(
+            matches!(version.decode(&mut input), Ok(Some(Incoming::Message(it))) if it.payload == payload)
+        );
+    }
 }

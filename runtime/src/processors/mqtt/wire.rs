@@ -140,6 +140,25 @@ impl Version {
         packet.write(out, LARGEST_PACKET).map(drop).map_err(|error| error.to_string())
     }
 
+    /// All of a message but its payload, which the codecs would copy.
+    pub fn encode_head(self, message: Message, out: &mut BytesMut) -> Result<(), String> {
+        let (mut head, size) = (BytesMut::new(), message.payload.len());
+        self.encode(Outgoing::Publish(Message { payload: Bytes::new(), ..message }), &mut head)?;
+        let (start, rest) = lengths(&head).unwrap_or_default();
+        let mut length = rest + size;
+        if length > LARGEST_PACKET {
+            return Err(format!("MQTT allows no packet above {LARGEST_PACKET} bytes"));
+        }
+        out.extend_from_slice(&head[..1]);
+        while length >= 0x80 {
+            out.extend_from_slice(&[length as u8 | 0x80]);
+            length >>= 7;
+        }
+        out.extend_from_slice(&[length as u8]);
+        out.extend_from_slice(&head[start..]);
+        Ok(())
+    }
+
     /// `None` until a whole packet has come. A refusal of the connection or subscription is an error.
     pub fn decode(self, bytes: &mut BytesMut) -> Result<Option<Incoming>, String> {
         // Mosquitto acknowledges with "packet too large", a reason that the standard and the codec lack there.
@@ -161,6 +180,16 @@ impl Version {
             },
         }
     }
+}
+
+/// The length of the first packet's fixed header, and of the rest of it, once that header is whole.
+pub fn lengths(bytes: &[u8]) -> Option<(usize, usize)> {
+    let digits = bytes.get(1..)?;
+    let count = 1 + digits.iter().take(4).position(|digit| *digit < 0x80)?;
+    Some((
+        1 + count,
+        digits[..count].iter().rfold(0, |length, digit| length << 7 | usize::from(digit & 0x7f)),
+    ))
 }
 
 fn unreadable(error: impl std::fmt::Display) -> String {

@@ -1,7 +1,7 @@
+mod counts;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::fs::{self, FileTimes, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, fchown};
@@ -12,10 +12,11 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
+use self::counts::Counts;
 use super::files::receipts::Removals;
 use super::files::{
-    ALLOWED_FOLDERS, ChangedFolders, Ownership, PARTIAL, Partial, PathTemplate, Protected, TIME_FORMAT,
-    cannot, holds, plain_name, presence, taken_again_by,
+    ALLOWED_FOLDERS, ChangedFolders, Ownership, Partial, PathTemplate, Protected, TIME_FORMAT, cannot, holds,
+    plain_name, presence, taken_again_by,
 };
 use crate::engine::{
     About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Places, Processor, ProcessorType, Property,
@@ -100,7 +101,7 @@ struct PutFile {
     conflict: Conflict,
     create: bool,
     /// Tasks take turns while there is a limit, or together they would pass it.
-    most: Option<(u64, Mutex<()>)>,
+    most: Option<(u64, Mutex<Counts>)>,
     modified: Setting<SystemTime>,
     mode: Setting<u32>,
     owner: Setting<u32>,
@@ -199,8 +200,8 @@ struct Batch {
     places: Arc<Places>,
     protected: Protected,
     changed: ChangedFolders,
-    /// How many files the folders hold, while there is a limit.
-    counts: HashMap<PathBuf, u64>,
+    /// Used while there is a limit.
+    counts: Counts,
     /// The folder that the flow names, once its volume was found to be there.
     checked: Option<PathBuf>,
     /// Loaded at the first conflict.
@@ -321,8 +322,8 @@ impl PutFile {
         write(to_write, &folder, &partial, ownership, modified)
             .and_then(|file| self.publish(file, &target, replaces))
             .map_err(|error| cannot("write", &target, error))?;
-        if let Some(count) = batch.counts.get_mut(&folder) {
-            *count += u64::from(!exists);
+        if !exists {
+            batch.counts.add(&folder);
         }
         batch.changed.note(&target);
         Ok(Some(target))
@@ -330,13 +331,7 @@ impl PutFile {
 
     fn check_room(&self, folder: &Path, batch: &mut Batch) -> Result<(), String> {
         let Some((most, _)) = self.most else { return Ok(()) };
-        if !batch.counts.contains_key(folder) {
-            let entries = fs::read_dir(folder).map_err(|error| cannot("list the folder", folder, error))?;
-            let files =
-                entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with(PARTIAL));
-            batch.counts.insert(folder.into(), files.count() as u64);
-        }
-        if batch.counts[folder] >= most {
+        if !batch.counts.has_room(folder, most).map_err(|error| cannot("list the folder", folder, error))? {
             return Err(format!("{} already holds its {} of {most}", folder.display(), MOST.name));
         }
         Ok(())
@@ -386,12 +381,12 @@ fn write(
 
 impl Processor for PutFile {
     fn run(&self, session: &mut Session) -> Outcome {
-        let _turn = self.most.as_ref().map(|(_, turn)| turn.lock());
+        let mut turn = self.most.as_ref().map(|(_, counts)| counts.lock());
         let mut batch = Batch {
             places: session.places(),
             protected: Protected::of(session),
             changed: ChangedFolders::default(),
-            counts: HashMap::new(),
+            counts: turn.as_deref_mut().map(std::mem::take).unwrap_or_default(),
             checked: None,
             removals: None,
         };
@@ -413,6 +408,10 @@ impl Processor for PutFile {
                     session.reject(flowfile, self.failure, cause);
                 }
             }
+        }
+        if let Some(counts) = &mut turn {
+            batch.counts.end_batch();
+            **counts = batch.counts;
         }
         batch.changed.sync().map_err(Failure::new)?;
         Ok(Next::Ready)

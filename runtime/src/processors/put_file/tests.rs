@@ -2,6 +2,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::*;
 use crate::engine::testing::{Runner, Workshop};
+use crate::processors::files::PARTIAL;
 use crate::processors::outside::{append, names_in, set_mode};
 
 fn saver(properties: &[(&str, &str)]) -> (Runner, PathBuf) {
