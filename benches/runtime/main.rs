@@ -1,6 +1,7 @@
 //! The runtime's speed and memory. `cargo bench --bench runtime -- [WORKLOAD…] [--json]`
 
 mod chain;
+mod contended;
 mod idle;
 mod import;
 mod observers;
@@ -10,6 +11,7 @@ mod search;
 mod signals;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod waiting;
 
 use serde_json::json;
 
@@ -18,7 +20,7 @@ struct Figure(&'static str, f64, &'static str);
 
 type Workload = (&'static str, fn() -> Vec<Figure>);
 
-const WORKLOADS: [Workload; 12] = [
+const WORKLOADS: &[Workload] = &[
     ("chain", chain::run),
     ("queue", || queue::run(1_000_000)),
     ("backlog", || queue::run(5_000_000)),
@@ -26,6 +28,9 @@ const WORKLOADS: [Workload; 12] = [
     ("shards", orders::shards),
     ("signal", || signals::run(10_000)),
     ("many-keys", || signals::run(100_000)),
+    ("contended", || contended::run(contended::Burst::Signals)),
+    ("contended-wait", || contended::run(contended::Burst::Waiters)),
+    ("waiting-keys", waiting::run),
     ("idle", idle::run),
     ("console", observers::console),
     ("crowd", observers::crowd),
@@ -42,7 +47,7 @@ fn main() {
         orders::write(path.as_ref(), support::scaled(rows.parse().expect("a number of rows")));
         return;
     }
-    for (workload, run) in WORKLOADS.into_iter().filter(|(name, _)| support::is_chosen(name)) {
+    for (workload, run) in WORKLOADS.iter().filter(|(name, _)| support::is_chosen(name)) {
         for Figure(figure, value, unit) in run() {
             if arguments.iter().any(|argument| argument == "--json") {
                 println!(
@@ -51,7 +56,7 @@ fn main() {
                 );
             } else {
                 let decimals = if value.abs() < 100.0 { 2 } else { 0 };
-                println!("{workload:10} {figure:32} {value:>10.decimals$} {unit}");
+                println!("{workload:14} {figure:32} {value:>10.decimals$} {unit}");
             }
         }
     }

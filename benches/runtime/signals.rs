@@ -44,9 +44,14 @@ released = { from = "wait", relationships = ["success"], to = "save" }
 signals = { from = "listen", relationships = ["success"], to = "notify" }
 "#;
 
+/// `generate` makes FlowFiles that wait under the keys from 0 up.
+pub fn flow(keys: u64, port: u16) -> String {
+    FLOW.replace("KEYS", &keys.to_string()).replace("PORT", &port.to_string())
+}
+
 pub fn run(keys: u64) -> Vec<Figure> {
     let (keys, port) = (scaled(keys), free_port());
-    let site = Site::new(&FLOW.replace("KEYS", &keys.to_string()).replace("PORT", &port.to_string()));
+    let site = Site::new(&flow(keys, port));
     let waiting = || site.number("connections", "waiting", "/count");
     let runtime = site.serve();
     site.ask(&["run-once", "generate"]);
@@ -68,18 +73,27 @@ pub fn run(keys: u64) -> Vec<Figure> {
 
 fn release(site: &Site, port: u16, key: u64) -> Duration {
     sleep(Duration::from_millis(25));
-    let file = site.path(format!("out/{key}"));
+    let (file, start) = (site.path(format!("out/{key}")), Instant::now());
+    let stream = post(site, port, key);
+    until(Duration::from_micros(100), || file.exists());
+    let time = start.elapsed();
+    expect_ok(stream);
+    time
+}
+
+pub fn post(site: &Site, port: u16, key: u64) -> TcpStream {
+    assert!(!site.path(format!("out/{key}")).exists(), "{key} passed without a signal");
     let request = format!(
         "POST /contentListener HTTP/1.1\r\nHost: localhost\r\nfilename: {key}\r\n\
          Content-Length: 0\r\nConnection: close\r\n\r\n"
     );
-    assert!(!file.exists(), "{key} passed without a signal");
-    let start = Instant::now();
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
     stream.write_all(request.as_bytes()).unwrap();
-    until(Duration::from_micros(100), || file.exists());
-    let (time, mut answer) = (start.elapsed(), String::new());
+    stream
+}
+
+pub fn expect_ok(mut stream: TcpStream) {
+    let mut answer = String::new();
     stream.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
-    time
 }

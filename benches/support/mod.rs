@@ -1,5 +1,6 @@
 //! Runs the real binary on a flow in a temporary folder, with fsync and lineage on as always.
 
+pub mod api;
 #[path = "../../runtime/src/free_port.rs"]
 pub mod ports;
 pub mod terminal;

@@ -1,6 +1,7 @@
 //! What a processor can see and do while it holds the engine's lock.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use super::outbox::{Outbox, Stay};
 use super::queue::{Line, Queue};
 use crate::gates::Board;
 use crate::store::lineage::Kind;
-use crate::store::{IdSource, Label, Note};
+use crate::store::{IdSource, Label, LabelRef, Note};
 
 /// The signals, and the FlowFiles parked in one processor's inputs.
 pub struct Desk<'a> {
@@ -44,7 +45,7 @@ impl<'a> Desk<'a> {
     }
 
     /// Those parked under the key, over all inputs.
-    pub fn line(&self, key: &str) -> Option<Line> {
+    pub fn line(&self, key: &str) -> Option<Line<'_>> {
         self.queues().filter_map(|queue| queue.line(key)).reduce(Line::join)
     }
 
@@ -95,20 +96,48 @@ impl<'a> Desk<'a> {
         })
     }
 
-    /// The key with the longest wait, and a wait that no other key's FlowFiles have reached.
-    pub fn longest_waiting(&self) -> Option<(CompactString, Option<Duration>)> {
-        let mut fronts: Vec<_> = self.queues().flat_map(|queue| queue.keys_by_age().take(2)).collect();
-        fronts.sort_by_key(|(start, _)| *start);
-        let (_, key) = fronts.first()?;
-        let rival = fronts.iter().find(|(_, other)| other != key);
-        Some((
-            (*key).into(),
-            rival.map(|(start, _)| Duration::from_millis((self.now.uptime + 1).saturating_sub(*start))),
-        ))
+    /// By input, a place beyond all that has arrived so far.
+    pub fn ends(&self) -> Vec<u64> {
+        self.queues().map(Queue::next_place).collect()
     }
 
-    /// Keys whose signals or parked FlowFiles have changed since they were last put to rest.
-    /// The processor is run for as long as there are any.
+    /// Up to `most` of the longest waiters before the `ends`, under one key or any: in order, their keys and how many of each.
+    pub fn longest_waiting(
+        &self,
+        key: Option<&str>,
+        ends: &[u64],
+        most: usize,
+    ) -> Vec<(CompactString, usize)> {
+        let queues: Vec<&Queue> = self.queues().collect();
+        let mut fronts = BinaryHeap::new();
+        for (input, queue) in queues.iter().enumerate() {
+            let of_key = key
+                .and_then(|key| queue.next_parked(key, 0).map(|(place, note)| ((note.start(), place), key)));
+            let of_any = queue.keys_from((0, 0)).take(if key.is_some() { 0 } else { most });
+            fronts.extend(
+                of_any.chain(of_key).map(|((start, place), key)| Reverse((start, input, place, key))),
+            );
+        }
+        let (mut runs, mut count) = (Vec::<(CompactString, usize)>::new(), 0);
+        while count < most
+            && let Some(Reverse((_, input, place, key))) = fronts.pop()
+        {
+            if ends.get(input).is_none_or(|end| place >= *end) {
+                continue;
+            }
+            count += 1;
+            match runs.last_mut() {
+                Some((last, length)) if *last == key => *length += 1,
+                _ => runs.push((key.into(), 1)),
+            }
+            let next = queues[input].next_parked(key, place + 1);
+            fronts.extend(next.map(|(place, note)| Reverse((note.start(), input, place, key))));
+        }
+        runs
+    }
+
+    /// Some of the keys that have woken since they were last put to rest: by a signal, by losing a FlowFile,
+    /// or by a start. Parking wakes none. The processor is run for as long as there are any.
     pub fn woken_keys(&mut self, most: usize) -> Vec<CompactString> {
         let inputs = self.inputs.iter();
         let mut keys: Vec<_> = inputs.flat_map(|input| self.ledger.queues[*input].woken_keys(most)).collect();
@@ -119,6 +148,10 @@ impl<'a> Desk<'a> {
         keys
     }
 
+    pub fn wake(&mut self, key: &str) {
+        self.inputs.iter().for_each(|input| _ = self.ledger.queues[*input].wake(key));
+    }
+
     /// There is nothing to do for the key until it changes again.
     pub fn rest(&mut self, key: &str) {
         self.inputs.iter().for_each(|input| self.ledger.queues[*input].rest(key));
@@ -126,7 +159,7 @@ impl<'a> Desk<'a> {
 
     /// For a processor that has looked at all its keys.
     pub fn rest_all(&mut self) {
-        self.woken_keys(usize::MAX).iter().for_each(|key| self.rest(key));
+        self.inputs.iter().for_each(|input| self.ledger.queues[*input].rest_all());
     }
 
     /// Keys whose first FlowFile has been parked for `patience`, not counting time on hold.
@@ -143,18 +176,18 @@ impl<'a> Desk<'a> {
     }
 
     /// What a taken FlowFile is parked under, if it is one of those parked.
-    pub fn label(&self, flowfile: &FlowFile) -> Option<&Arc<Label>> {
-        self.note(flowfile)?.label.as_ref()
+    pub fn label(&self, flowfile: &FlowFile) -> Option<LabelRef<'_>> {
+        let origin = flowfile.origin?;
+        self.ledger.queues[origin.queue as usize].label(origin.chunk, origin.slot)
     }
 
     /// How long a taken FlowFile has been parked, not counting time on hold or with no runtime.
     pub fn waited(&self, flowfile: &FlowFile) -> Duration {
-        let start =
-            self.note(flowfile).filter(|note| note.parked_at > 0).map(|note| note.parked_at + note.credit);
+        let start = self.note(flowfile).filter(|note| note.parked_at > 0).map(|note| note.start());
         Duration::from_millis(start.map_or(0, |start| self.now.uptime.saturating_sub(start)))
     }
 
-    fn note(&self, flowfile: &FlowFile) -> Option<&Note> {
+    fn note(&self, flowfile: &FlowFile) -> Option<Note> {
         let origin = flowfile.origin?;
         self.ledger.queues[origin.queue as usize].note(origin.chunk, origin.slot)
     }

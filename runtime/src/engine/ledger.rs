@@ -64,6 +64,7 @@ impl Ledger {
             };
             damage.extend(read.err().map(|error| format!("the {space} of {key:?} are unreadable: {error}")));
         }
+        damage.extend(ledger.restore_bulk_changes());
         (ledger, damage)
     }
 
@@ -129,7 +130,9 @@ impl Ledger {
         journal.next_cut += 1;
         let mut writing = Writing::default();
         for (queue, first) in std::mem::take(&mut journal.chunks) {
+            let has_same_notes = self.queues[queue].pack_notes(first);
             let Some((id, entry, body)) = self.queues[queue].capture(first) else { continue };
+            cut.same_notes.extend(has_same_notes.then_some(id));
             if let Some(body) = body {
                 cut.bodies.push((id, body, entry.live));
                 writing.chunks.push((queue, first, id));

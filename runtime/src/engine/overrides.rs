@@ -28,14 +28,25 @@ impl State {
             return;
         }
         overrides.credited_to = (now.uptime, now.wall);
+        let mode = |state: Option<&GateOverride>| state.map_or(GateMode::Auto, |state| state.mode);
+        let whole = mode(overrides.whole.as_ref());
+        let wakes_all = whole != GateMode::Hold && whole != mode(before.whole.as_ref());
+        let named = before.keys.keys().chain(overrides.keys.keys());
+        let woken: Vec<String> =
+            named.filter(|key| mode(before.on(key)) != mode(overrides.on(key))).cloned().collect();
         let Ledger { queues, journal, board, .. } = &mut self.ledger;
         board.set_overrides(wait, overrides);
         journal.put_row(Row::state(OVERRIDES, wait, board.overrides(wait).and_then(to_json)));
         for &input in self.node_indexes.get(wait).map_or(&[][..], |node| &self.nodes[*node].inputs) {
-            queues[input].credit_holds(now, journal);
-            queues[input].set_holds(holds(board.overrides(wait)));
-            queues[input].wake_all();
+            let queue = &mut queues[input];
+            queue.credit_holds(now);
+            queue.set_holds(holds(board.overrides(wait)));
+            woken.iter().for_each(|key| _ = queue.wake(key));
+            if wakes_all {
+                queue.wake_all();
+            }
         }
+        self.start_bulk_changes(now);
         self.changed_everywhere(now);
     }
 

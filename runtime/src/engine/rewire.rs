@@ -46,6 +46,7 @@ impl State {
         let limits = blueprint.nodes.iter().find_map(|plan| plan.work.as_ref()?.processor.cache_limits());
         self.ledger.cache.limits = limits.unwrap_or_default();
         self.blueprint = blueprint;
+        self.start_bulk_changes(now);
         self.changed_everywhere(now);
     }
 
@@ -64,10 +65,10 @@ impl State {
 
     /// Offers a queue's parked FlowFiles again if what they were parked for has changed.
     fn unpark_unless(&mut self, queue: usize, space: &str, value: &[u8], forget: bool) {
-        let Ledger { queues, journal, values, .. } = &mut self.ledger;
+        let Ledger { queues, values, .. } = &mut self.ledger;
         let id = queues[queue].id.clone();
         if values.get(space, &id) != Some(value) {
-            queues[queue].unpark_all(forget, journal);
+            queues[queue].unpark_all(forget);
             self.ledger.put(Row::state(space, &id, Some(value.to_vec())));
         }
     }
@@ -100,6 +101,7 @@ impl State {
                 node.halt_tasks();
             }
             node.start_afresh(now);
+            node.inputs.iter().for_each(|input| self.ledger.queues[*input].wake_all());
         }
         if !keeps_tick {
             node.reschedule(now);

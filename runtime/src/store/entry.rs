@@ -1,11 +1,9 @@
 //! What is known of a chunk without reading its body: the small record that start-up reads.
 
-use std::sync::Arc;
-
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{Bits, FileId, chunk};
+use super::notes::Format1Note;
+use super::{Bits, FileId, Note, Notes, chunk};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChunkEntry {
@@ -18,9 +16,8 @@ pub struct ChunkEntry {
     /// Bytes of memory that the body takes.
     pub weight: usize,
     pub files: Vec<(u8, FileId)>,
-    /// By slot, and no longer than it needs to be.
     #[serde(skip)]
-    pub notes: Vec<Note>,
+    pub notes: Notes,
 }
 
 /// The members' numbers in their queue, ascending. A member keeps its place through repacking.
@@ -73,94 +70,75 @@ impl Places {
     }
 }
 
-/// What changes about a FlowFile while it stays in its queue. Times are the engine's uptime.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Note {
-    /// Set while it is parked.
-    #[serde(skip)]
-    pub label: Option<Arc<Label>>,
-    /// When it was first parked; 0 if never.
-    pub parked_at: u64,
-    /// Uptime on hold since then, which does not count as waiting.
-    pub credit: u64,
-    /// Wall time on hold, which does not count towards its age.
-    pub spared: u64,
-    /// 0 unless it is penalised.
-    pub penalty_until: u64,
-    pub retries: u32,
-}
-
-/// What a FlowFile is parked under.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Label {
-    pub key: CompactString,
-    /// Whatever the processor wants to know without reading the FlowFile.
-    pub detail: CompactString,
-}
-
-/// Neighbours usually share a label, so it is written only where it changes.
-#[derive(Serialize, Deserialize)]
-enum LabelChange {
-    Unparked,
-    AsBefore,
-    To(Arc<Label>),
-}
-
 impl ChunkEntry {
     pub fn note(&self, slot: u8) -> &Note {
-        static BLANK: Note =
-            Note { label: None, parked_at: 0, credit: 0, spared: 0, penalty_until: 0, retries: 0 };
-        self.notes.get(usize::from(slot)).unwrap_or(&BLANK)
+        self.notes.get(slot)
     }
 
     pub fn note_mut(&mut self, slot: u8) -> &mut Note {
-        let slot = usize::from(slot);
-        if self.notes.len() <= slot {
-            self.notes.resize(slot + 1, Note::default());
-        }
-        &mut self.notes[slot]
+        self.notes.get_mut(slot)
+    }
+
+    /// The key that a member is parked under.
+    pub fn key(&self, slot: u8) -> Option<&str> {
+        self.notes.label(slot).map(|label| label.key)
     }
 
     pub fn live_files(&self) -> impl Iterator<Item = FileId> {
         self.files.iter().filter(|(slot, _)| self.live.has(*slot)).map(|(_, file)| *file)
     }
 
-    /// The entry, then its notes, in postcard's encoding under a body's header.
+    /// In postcard's encoding under a body's header: the entry, a list in which only format 1 has notes,
+    /// and then the notes, if there are any.
     pub(super) fn encode(&self) -> postcard::Result<Vec<u8>> {
-        let mut before = None;
-        let notes = self.notes.iter().map(|note| match &note.label {
-            None => (LabelChange::Unparked, note),
-            Some(label) if before.replace(label) == Some(label) => (LabelChange::AsBefore, note),
-            Some(label) => (LabelChange::To(label.clone()), note),
-        });
-        postcard::to_extend(&(self, notes.collect::<Vec<_>>()), chunk::blank_header()).map(chunk::seal)
+        let head = postcard::to_extend(&(self, &[(); 0][..]), chunk::blank_header())?;
+        if self.notes.is_empty() { Ok(head) } else { postcard::to_extend(&self.notes, head) }.map(chunk::seal)
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
-        let (entry, notes): (Self, Vec<(LabelChange, Note)>) =
-            postcard::from_bytes(chunk::unseal(bytes)?).ok()?;
-        let mut before = None;
-        let notes = notes.into_iter().map(|(change, note)| match change {
-            LabelChange::Unparked => note,
-            LabelChange::AsBefore => Note { label: before.clone(), ..note },
-            LabelChange::To(label) => Note { label: Some(before.insert(label).clone()), ..note },
-        });
-        Some(Self { notes: notes.collect(), ..entry })
+        let ((entry, listed), rest): ((Self, Vec<Format1Note>), _) =
+            postcard::take_from_bytes(chunk::unseal(bytes)?).ok()?;
+        let notes = if rest.is_empty() {
+            Notes::from_format_1(listed, entry.live)
+        } else {
+            postcard::from_bytes(rest).ok()?
+        };
+        Some(Self { notes, ..entry })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::LabelRef;
+
+    fn noted() -> ChunkEntry {
+        let (places, live) = (Places::of(vec![3, 4, 9, 10, 11]), Bits::first(5));
+        let mut entry = ChunkEntry { places, live, ..ChunkEntry::default() };
+        for (slot, key) in [(0, "a"), (2, "a"), (3, "b")] {
+            entry.notes.set_label(slot, Some(LabelRef { key, detail: "3" }));
+        }
+        *entry.note_mut(1) =
+            Note { parked_at: 5, credit: 6, spared: 7, penalty_until: 8, retries: 9, failures: 0 };
+        entry
+    }
 
     #[test]
-    fn an_entry_comes_back_with_its_notes() {
-        let mut entry = ChunkEntry { places: Places::of(vec![3, 4, 9, 10, 11]), ..ChunkEntry::default() };
-        for (slot, key) in [(0, "a"), (2, "a"), (3, "b")] {
-            entry.note_mut(slot).label = Some(Arc::new(Label { key: key.into(), detail: "3 100".into() }));
-        }
-        entry.note_mut(1).retries = 2;
-        assert_eq!(ChunkEntry::decode(&entry.encode().unwrap()), Some(entry));
+    fn an_entry_comes_back_with_its_notes_packed_or_not() {
+        let mut entry = noted();
+        assert_eq!(ChunkEntry::decode(&entry.encode().unwrap()), Some(noted()));
+        entry.notes.pack(entry.live);
+        assert_eq!(ChunkEntry::decode(&entry.encode().unwrap()), Some(noted()));
+    }
+
+    #[test]
+    fn the_notes_of_format_1_are_read() {
+        let mut bytes = ChunkEntry { notes: Notes::default(), ..noted() }.encode().unwrap();
+        bytes.pop();
+        bytes.extend(
+            b"\x04\x02\x01a\x013\0\0\0\0\0\0\x05\x06\x07\x08\x09\x01\0\0\0\0\0\x02\x01b\x013\0\0\0\0\0",
+        );
+        assert_eq!(ChunkEntry::decode(&chunk::seal(bytes)), Some(noted()));
     }
 
     #[test]

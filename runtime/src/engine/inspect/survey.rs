@@ -7,12 +7,12 @@ use sluicegate_protocol::Refusal;
 use super::walk::Walk;
 use crate::engine::rewire::{PARKED_FOR, PARKED_UNDER};
 use crate::engine::{Engine, overrides};
-use crate::store::{FlowFileData, Label};
+use crate::store::{FlowFileData, LabelRef};
 
 pub struct Surveyed<'a> {
     pub flowfile: &'a FlowFileData,
     /// What it is parked under.
-    pub label: Option<&'a Label>,
+    pub label: Option<LabelRef<'a>>,
     /// An operator's hold covers it, or may once its key is known.
     pub is_held: bool,
     /// How long it has been parked. Like `age`, without time on hold.
@@ -50,11 +50,10 @@ impl Engine {
                 let (flowfile, note) = (&body[usize::from(slot)], visit.entry.note(slot));
                 let is_held = holds.covers(visit.key(slot));
                 let (uptime, wall) = if is_held { holds.since } else { (now.uptime, now.wall) };
-                let waited =
-                    if note.parked_at > 0 { uptime.saturating_sub(note.parked_at + note.credit) } else { 0 };
+                let waited = if note.parked_at > 0 { uptime.saturating_sub(note.start()) } else { 0 };
                 look(Surveyed {
                     flowfile,
-                    label: note.label.as_deref(),
+                    label: visit.entry.notes.label(slot),
                     is_held,
                     waited: Duration::from_millis(waited),
                     age: Duration::from_millis(wall.saturating_sub(flowfile.created + note.spared)),

@@ -72,7 +72,7 @@ impl<'a> Walk<'a> {
             };
             let mut visit = Visit {
                 absent: Absent { queue: self.queue, first, id: chunk.id },
-                entry: chunk.entry.clone(),
+                entry: state.ledger.queues[self.queue].current_entry(chunk),
                 slots: chunk.entry.live,
                 taken: chunk.taken,
                 body: chunk.body.clone(),
@@ -147,6 +147,6 @@ impl<'a> Walk<'a> {
 impl Visit {
     /// The key that a member is parked under.
     pub fn key(&self, slot: u8) -> Option<&str> {
-        self.entry.note(slot).label.as_ref().map(|label| label.key.as_str())
+        self.entry.key(slot)
     }
 }

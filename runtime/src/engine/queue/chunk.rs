@@ -71,8 +71,11 @@ impl Chunk {
         entry.weight += more.weight;
         entry.oldest = entry.oldest.min(more.oldest);
         entry.files.extend(more.files.into_iter().map(|(slot, file)| (slot + before as u8, file)));
-        for (slot, note) in slots.iter().zip(more.notes) {
-            *entry.note_mut(slot) = note;
+        if !more.notes.is_empty() {
+            slots
+                .iter()
+                .zip(0..=u8::MAX)
+                .for_each(|(slot, theirs)| entry.notes.copy(slot, &more.notes, theirs));
         }
         self.ages_from = self.ages_from.min(more.oldest);
         self.ranked.clear();

@@ -1,64 +1,17 @@
 //! A connection's expiration, and the holds that stop its clock.
 
-use compact_str::CompactString;
-use foldhash::HashMap;
-
-use super::{Absent, Queue};
-use crate::engine::clock::{Now, millis};
+use super::{Absent, Holds, Queue};
+use crate::engine::clock::millis;
 use crate::engine::journal::Journal;
+use crate::store::Bits;
 use crate::store::lineage::Kind;
-use crate::store::{Bits, Note};
 
 /// Sweeps are at least this far apart. Taking checks for itself, so nothing expired gets out.
 const SWEEP_SPACING: u64 = 100;
 
-/// The members whose clocks stand still.
-#[derive(Clone, Default)]
-pub struct Holds {
-    /// The uptime and wall time from which they have not been credited.
-    pub since: (u64, u64),
-    pub all: bool,
-    /// Exceptions to `all`, either way.
-    pub keys: HashMap<CompactString, bool>,
-}
-
-impl Holds {
-    /// A member that is not parked may turn out to have any key.
-    pub fn covers(&self, key: Option<&str>) -> bool {
-        match key {
-            Some(key) => self.keys.get(key).copied().unwrap_or(self.all),
-            None => self.all || self.keys.values().any(|held| *held),
-        }
-    }
-
-    fn covers_note(&self, note: &Note) -> bool {
-        self.covers(note.label.as_ref().map(|label| label.key.as_str()))
-    }
-}
-
 impl Queue {
     fn expiration(&self) -> Option<u64> {
         self.plan.as_ref().map(|plan| millis(plan.expiration)).filter(|expiration| *expiration > 0)
-    }
-
-    /// Credits those on hold with their time up to now.
-    pub fn credit_holds(&mut self, now: Now, journal: &mut Journal) {
-        let (holds, expires) = (self.holds.clone(), self.expiration().is_some());
-        let (uptime, wall) = holds.since;
-        let credit = |note: &mut Note| {
-            note.spared += now.wall.saturating_sub(wall);
-            if note.parked_at > 0 {
-                note.credit += now.uptime.saturating_sub(uptime.max(note.parked_at));
-            }
-        };
-        self.renote_where(journal, |note| holds.covers_note(note) && (expires || note.parked_at > 0), credit);
-    }
-
-    /// How long a member has been on hold, up to `wall`.
-    pub fn time_on_hold(&self, first: u64, slot: u8, wall: u64) -> u64 {
-        let ongoing =
-            |note| if self.holds.covers_note(note) { wall.saturating_sub(self.holds.since.1) } else { 0 };
-        self.note(first, slot).map_or(0, |note| note.spared + ongoing(note))
     }
 
     pub fn set_holds(&mut self, holds: Holds) {
@@ -122,8 +75,8 @@ impl Queue {
         };
         let body = self.body(first, chunk)?;
         let (mut expired, mut ages_from) = (Bits::default(), u64::MAX);
-        for slot in chunk.entry.live.iter().filter(|slot| !self.holds.covers_note(chunk.entry.note(*slot))) {
-            let from = body[usize::from(slot)].created + chunk.entry.note(slot).spared;
+        for slot in chunk.entry.live.iter().filter(|slot| !self.is_held(chunk, *slot)) {
+            let from = body[usize::from(slot)].created + self.current_note(chunk, slot).spared;
             if self.is_due(from, wall) && !chunk.taken.has(slot) {
                 expired.insert(slot);
             } else {

@@ -15,14 +15,13 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 pub use chunk::{Chunk, Saved};
-pub use expiry::Holds;
-pub use parking::Line;
+pub use parking::{Holds, Line};
 pub use select::{Absent, Pick};
 
 use super::QueuePlan;
 use super::journal::Journal;
 use super::outbox::{CHUNK_WEIGHT, Draft};
-use crate::store::{Bits, Body, CHUNK_MEMBERS, ChunkEntry, ChunkId, IdSource, Note, Places};
+use crate::store::{Bits, Body, CHUNK_MEMBERS, ChunkEntry, ChunkId, IdSource, LabelRef, Note, Places};
 use parking::Lot;
 use rank::{Order, Rank};
 
@@ -121,8 +120,8 @@ impl Queue {
         self.chunks.keys().copied().collect()
     }
 
-    pub fn note(&self, first: u64, slot: u8) -> Option<&Note> {
-        Some(self.chunks.get(&first)?.entry.note(slot))
+    pub fn note(&self, first: u64, slot: u8) -> Option<Note> {
+        Some(self.current_note(self.chunk(first)?, slot))
     }
 
     /// The chunk and slot of a place.
@@ -150,6 +149,7 @@ impl Queue {
         self.bytes += entry.bytes;
         self.next_place = self.next_place.max(entry.places.end());
         self.insert(Chunk::new(id, entry, None, Saved::Yes, 0));
+        self.wake_all();
     }
 
     fn insert(&mut self, chunk: Chunk) -> u64 {
@@ -219,10 +219,7 @@ impl Queue {
         self.bytes -= bytes;
         self.edit(first, journal, |chunk, indexes| {
             if !chunk.entry.notes.is_empty() {
-                for slot in slots.iter() {
-                    indexes.unfile(chunk, slot);
-                    chunk.entry.notes.get_mut(usize::from(slot)).map(std::mem::take);
-                }
+                slots.iter().for_each(|slot| indexes.unfile(chunk, slot));
             }
             chunk.remove(slots, bytes);
         });
@@ -267,15 +264,21 @@ impl Queue {
 
     /// Keeps members back until `until`, and counts an attempt.
     pub fn penalize(&mut self, first: u64, slots: Bits, until: u64, journal: &mut Journal) {
-        self.renote(first, slots, journal, |note| {
-            note.label = None;
+        self.renote(first, slots, None, journal, |note| {
             note.penalty_until = until;
             note.retries = note.retries.saturating_add(1);
         });
     }
 
-    /// Changes notes and keeps the indexes in step.
-    fn renote(&mut self, first: u64, slots: Bits, journal: &mut Journal, change: impl Fn(&mut Note)) {
+    /// Changes notes, parks the members under the label or under none, and keeps the indexes in step.
+    fn renote(
+        &mut self,
+        first: u64,
+        slots: Bits,
+        label: Option<LabelRef>,
+        journal: &mut Journal,
+        change: impl Fn(&mut Note),
+    ) {
         if slots.is_empty() {
             return;
         }
@@ -283,6 +286,7 @@ impl Queue {
             for slot in slots.iter() {
                 indexes.unfile(chunk, slot);
                 change(chunk.entry.note_mut(slot));
+                chunk.entry.notes.set_label(slot, label);
                 indexes.file(chunk, slot);
             }
         });
@@ -363,8 +367,8 @@ struct Indexes<'a> {
 impl Indexes<'_> {
     fn file(&mut self, chunk: &mut Chunk, slot: u8) {
         let (note, place) = (chunk.entry.note(slot), chunk.entry.places.at(slot));
-        match &note.label {
-            Some(label) => self.lot.add(label, place),
+        match chunk.entry.key(slot) {
+            Some(key) => self.lot.add(key, place),
             None if note.penalty_until > 0 => drop(self.penalties.insert((note.penalty_until, place))),
             None => return,
         }
@@ -373,8 +377,8 @@ impl Indexes<'_> {
 
     fn unfile(&mut self, chunk: &mut Chunk, slot: u8) {
         let (note, place) = (chunk.entry.note(slot), chunk.entry.places.at(slot));
-        match &note.label {
-            Some(label) => self.lot.remove(&label.key, place),
+        match chunk.entry.key(slot) {
+            Some(key) => self.lot.remove(key, (note.start(), place)),
             None => drop(self.penalties.remove(&(note.penalty_until, place))),
         }
         chunk.aside.remove(slot);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Absent, Chunk, Queue, Saved};
 use crate::engine::journal::Journal;
 use crate::engine::outbox::{CHUNK_WEIGHT, Draft};
-use crate::store::{CHUNK_MEMBERS, IdSource, Note, Places};
+use crate::store::{CHUNK_MEMBERS, IdSource, Places};
 
 /// Small chunks written before a queue is looked over.
 const LITTER_LIMIT: usize = 32;
@@ -39,9 +39,7 @@ impl Queue {
             for old_slot in entry.live.iter() {
                 let (slot, _) = draft.push(body[usize::from(old_slot)].clone());
                 places.push(entry.places.at(old_slot));
-                if *entry.note(old_slot) != Note::default() {
-                    *draft.entry.note_mut(slot) = entry.note(old_slot).clone();
-                }
+                draft.entry.notes.copy(slot, &entry.notes, old_slot);
             }
             self.discard(*first, journal);
         }

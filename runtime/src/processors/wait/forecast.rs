@@ -99,7 +99,7 @@ pub fn forecast(engine: &Engine, queue: &str, change: &Change) -> Result<Forecas
     let is_same_id = change.before.id == change.after.id;
     let mut forecast = Forecast::default();
     engine.survey(queue, |Surveyed { flowfile, label, is_held, waited, .. }| {
-        let parked = label.and_then(|label| Some(Claim { key: label.key.clone(), terms: terms_in(label)? }));
+        let parked = label.and_then(|label| Some(Claim { key: label.key.into(), terms: terms_in(label)? }));
         let is_parked = parked.is_some();
         let old = parked.or_else(|| before.claim(flowfile));
         let was_held = old.as_ref().map_or(is_held, |old| before.mode(&old.key) == GateMode::Hold);

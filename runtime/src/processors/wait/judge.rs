@@ -55,18 +55,24 @@ impl Waiter {
     fn started(&self) -> Option<u64> {
         self.detour.and_then(|_| self.flowfile.attributes.get(STARTED)?.parse().ok())
     }
+}
 
-    /// Learns what only the queue knows.
-    pub fn look_around(&mut self, desk: &Desk, now: u64) {
-        self.behind_others = desk.label(&self.flowfile).is_none() && desk.has_parked(self.key());
-        let away = self.started().map(|started| Duration::from_millis(now.saturating_sub(started)));
-        self.waited = away.unwrap_or_else(|| desk.waited(&self.flowfile));
+/// Learns what only the queue knows.
+pub fn look_around(desk: &Desk, waiters: &mut [Waiter], now: u64) {
+    for run in waiters.chunk_by_mut(|one, next| one.key() == next.key()) {
+        let (label, mut has_parked) = (run[0].label.clone(), None);
+        for waiter in run {
+            waiter.behind_others = desk.label(&waiter.flowfile).is_none()
+                && *has_parked.get_or_insert_with(|| desk.has_parked(&label.key));
+            let away = waiter.started().map(|started| Duration::from_millis(now.saturating_sub(started)));
+            waiter.waited = away.unwrap_or_else(|| desk.waited(&waiter.flowfile));
+        }
     }
 }
 
 impl Wait {
     /// Lets up to `budget` leave, and spends for them. `prepaid` may offer a pass that was bought
-    /// earlier, with the entry as it was then.
+    /// earlier, with the entry as it was then. Returns the open keys that the budget did not reach.
     pub(super) fn judge(
         &self,
         board: &mut Board,
@@ -74,8 +80,8 @@ impl Wait {
         waiters: &mut [Waiter],
         mut budget: usize,
         mut prepaid: impl FnMut(&str) -> Option<Entry>,
-    ) {
-        let mut blocked: HashSet<CompactString> = HashSet::default();
+    ) -> Vec<CompactString> {
+        let (mut blocked, mut unfinished) = (HashSet::<CompactString>::default(), Vec::new());
         for Waiter { flowfile, label, terms, behind_others, waited, verdict, .. } in waiters {
             let (key, mode) = (label.key.as_str(), board.mode(id, &label.key));
             let may_leave = budget > 0 && mode != GateMode::Hold;
@@ -91,11 +97,14 @@ impl Wait {
                 self.stamp(flowfile, board.entry(key));
                 *verdict = Verdict::Expires;
             } else {
-                blocked.insert(label.key.clone());
+                if blocked.insert(label.key.clone()) && is_open && budget == 0 {
+                    unfinished.push(label.key.clone());
+                }
                 continue;
             }
             budget -= 1;
         }
+        unfinished
     }
 
     pub(super) fn carry_out(&self, settlement: &mut Settlement, mut waiter: Waiter, now: u64) {

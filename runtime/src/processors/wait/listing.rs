@@ -103,7 +103,7 @@ fn signals_of(entry: &Entry, key: &str, counter: Option<&str>) -> Gate {
 fn at_wait(engine: &Engine, desk: &Desk, id: &str, wait: &Wait, key: &str) -> Gate {
     let (line, entry) = (desk.line(key), wait.entry(desk, key));
     let terms: Option<Terms> =
-        line.as_ref().map_or_else(|| wait.terms_of(&NoSubject).ok(), |line| terms_in(&line.label));
+        line.as_ref().map_or_else(|| wait.terms_of(&NoSubject).ok(), |line| terms_in(line.label));
     let overridden = desk.board().overrides(id).and_then(|overrides| overrides.on(key)).cloned();
     let state = match overridden.as_ref().map(|state| state.mode) {
         Some(GateMode::Hold) => GateState::Held,

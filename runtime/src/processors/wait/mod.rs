@@ -32,8 +32,8 @@ use crate::engine::{
 use crate::expression::{Subject, Template};
 use crate::gates::{Entry, Terms};
 use crate::services::cache::RESERVED_PREFIX;
-use crate::store::{FlowFileData, Label};
-use judge::Waiter;
+use crate::store::{FlowFileData, Label, LabelRef};
+use judge::{Waiter, look_around};
 use shared::Shared;
 
 const STARTED: &str = "wait.start.timestamp";
@@ -85,7 +85,7 @@ fn describe_terms(terms: &Terms) -> CompactString {
     format_compact!("{} {} {}", terms.target, terms.releasable, terms.counter.as_deref().unwrap_or_default())
 }
 
-fn terms_in(label: &Label) -> Option<Terms> {
+fn terms_in(label: LabelRef) -> Option<Terms> {
     let mut parts = label.detail.splitn(3, ' ');
     let (target, releasable) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
     Some(Terms { target, releasable, counter: parts.next().filter(|name| !name.is_empty()).map(Into::into) })
@@ -164,7 +164,9 @@ impl Wait {
                 taken.extend(session.take_parked(key, most, longer_than)?);
             }
         }
-        Ok(session.desk(|desk| taken.into_iter().map(|flowfile| parked_waiter(desk, flowfile)).collect()))
+        let mut waiters = Vec::with_capacity(taken.len());
+        session.desk(|desk| taken.into_iter().for_each(|flowfile| add_parked(desk, flowfile, &mut waiters)));
+        Ok(waiters)
     }
 
     fn run_on_own_store(&self, session: &mut Session, budget: usize) -> Outcome {
@@ -172,12 +174,13 @@ impl Wait {
         let (open, overdue) = session.desk(|desk| (open_keys(desk, &id), self.overdue_keys(desk)));
         let mut waiters = self.take_parked(session, &open, &overdue, budget)?;
         self.take_newcomers(session, self.newcomers_per_run(session, budget), &mut waiters)?;
-        let now = session.now();
+        let (now, mut unfinished) = (session.now(), Vec::new());
         session.settle(|settlement| {
-            waiters.iter_mut().for_each(|waiter| waiter.look_around(settlement, now));
-            self.judge(settlement.board_mut(), &id, &mut waiters, budget, |_| None);
+            look_around(settlement, &mut waiters, now);
+            unfinished = self.judge(settlement.board_mut(), &id, &mut waiters, budget, |_| None);
             waiters.into_iter().for_each(|waiter| self.carry_out(settlement, waiter, now));
         })?;
+        session.desk(|desk| unfinished.iter().for_each(|key| desk.wake(key)));
         Ok(self.next_overdue(session).map_or(Next::Ready, Next::Deadline))
     }
 
@@ -203,14 +206,17 @@ fn open_keys(desk: &mut Desk, id: &str) -> Vec<(CompactString, u64)> {
 }
 
 fn first_terms(desk: &Desk, key: &str) -> Terms {
-    desk.line(key).and_then(|line| terms_in(&line.label)).unwrap_or_default()
+    desk.line(key).and_then(|line| terms_in(line.label)).unwrap_or_default()
 }
 
-fn parked_waiter(desk: &Desk, flowfile: FlowFile) -> Waiter {
-    let label = desk.label(&flowfile).cloned().unwrap_or_default();
+fn add_parked(desk: &Desk, flowfile: FlowFile, waiters: &mut Vec<Waiter>) {
     // Only an edit takes a label away, and the commit is then refused.
-    let terms = terms_in(&label).unwrap_or_default();
-    Waiter::new(flowfile, label, terms, None)
+    let label = desk.label(&flowfile).unwrap_or_default();
+    let (label, terms) = match waiters.last() {
+        Some(last) if last.label.borrowed() == label => (last.label.clone(), last.terms.clone()),
+        _ => (Arc::new(label.into()), terms_in(label).unwrap_or_default()),
+    };
+    waiters.push(Waiter::new(flowfile, label, terms, None));
 }
 
 /// How many FlowFiles with these terms could pass now.

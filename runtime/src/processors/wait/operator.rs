@@ -1,6 +1,6 @@
 //! What an operator can do to a gate. Each change is durable with the engine's next cut.
 
-use compact_str::CompactString;
+use parking_lot::MutexGuard;
 use sluicegate_protocol::{GateMode, GateOverride, Refusal, RefusalCode};
 
 use super::shared::{overrides_key, read_overrides};
@@ -8,7 +8,9 @@ use super::{NEWCOMERS_PER_RUN, Wait, check_key};
 use crate::engine::{Engine, Failure, Processor, Relationship, Session};
 use crate::gates::Override;
 
+/// One commit sends on at most so many, and stops early at this much memory.
 const BATCH: usize = 1024;
+const BATCH_WEIGHT: usize = 4 << 20;
 
 pub fn is_gate(processor: &dyn Processor) -> bool {
     processor.downcast::<Wait>().is_some()
@@ -106,25 +108,11 @@ fn send_on(
 ) -> Result<u64, Refusal> {
     let (mut session, processor) = engine.session(id).ok_or_else(|| not_a_gate(id))?;
     let wait = processor.downcast::<Wait>().ok_or_else(|| not_a_gate(id))?;
-    let _turn = wait.turn.lock();
-    let sent =
-        wait.park_newcomers(&mut session).and_then(|()| wait.send_on(&mut session, key, count, to(wait)));
-    sent.map_err(failed)
+    wait.send_on(&mut session, key, count, to(wait)).map_err(failed)
 }
 
 impl Wait {
-    /// A stopped Wait has not looked at its latest FlowFiles, so their keys are not known yet.
-    fn park_newcomers(&self, session: &mut Session) -> Result<(), Failure> {
-        // Bounded by what is there now, however fast more arrives.
-        for _ in 0..session.desk(|desk| desk.unparked()).div_ceil(NEWCOMERS_PER_RUN as u64 / 4) {
-            let mut waiters = Vec::new();
-            self.take_newcomers(session, NEWCOMERS_PER_RUN, &mut waiters)?;
-            waiters.into_iter().for_each(|waiter| session.park(waiter.flowfile, waiter.label));
-            session.commit()?;
-        }
-        Ok(())
-    }
-
+    /// Goes in batches, between which the Wait answers signals. What arrives meanwhile is left alone.
     fn send_on(
         &self,
         session: &mut Session,
@@ -132,29 +120,74 @@ impl Wait {
         count: u64,
         to: Relationship,
     ) -> Result<u64, Failure> {
-        let mut sent = 0;
+        session.finish_bulk_changes()?;
+        let (ends, unparked) = session.desk(|desk| (desk.ends(), desk.unparked()));
+        let (mut seen, mut sent) = (0, 0);
+        // A stopped Wait has not looked at its latest FlowFiles, so their keys are not known yet.
+        while seen < unparked && session.desk(|desk| desk.has_available()) {
+            seen += self.in_turn(session, |session| self.park_newcomers(session))?.max(1);
+        }
         while sent < count {
             let most = usize::try_from(count - sent).map_or(BATCH, |left| left.min(BATCH));
-            let Some((key, patience)) = key
-                .map(|key| (CompactString::from(key), None))
-                .or_else(|| session.desk(|desk| desk.longest_waiting()))
-            else {
-                break;
-            };
-            let mut flowfiles = session.take_parked(&key, 1, None)?;
-            if flowfiles.is_empty() {
+            match self.in_turn(session, |session| self.send_batch(session, key, &ends, most, to))? {
+                0 => break,
+                more => sent += more,
+            }
+        }
+        Ok(sent)
+    }
+
+    fn in_turn(
+        &self,
+        session: &mut Session,
+        batch: impl FnOnce(&mut Session) -> Result<usize, Failure>,
+    ) -> Result<u64, Failure> {
+        session.keep_pace()?;
+        let turn = self.turn.lock();
+        let count = batch(session)?;
+        MutexGuard::unlock_fair(turn);
+        Ok(count as u64)
+    }
+
+    fn park_newcomers(&self, session: &mut Session) -> Result<usize, Failure> {
+        let mut waiters = Vec::new();
+        self.take_newcomers(session, NEWCOMERS_PER_RUN, &mut waiters)?;
+        let labels: Vec<_> = waiters.iter().map(|waiter| waiter.label.clone()).collect();
+        waiters.into_iter().for_each(|waiter| session.park(waiter.flowfile, waiter.label));
+        session.commit()?;
+        // Nobody has judged them.
+        session.desk(|desk| labels.iter().for_each(|label| desk.wake(&label.key)));
+        Ok(labels.len())
+    }
+
+    fn send_batch(
+        &self,
+        session: &mut Session,
+        key: Option<&str>,
+        ends: &[u64],
+        most: usize,
+        to: Relationship,
+    ) -> Result<usize, Failure> {
+        let (mut runs, mut count, mut weight) = (Vec::new(), 0, 0);
+        for (key, length) in session.desk(|desk| desk.longest_waiting(key, ends, most)) {
+            let flowfiles = session.take_parked(&key, length, None)?;
+            count += flowfiles.len();
+            weight += flowfiles.iter().map(|flowfile| flowfile.weight(None)).sum::<usize>();
+            let is_cut_short = flowfiles.len() < length;
+            runs.push((key, flowfiles));
+            if is_cut_short || weight >= BATCH_WEIGHT {
                 break;
             }
-            flowfiles.extend(session.take_parked(&key, most - 1, patience)?);
-            sent += flowfiles.len() as u64;
-            session.settle(|settlement| {
+        }
+        session.settle(|settlement| {
+            for (key, flowfiles) in runs {
                 let entry = self.entry(settlement, &key);
                 for mut flowfile in flowfiles {
                     self.stamp(&mut flowfile, &entry);
                     settlement.transfer(flowfile, to);
                 }
-            })?;
-        }
-        Ok(sent)
+            }
+        })?;
+        Ok(count)
     }
 }

@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::GateMode;
 
-use super::judge::{Verdict, Waiter};
-use super::{KEYS_PER_RUN, Wait, allowance, first_terms};
+use super::judge::{Verdict, Waiter, look_around};
+use super::{KEYS_PER_RUN, NEWCOMERS_PER_RUN, Wait, allowance, first_terms};
 use crate::engine::{Failure, Next, Outcome, Session, Waker};
 use crate::gates::{Board, Entry, Override};
 use crate::processors::exchange::{Account, Exchange, Setback};
@@ -118,13 +118,13 @@ impl Wait {
         }
         // They rest before the fetch, so that a change after it wakes them again.
         let woken = session.desk(|desk| {
-            let woken = desk.woken_keys(KEYS_PER_RUN);
+            let woken = desk.woken_keys(KEYS_PER_RUN + NEWCOMERS_PER_RUN);
             woken.iter().for_each(|key| desk.rest(key));
             woken
         });
         let mut waiters = Vec::new();
         self.take_newcomers(session, self.newcomers_per_run(session, budget), &mut waiters)?;
-        let (unfinished, overtaken) =
+        let (mut unfinished, overtaken) =
             match self.buy(shared, session, &mut account, &woken, &mut waiters, budget) {
                 Ok(outcome) => outcome,
                 Err(setback) => {
@@ -137,6 +137,10 @@ impl Wait {
         let (too_late, decided): (Vec<_>, Vec<_>) =
             waiters.into_iter().partition(|waiter| overtaken.contains(waiter.key()));
         too_late.into_iter().for_each(|waiter| session.put_back(waiter.flowfile));
+        // What was announced since the fetch found nobody parked to wake.
+        let staying = decided.iter().filter(|waiter| waiter.verdict == Verdict::Stays);
+        unfinished.extend(staying.map(|waiter| waiter.label.key.clone()));
+        unfinished.dedup();
         let now = session.now();
         session.settle(|settlement| {
             decided.into_iter().for_each(|waiter| self.carry_out(settlement, waiter, now))
@@ -185,7 +189,7 @@ impl Wait {
             terms.into_iter().map(|(key, terms)| (key.into(), room(&exchange.board, account, key, terms)));
         let open: Vec<(CompactString, u64)> = open.filter(|(_, room)| *room > 0).collect();
         waiters.splice(0..0, self.take_parked(session, &open, &overdue, budget)?);
-        session.desk(|desk| waiters.iter_mut().for_each(|waiter| waiter.look_around(desk, now)));
+        session.desk(|desk| look_around(desk, waiters, now));
 
         let before: BTreeMap<String, Entry> =
             exchange.keys().map(|key| (key.into(), exchange.board.entry(key).clone())).collect();

@@ -105,7 +105,7 @@ impl Builder<'_> {
             oldest: members.iter().map(|member| member.created).min().unwrap_or(0),
             weight: members.iter().map(|member| member.weight(None)).sum(),
             files: members.iter().zip(0..=u8::MAX).filter_map(file).collect(),
-            notes: Vec::new(),
+            notes: Default::default(),
         };
         *end += count as u64;
         let Salvage { doubtful, damaged_content, .. } = &mut *self.salvage;
