@@ -266,6 +266,36 @@ def test_lost_replies_neither_lose_nor_double_anything(server: Valkey, sluice: S
     assert 10 <= while_signalling < len(lost)
 
 
+@pytest.mark.parametrize("settings", [[], ['rename-command MSETEX ""']], ids=["new", "old"])
+def test_large_rounds_that_collide_count_exactly_and_keep_times_to_live(
+    tmp_path: Path, new_sluice: NewSluice, settings: list[str]
+) -> None:
+    keys, runtimes = 2_500, [new_sluice(), new_sluice()]
+    flow = batch("signals", 8 * keys) + link("signals", "success", "name")
+    naming = {"key": f"key-${{nextInt():mod({keys})}}"}
+    flow += item("processors", "name", naming, type="UpdateAttribute")
+    flow += link("name", "success", "notify") + notify("notify", "${key}")
+    with valkey(tmp_path, *settings) as server:
+        server.ask("SET", "key-7", '{"counts":{}}', "EX", "3600")
+        for sluice in runtimes:
+            sluice.serve(cache(server) + flow)
+        for sluice in runtimes:
+            fire(sluice, "signals")
+        until(lambda: all(it.component("notify")["taken"] == 8 * keys for it in runtimes))
+        stored = server.ask("MGET", *(f"key-{number}" for number in range(keys)))
+        assert {json.loads(text)["counts"]["default"] for text in stored} == {16}
+        assert 3_000 < server.ask("TTL", "key-7") <= 3_600
+        assert server.ask("TTL", "key-8") == -1
+
+
+def test_a_key_of_another_type_stops_a_notify(server: Valkey, sluice: Sluice) -> None:
+    server.ask("LPUSH", "K", "not a signal")
+    sluice.serve(cache(server) + signaller(3))
+    fire(sluice, "signals")
+    until(lambda: "WRONGTYPE" in why(sluice) and "the key K" in why(sluice))
+    assert (server.ask("TYPE", "K"), sluice.queued("to-notify")) == ("list", 3)
+
+
 def test_a_frozen_server_is_reported_and_waited_out(server: Valkey, sluice: Sluice) -> None:
     services = caches.redis_cache(f"127.0.0.1:{server.port}", {"Communication Timeout": "500 ms"})
     sluice.serve(services + signaller(10))

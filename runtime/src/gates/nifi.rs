@@ -12,17 +12,17 @@ const CONSUMED: &str = "consumed";
 /// Any other field stops NiFi.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Stored {
-    counts: BTreeMap<String, i64>,
+struct Stored<Counts, Attributes> {
+    counts: Counts,
     #[serde(default)]
-    attributes: BTreeMap<String, Option<String>>,
+    attributes: Attributes,
     #[serde(default)]
     releasable_count: i64,
 }
 
 impl Entry {
     pub fn from_nifi(json: &[u8]) -> Result<Self, String> {
-        let stored: Stored =
+        let stored: Stored<BTreeMap<String, i64>, BTreeMap<String, Option<String>>> =
             serde_json::from_slice(json).map_err(|error| format!("it holds no signals: {error}"))?;
         let mut entry = Self {
             counters: stored.counts,
@@ -49,12 +49,8 @@ impl Entry {
     /// `None` when there is nothing left to store.
     pub fn to_nifi(&self) -> Option<Vec<u8>> {
         let stored = Stored {
-            counts: self.counters.clone(),
-            attributes: self
-                .attributes
-                .iter()
-                .map(|(name, value)| (name.clone(), Some(value.clone())))
-                .collect(),
+            counts: &self.counters,
+            attributes: &self.attributes,
             // NiFi reads it as a 32-bit number.
             releasable_count: self.passes.min(i32::MAX as u64) as i64,
         };

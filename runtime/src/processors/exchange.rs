@@ -9,13 +9,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Failure, FlowFile, Next, Outcome, Session};
 use crate::gates::{Board, Entry};
-use crate::services::cache::{Found, RESERVED_PREFIX, Receipt, RemoteCache, Swap};
+use crate::services::cache::{
+    Found, MEMO_SEPARATOR, NewReceipt, RESERVED_PREFIX, Receipt, RemoteCache, Swap,
+};
 
 const ACCOUNT: &str = "account";
 
@@ -79,18 +81,18 @@ impl From<Failure> for Setback {
     }
 }
 
-pub struct Exchange {
+pub struct Exchange<'a> {
     cache: Arc<dyn RemoteCache>,
-    found: BTreeMap<String, Found>,
+    found: HashMap<&'a str, Found>,
     /// The fetched entries, to be changed.
     pub board: Board,
     /// Keys that hold something else, with the cause.
     pub unreadable: BTreeMap<String, String>,
 }
 
-impl Exchange {
+impl<'a> Exchange<'a> {
     /// Also returns the value of the key `beside`, which is not an entry.
-    pub fn fetch<'a, M: Serialize + DeserializeOwned>(
+    pub fn fetch<M: Serialize + DeserializeOwned>(
         cache: &Arc<dyn RemoteCache>,
         session: &mut Session,
         account: &mut Account<M>,
@@ -100,15 +102,14 @@ impl Exchange {
         let keys: Vec<&str> = keys.into_iter().collect::<HashSet<_>>().into_iter().collect();
         let mut answers =
             cache.fetch(&[&keys[..], &[&account.receipt_key], beside.as_slice()].concat())?.into_iter();
-        let found: BTreeMap<String, Found> =
-            keys.iter().map(|key| key.to_string()).zip(answers.by_ref()).collect();
+        let found: HashMap<&str, Found> = keys.into_iter().zip(answers.by_ref()).collect();
         if let Some(json) = answers.next().and_then(|found| found.value) {
             let receipt: Receipt = serde_json::from_slice(&json).map_err(Failure::from)?;
             if receipt.sequence > account.sequence {
                 account.sequence = receipt.sequence;
                 account
                     .owed
-                    .extend(serde_json::from_value::<Vec<M>>(receipt.memos.into()).map_err(Failure::from)?);
+                    .extend(serde_json::from_str::<Vec<M>>(receipt.memos.get()).map_err(Failure::from)?);
                 account.save(session)?;
                 return Err(Setback::CaughtUp);
             }
@@ -119,7 +120,7 @@ impl Exchange {
                 Ok(entry) => board.restore(key, entry),
                 Err(cause) => {
                     _ = unreadable
-                        .insert(key.clone(), format!("the cache's key {key:?} cannot be used: {cause}"))
+                        .insert(key.to_string(), format!("the cache's key {key:?} cannot be used: {cause}"))
                 }
             }
         }
@@ -133,21 +134,22 @@ impl Exchange {
     pub fn swap<M: Serialize + DeserializeOwned>(
         &self,
         account: &mut Account<M>,
-        memos: &BTreeMap<String, M>,
+        memos: &HashMap<&str, M>,
         time_to_live: Option<Duration>,
     ) -> Result<HashSet<String>, Setback> {
-        let mut swaps = Vec::new();
-        for (key, found) in &self.found {
-            if let Some(memo) = memos.get(key) {
-                let (new, memo) =
-                    (self.board.entry(key).to_nifi(), serde_json::to_value(memo).map_err(Failure::from)?);
-                swaps.push(Swap { key, found, new, time_to_live, memo });
-            }
+        let (mut swaps, mut json) = (Vec::with_capacity(memos.len()), Vec::new());
+        for (key, memo) in memos {
+            let Some(found) = self.found.get(key) else { continue };
+            json.extend(if swaps.is_empty() { "" } else { MEMO_SEPARATOR }.as_bytes());
+            serde_json::to_writer(&mut json, memo).map_err(Failure::from)?;
+            swaps.push(Swap { key, found, new: self.board.entry(key).to_nifi() });
         }
         if swaps.is_empty() {
             return Ok(HashSet::default());
         }
-        let applied = self.cache.swap(&swaps, Some((&account.receipt_key, account.sequence + 1)))?;
+        let memos = str::from_utf8(&json).map_err(Failure::from)?;
+        let receipt = NewReceipt { key: &account.receipt_key, sequence: account.sequence + 1, memos };
+        let applied = self.cache.swap(&swaps, time_to_live, Some(receipt))?;
         account.sequence += u64::from(applied.contains(&true));
         Ok(swaps
             .iter()
@@ -158,7 +160,7 @@ impl Exchange {
     }
 
     /// The keys that were fetched.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.found.keys().map(String::as_str)
+    pub fn keys(&self) -> impl Iterator<Item = &'a str> {
+        self.found.keys().copied()
     }
 }

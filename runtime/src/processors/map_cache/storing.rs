@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::fail;
 use crate::engine::{Execution, Failure, FlowFile, Next, Outcome, Processor, Relationship, Session};
@@ -174,16 +173,14 @@ impl<R: Rule> Storing<R> {
             standings.push(standing);
         }
 
-        let swap = |(key, new)| {
-            Some(Swap { key, found: found.get(key)?, new: Some(new), time_to_live: None, memo: Value::Null })
-        };
+        let swap = |(key, new)| Some(Swap { key, found: found.get(key)?, new: Some(new) });
         let swaps: Vec<Swap> = changed.into_iter().filter_map(swap).collect();
         let mut applied: HashMap<&str, bool> = HashMap::default();
         if !swaps.is_empty() {
             if !self.rule.always_replaces() {
                 session.set_state_ahead(ATTEMPTS, attempts.to_json()?)?;
             }
-            applied.extend(swaps.iter().map(|swap| swap.key).zip(cache.swap(&swaps, None)?));
+            applied.extend(swaps.iter().map(|swap| swap.key).zip(cache.swap(&swaps, None, None)?));
         }
         let verdict = |((flowfile, offer), standing): (&(FlowFile, Offer), _)| {
             if applied.get(&*offer.key) != Some(&false) {

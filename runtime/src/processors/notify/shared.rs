@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::Notify;
 use crate::engine::{FlowFile, Next, Outcome, Session};
@@ -16,6 +16,13 @@ use crate::store::lineage::Numbers;
 
 /// A round costs the same whatever its size, so it takes this many usual batches.
 const BATCHES_PER_ROUND: usize = 4;
+
+/// The keys that a round did not signal.
+struct Refused {
+    /// With the cause.
+    unreadable: BTreeMap<String, String>,
+    overtaken: HashSet<String>,
+}
 
 impl Notify {
     pub(super) fn run_shared(&self, cache: &Arc<dyn RemoteCache>, session: &mut Session) -> Outcome {
@@ -40,14 +47,14 @@ impl Notify {
         account.owed.retain(|owed| owed.count() > 0);
         account.save(session)?;
         if !pending.is_empty() {
-            let (exchange, overtaken) = match self.send(cache, session, &mut account, &pending) {
+            let Refused { unreadable, overtaken } = match self.send(cache, session, &mut account, &pending) {
                 Ok(outcome) => outcome,
                 Err(setback) => {
                     return setback.wait_it_out(session, pending.into_iter().map(|(flowfile, _)| flowfile));
                 }
             };
             for (flowfile, signal) in pending {
-                match exchange.unreadable.get(signal.key.as_str()) {
+                match unreadable.get(signal.key.as_str()) {
                     Some(cause) => self.fail(session, flowfile, cause.clone()),
                     None if overtaken.contains(signal.key.as_str()) => session.put_back(flowfile),
                     None => self.succeed(session, flowfile, &signal),
@@ -65,17 +72,17 @@ impl Notify {
         session: &mut Session,
         account: &mut Account<Numbers>,
         pending: &[(FlowFile, Signal)],
-    ) -> Result<(Exchange, HashSet<String>), Setback> {
+    ) -> Result<Refused, Setback> {
         let keys = pending.iter().map(|(_, signal)| signal.key.as_str());
         let (mut exchange, _) = Exchange::fetch(cache, session, account, keys, None)?;
-        let mut memos: BTreeMap<String, Numbers> = BTreeMap::new();
+        let mut memos: HashMap<&str, Numbers> = HashMap::with_capacity(exchange.keys().count());
         for (flowfile, signal) in
             pending.iter().filter(|(_, signal)| !exchange.unreadable.contains_key(signal.key.as_str()))
         {
             exchange.board.signal(signal, session.now());
-            memos.entry(signal.key.to_string()).or_default().push(flowfile.identity.number);
+            memos.entry(signal.key.as_str()).or_default().push(flowfile.identity.number);
         }
         let overtaken = exchange.swap(account, &memos, self.time_to_live.map(Duration::from_millis))?;
-        Ok((exchange, overtaken))
+        Ok(Refused { unreadable: exchange.unreadable, overtaken })
     }
 }

@@ -1,7 +1,6 @@
 //! Wait on a shared cache. Passes are bought with a swap before the commit that uses them; any
 //! that a crash or a lost reply leaves unused go to the key's next waiters here.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -165,7 +164,9 @@ impl Wait {
         let (overdue, uptime) = session.desk(|desk| (self.overdue_keys(desk), desk.uptime()));
         let surveyed = shared.survey(uptime)?;
         let parked = || woken.iter().chain(&overdue).map(CompactString::as_str);
-        let waited_for: HashSet<&str> = parked().chain(waiters.iter().map(Waiter::key)).collect();
+        let newcomers: Vec<_> = waiters.iter().map(|waiter| waiter.label.clone()).collect();
+        let waited_for: HashSet<&str> =
+            parked().chain(newcomers.iter().map(|label| label.key.as_str())).collect();
         let keys =
             waited_for.iter().copied().chain(self.key.constant()).chain(surveyed.iter().map(String::as_str));
         let (mut exchange, overrides) =
@@ -191,8 +192,8 @@ impl Wait {
         waiters.splice(0..0, self.take_parked(session, &open, &overdue, budget)?);
         session.desk(|desk| look_around(desk, waiters, now));
 
-        let before: BTreeMap<String, Entry> =
-            exchange.keys().map(|key| (key.into(), exchange.board.entry(key).clone())).collect();
+        let before: HashMap<&str, Entry> =
+            exchange.keys().map(|key| (key, exchange.board.entry(key).clone())).collect();
         let mut used: Vec<u64> = vec![0; account.owed.len()];
         self.judge(&mut exchange.board, &id, waiters, budget, |key| {
             let mut grants = account.owed.iter().zip(&mut used);
@@ -200,13 +201,13 @@ impl Wait {
             *used += 1;
             Some(grant.entry.clone())
         });
-        let mut memos: BTreeMap<String, Grant> = BTreeMap::new();
+        let mut memos: HashMap<&str, Grant> = HashMap::default();
         for key in
             waiters.iter().filter(|waiter| waiter.verdict == Verdict::Passes { spent: true }).map(Waiter::key)
         {
             let grant =
                 || Grant { key: key.into(), passes: 0, entry: before.get(key).cloned().unwrap_or_default() };
-            memos.entry(key.into()).or_insert_with(grant).passes += 1;
+            memos.entry(key).or_insert_with(grant).passes += 1;
         }
         let overtaken = exchange.swap(account, &memos, None)?;
         for (grant, used) in

@@ -7,8 +7,8 @@ mod socket;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::engine::Failure;
 pub use crate::engine::RESERVED_PREFIX;
@@ -41,12 +41,18 @@ pub trait RemoteCache: Send + Sync {
     fn fetch(&self, keys: &[&str]) -> Result<Vec<Found>, Failure>;
 
     /// Applies each swap whose key is still as it was found, and says which. Never repeats a
-    /// request by itself: after a failure it may or may not have applied.
+    /// request by itself: after a failure it may or may not have applied. A `time_to_live` of `None`
+    /// leaves each key's as it is, and `Duration::MAX` means for ever.
     ///
     /// A cache that can, does all this in one atomic step with the receipt: it applies nothing if
     /// the `Receipt` under the key already has this sequence number or a later one, and otherwise,
     /// if any swap applies, stores a `Receipt` with the memos of those that did.
-    fn swap(&self, swaps: &[Swap], receipt: Option<(&str, u64)>) -> Result<Vec<bool>, Failure>;
+    fn swap(
+        &self,
+        swaps: &[Swap],
+        time_to_live: Option<Duration>,
+        receipt: Option<NewReceipt>,
+    ) -> Result<Vec<bool>, Failure>;
 
     /// Up to `most` of its keys, for showing signals that nobody waits for.
     fn some_keys(&self, most: usize) -> Result<Vec<String>, Failure>;
@@ -72,17 +78,26 @@ pub struct Swap<'a> {
     pub found: &'a Found,
     /// `None` removes the key.
     pub new: Option<Vec<u8>>,
-    /// `None` leaves it as it is, and `Duration::MAX` means for ever.
-    pub time_to_live: Option<Duration>,
-    /// What the caller needs to know of this swap should it miss the reply.
-    pub memo: Value,
 }
 
-/// What a cache remembers of one component's latest update. Stored as JSON.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Receipt {
+#[derive(Clone, Copy)]
+pub struct NewReceipt<'a> {
+    pub key: &'a str,
     pub sequence: u64,
-    pub memos: Vec<Value>,
+    /// For each swap, what the caller needs to know of it should it miss the reply: JSON, joined by `MEMO_SEPARATOR`.
+    pub memos: &'a str,
+}
+
+/// Compact JSON has no line break, so the memos can be told apart without parsing them.
+pub const MEMO_SEPARATOR: &str = ",\n";
+
+/// What a cache remembers of one component's latest update. Stored as JSON.
+#[derive(Deserialize)]
+pub struct Receipt<'a> {
+    pub sequence: u64,
+    /// An array.
+    #[serde(borrow)]
+    pub memos: &'a RawValue,
 }
 
 /// The most bytes in one value.
@@ -102,7 +117,7 @@ impl dyn RemoteCache {
         new: Option<Vec<u8>>,
         time_to_live: Option<Duration>,
     ) -> Result<bool, Failure> {
-        Ok(self.swap(&[Swap { key, found, new, time_to_live, memo: Value::Null }], None)? == [true])
+        Ok(self.swap(&[Swap { key, found, new }], time_to_live, None)? == [true])
     }
 
     /// Replaces a value with what `change` makes of it, again if somebody else was quicker.

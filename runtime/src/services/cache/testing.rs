@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{Cache, ChangeListener, Found, Receipt, RemoteCache, Swap};
+use super::{Cache, ChangeListener, Found, MEMO_SEPARATOR, NewReceipt, Receipt, RemoteCache, Swap};
 use crate::engine::{Failure, Service};
 
 #[derive(Default)]
@@ -43,9 +44,14 @@ impl RemoteCache for MemoryCache {
         Ok(keys.iter().map(|key| Found { value: state.values.get(*key).cloned(), revision: 0 }).collect())
     }
 
-    fn swap(&self, swaps: &[Swap], receipt: Option<(&str, u64)>) -> Result<Vec<bool>, Failure> {
+    fn swap(
+        &self,
+        swaps: &[Swap],
+        _: Option<Duration>,
+        receipt: Option<NewReceipt>,
+    ) -> Result<Vec<bool>, Failure> {
         let mut state = self.reach()?;
-        let is_repeat = receipt.is_some_and(|(key, sequence)| {
+        let is_repeat = receipt.is_some_and(|NewReceipt { key, sequence, .. }| {
             state
                 .values
                 .get(key)
@@ -59,9 +65,10 @@ impl RemoteCache for MemoryCache {
             state.values.remove(swap.key);
             state.values.extend(swap.new.clone().map(|new| (swap.key.to_owned(), new)));
         }
-        if let Some((key, sequence)) = receipt.filter(|_| !done.is_empty()) {
-            let memos = done.iter().map(|swap| swap.memo.clone()).collect();
-            state.values.insert(key.into(), serde_json::to_vec(&Receipt { sequence, memos }).unwrap());
+        if let Some(NewReceipt { key, sequence, memos }) = receipt.filter(|_| !done.is_empty()) {
+            let memos = memos.split(MEMO_SEPARATOR).zip(&applied).filter(|(_, applied)| **applied);
+            let memos = memos.map(|(memo, _)| memo).collect::<Vec<_>>().join(",");
+            state.values.insert(key.into(), format!(r#"{{"sequence":{sequence},"memos":[{memos}]}}"#).into());
         }
         let loses_reply = state.loses_replies;
         drop(state);

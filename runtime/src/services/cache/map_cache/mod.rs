@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::socket::{self, Address, Dialer, Pool};
-use super::{Cache, ChangeListener, Found, KIND, RemoteCache, Swap};
+use super::{Cache, ChangeListener, Found, KIND, NewReceipt, RemoteCache, Swap};
 use crate::engine::{About, Failure, Invalid, Property, Service, ServiceType, Setup};
 use connection::Connection;
 
@@ -119,7 +119,7 @@ impl RemoteCache for Client {
         Ok(answers)
     }
 
-    fn swap(&self, swaps: &[Swap], _: Option<(&str, u64)>) -> Result<Vec<bool>, Failure> {
+    fn swap(&self, swaps: &[Swap], _: Option<Duration>, _: Option<NewReceipt>) -> Result<Vec<bool>, Failure> {
         let all =
             swaps.iter().map(|swap| (swap.key, swap.found.revision, swap.new.as_deref().unwrap_or(EMPTY)));
         let applied = self.with(|connection| connection.replace(all))?;

@@ -13,7 +13,7 @@ use redis::cmd;
 
 pub use pool::TYPE as POOL;
 
-use super::{Cache, ChangeListener, Found, KIND, RemoteCache, Swap};
+use super::{Cache, ChangeListener, Found, KIND, NewReceipt, RemoteCache, Swap};
 use crate::engine::{About, Failure, Invalid, Property, Service, ServiceType, Setup};
 use pool::Redis;
 use subscriber::Subscriber;
@@ -70,21 +70,30 @@ impl RemoteCache for RedisCache {
         Ok(values.into_iter().map(|value| Found { value, revision: 0 }).collect())
     }
 
-    fn swap(&self, swaps: &[Swap], receipt: Option<(&str, u64)>) -> Result<Vec<bool>, Failure> {
-        let keys: Vec<&str> = swaps.iter().map(|swap| swap.key).chain(receipt.map(|(key, _)| key)).collect();
+    fn swap(
+        &self,
+        swaps: &[Swap],
+        time_to_live: Option<Duration>,
+        receipt: Option<NewReceipt>,
+    ) -> Result<Vec<bool>, Failure> {
+        let keys: Vec<&str> = swaps.iter().map(|swap| swap.key).chain(receipt.map(|it| it.key)).collect();
+        let life = match time_to_live.or(self.time_to_live) {
+            None => String::new(),
+            Some(span) if span > LONGEST_LIFE => "0".into(),
+            Some(span) => span.as_millis().max(1).to_string(),
+        };
+        let (sequence, memos) = receipt.map_or((0, ""), |it| (it.sequence, it.memos));
+        let digit =
+            |swap: &Swap| b'0' + u8::from(swap.found.value.is_none()) + 2 * u8::from(swap.new.is_none());
+        let digits: Vec<u8> = swaps.iter().map(digit).collect();
         let mut script = cmd("EVAL");
         script.arg(include_str!("swap.lua")).arg(keys.len()).arg(keys).arg(subscriber::channel(&self.redis));
-        script.arg(receipt.map(|(_, sequence)| sequence.to_string()).unwrap_or_default());
-        let marked = |value: &Option<Vec<u8>>| value.as_deref().map_or(Vec::new(), |it| [b"=", it].concat());
-        for swap in swaps {
-            let life = match swap.time_to_live.or(self.time_to_live) {
-                None => String::new(),
-                Some(span) if span > LONGEST_LIFE => "0".into(),
-                Some(span) => span.as_millis().max(1).to_string(),
-            };
-            script.arg(marked(&swap.found.value)).arg(marked(&swap.new)).arg(life).arg(swap.memo.to_string());
+        script.arg(life).arg(sequence).arg(memos).arg(digits);
+        for value in swaps.iter().flat_map(|swap| [&swap.found.value, &swap.new]) {
+            script.arg(value.as_deref().unwrap_or_default());
         }
-        self.redis.ask(&script)
+        let refused: Vec<usize> = self.redis.ask(&script)?;
+        Ok((1..=swaps.len()).map(|position| refused.binary_search(&position).is_err()).collect())
     }
 
     fn some_keys(&self, most: usize) -> Result<Vec<String>, Failure> {

@@ -1,56 +1,85 @@
 -- Compare-and-swap on many keys, in one step with the caller's receipt.
 --
 -- KEYS: the keys, then the receipt's key if there is one.
--- ARGV: the channel, the receipt's sequence number (empty for none), then four for each key: the
--- expected value, the new value, milliseconds to live (empty keeps them, 0 is for ever) and the memo.
--- A value is "=" and its bytes, or empty for a missing key.
--- Returns 1 or 0 for each key.
+-- ARGV: the channel; milliseconds to live (empty keeps them, 0 is for ever); the receipt's sequence number
+-- and its memos, a line for each key; a digit for each key, with 1 added if it is expected to be missing
+-- and 2 if it is to be removed; then each key's expected value and new value.
+-- Returns the positions of the keys that were not as expected, counted from 1.
 
-local channel, sequence = ARGV[1], ARGV[2]
-local count = (#ARGV - 2) / 4
-local receipt_key = KEYS[count + 1]
-local receipt = receipt_key and redis.call("GET", receipt_key)
+local keys, argv, call = KEYS, ARGV, redis.call
+local channel, life, sequence, memos, digits = unpack(argv, 1, 5)
+local count = #digits
+-- One command for many keys costs a third as much, but Lua unpacks no more than 8,000 values.
+local SLICE = 1000
+
+local receipt_key = keys[count + 1]
+local receipt = receipt_key and call("GET", receipt_key)
 local is_repeat = receipt and tonumber(string.match(receipt, '^{"sequence":(%d+)')) >= tonumber(sequence)
 
 -- A script that fails is not rolled back, so all reading comes before any writing.
-local applied = {}
-for index = 1, count do
-  local value = redis.pcall("GET", KEYS[index])
-  if type(value) == "table" then
-    return redis.error_reply(value.err .. " (the key " .. KEYS[index] .. ")")
+local applied, refused, changed = {}, {}, {}
+for first = 1, count, SLICE do
+  local last = math.min(first + SLICE - 1, count)
+  local values, present = call("MGET", unpack(keys, first, last)), 0
+  for index = first, last do
+    local value = values[index - first + 1]
+    local expected = string.byte(digits, index) % 2 == 0 and argv[4 + 2 * index]
+    present = present + (value and 1 or 0)
+    if value == expected and not is_repeat then
+      applied[#applied + 1], changed[#changed + 1] = index, keys[index]
+    else
+      refused[#refused + 1] = index
+    end
   end
-  applied[index] = (not is_repeat and (value and "=" .. value or "") == ARGV[4 * index - 1]) and 1 or 0
-end
-
-local changed, memos = {}, {}
-for index = 1, count do
-  if applied[index] == 1 then
-    table.insert(changed, KEYS[index])
-    table.insert(memos, ARGV[4 * index + 2])
+  -- MGET takes a key of another type for a missing one.
+  if present <= last - first and call("EXISTS", unpack(keys, first, last)) > present then
+    for index = first, last do
+      local value = redis.pcall("GET", keys[index])
+      if type(value) == "table" then
+        return redis.error_reply(value.err .. " (the key " .. keys[index] .. ")")
+      end
+    end
   end
 end
-if #changed == 0 then
-  return applied
+if #applied == 0 then
+  return refused
 end
 
 -- A server that is out of memory refuses only a script's first write, and never a DEL.
 if receipt_key then
-  redis.call("SET", receipt_key, '{"sequence":' .. sequence .. ',"memos":[' .. table.concat(memos, ",") .. "]}")
+  if #refused > 0 then
+    local all, kept = {}, {}
+    for memo in string.gmatch(memos .. ",\n", "(.-),\n") do
+      all[#all + 1] = memo
+    end
+    for position, index in ipairs(applied) do
+      kept[position] = all[index]
+    end
+    memos = table.concat(kept, ",")
+  end
+  call("SET", receipt_key, '{"sequence":' .. sequence .. ',"memos":[' .. memos .. "]}")
 end
-for index = 1, count do
-  if applied[index] == 1 then
-    local key, new, life = KEYS[index], ARGV[4 * index], ARGV[4 * index + 1]
-    if new == "" then
-      redis.call("DEL", key)
-    elseif life == "" then
-      redis.call("SET", key, string.sub(new, 2), "KEEPTTL")
-    elseif life == "0" then
-      redis.call("SET", key, string.sub(new, 2))
+
+local expiry = life == "" and { "KEEPTTL" } or life == "0" and {} or { "PX", life }
+for first = 1, #applied, SLICE do
+  local arguments, length = {}, 0
+  for position = first, math.min(first + SLICE - 1, #applied) do
+    local index = applied[position]
+    if string.byte(digits, index) >= string.byte("2") then
+      call("DEL", keys[index])
     else
-      redis.call("SET", key, string.sub(new, 2), "PX", life)
+      arguments[length + 1], arguments[length + 2] = keys[index], argv[5 + 2 * index]
+      length = length + 2
+    end
+  end
+  arguments[length + 1], arguments[length + 2] = unpack(expiry)
+  -- Older servers have no MSETEX. They count each refusal as an error, so it is tried only where it pays.
+  if length <= 32 or type(redis.pcall("MSETEX", length / 2, unpack(arguments))) == "table" then
+    for at = 1, length, 2 do
+      call("SET", arguments[at], arguments[at + 1], unpack(expiry))
     end
   end
 end
 -- For a user who may not publish, polling finds the change.
 redis.pcall("PUBLISH", channel, cjson.encode(changed))
-return applied
+return refused
