@@ -52,7 +52,23 @@ impl Logger {
         if !matches!(*logger.destination(), Destination::Nowhere) {
             std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
         }
+        let teller = logger.clone();
+        sluicegate_runtime::on_fatal_error(move |message| teller.tell_last(message));
         Ok(logger)
+    }
+
+    /// Says why the process ends, whatever the log's level, and where somebody will find it.
+    fn tell_last(&self, message: &str) {
+        let line = format_line(Timestamp::now(), "ERROR", &printable(message)) + "\n";
+        let _ = match &mut *self.destination() {
+            Destination::File(file) => file.append(&line),
+            Destination::Stderr => io::stderr().write_all(line.as_bytes()),
+            Destination::Later(lines) => writeln!(io::stderr(), "sluice: {}\n{lines}", printable(message)),
+            Destination::Nowhere => {
+                sluicegate_tui::restore_terminal();
+                writeln!(io::stderr(), "sluice: {}", printable(message))
+            }
+        };
     }
 
     pub fn move_to_file(&self, data: &Path) -> Result<()> {

@@ -14,7 +14,6 @@ mod fuzz;
 mod gates;
 mod import;
 mod instance;
-#[allow(dead_code)]
 mod interrupt;
 mod number;
 mod paths;

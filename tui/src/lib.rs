@@ -31,7 +31,7 @@ use std::path::PathBuf;
 
 use sluicegate_protocol::ServerMessage;
 
-pub use shell::run;
+pub use shell::{restore_terminal, run};
 
 /// How the console starts.
 #[derive(Clone, Debug, Default)]

@@ -3,6 +3,7 @@
 //! One task, on a thread of its own, owns the revision, the run states and the timeline. Whatever
 //! may take long (queries, releasing waiters, waiting for a cut) happens beside it, on what it has published.
 
+mod asking;
 mod batch;
 mod changes;
 mod check;
@@ -27,6 +28,7 @@ mod set;
 mod stalls;
 mod start;
 mod status;
+mod survey;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -34,18 +36,23 @@ mod timeline;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sluicegate_protocol::{Answer, Command, Done, Query, Refusal, RefusalCode, Role, Snapshot, Stall};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::catalog::Context;
 use crate::engine::Engine;
+use crate::fatal::OnPanic;
+use asking::Askers;
 pub use check::check;
 pub use export::ExportFolder;
 use history::History;
 pub use offline::{export, validate};
 pub use on_disk::abandoned_data_folders;
 use task::{Current, Request};
+
+const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Settings {
     pub flow_file: PathBuf,
@@ -75,6 +82,7 @@ struct Shared {
     context: Context,
     flow_file: PathBuf,
     data: PathBuf,
+    askers: Askers,
 }
 
 impl Control {
@@ -86,6 +94,7 @@ impl Control {
             match runtime.and_then(|runtime| Ok((runtime, start::open(settings)?))) {
                 Ok((runtime, (control, task))) => {
                     drop(started.send(Ok(control)));
+                    let _vital = OnPanic::new("in the control task");
                     runtime.block_on(task.run());
                 }
                 Err(message) => drop(started.send(Err(message))),
@@ -149,7 +158,21 @@ impl Control {
         }
         let (shared, current) = (self.shared.clone(), self.current.borrow().clone());
         let snapshot = self.snapshots.borrow().clone();
-        beside(move || queries::answer(&shared, &current, &snapshot.status, role, query)).await
+        let terms = self.shared.askers.terms(role, &query);
+        let answer = move || queries::answer(&shared, &current, &snapshot.status, role, query);
+        match terms {
+            Some(terms) => terms.run(answer).await,
+            None => beside(answer).await,
+        }
+    }
+
+    /// Why the flow cannot be relied on now, if that is so.
+    pub async fn health(&self) -> Result<(), &'static str> {
+        match tokio::time::timeout(HEALTH_PATIENCE, self.ask(Request::Health)).await {
+            Ok(Ok(health)) => health,
+            Ok(Err(_)) => Err("the runtime is shutting down"),
+            Err(_) => Err("the engine does not answer"),
+        }
     }
 
     /// `gates` is left empty, but this also fires when they change.

@@ -76,7 +76,11 @@ impl Task {
                         .map(|item| Edit::PutRemoteGroup(RemoteGroup { state, ..item.clone() }))
                 })
         };
-        let action = self.edit(by, ids.iter().filter_map(declared).collect(), None, false)?;
+        // It changes nothing for queued data, and its start has happened, so it is not put off.
+        self.surveys.may_put_off = false;
+        let action = self.edit(by, ids.iter().filter_map(declared).collect(), None, false);
+        self.surveys.may_put_off = true;
+        let action = action?;
         self.note(EventKind::Edit, action.component, Some(by), action.phrase);
         Ok(action.revised)
     }

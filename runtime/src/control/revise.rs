@@ -97,8 +97,8 @@ impl Task {
 
     fn propose(&mut self, draft: Draft, origin: Origin) -> Result<Proposal, Refusal> {
         self.publish();
-        let (current, seen) = (self.current(), self.snapshots.borrow().clone());
-        let mut plan = current.draft.plan(&draft, &self.shared.engine, &seen.status)?;
+        let current = self.current();
+        let (draft, mut plan) = self.plan(draft)?;
         let revision = current.revision + u64::from(draft.file.text != current.draft.file.text);
         let is_whole_file = !matches!(origin, Origin::Edit);
         let (origin, restores) = match origin {

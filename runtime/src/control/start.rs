@@ -11,6 +11,7 @@ use super::changes::Changes;
 use super::draft::{Draft, placed};
 use super::history::History;
 use super::lifetimes::{Lifetimes, Origin};
+use super::survey::Surveys;
 use super::task::{Current, Task};
 use super::timeline::Timeline;
 use super::{Control, Settings, Shared, batch, disk, losses, on_disk};
@@ -69,7 +70,8 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
 
     let timeline = Timeline::open(&data);
     let abandoned = on_disk::abandoned_data_folders(&flow_file, &data);
-    let shared = Arc::new(Shared { engine, history, context, flow_file: absolute, data });
+    let shared =
+        Arc::new(Shared { engine, history, context, flow_file: absolute, data, askers: Default::default() });
     let (requests, inbox) = mpsc::channel(WAITING_REQUESTS);
     let (revisions, snapshots, ending) =
         (watch::channel(current), watch::channel(Arc::default()), watch::channel(None));
@@ -83,6 +85,7 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
         timeline,
         observer: Default::default(),
         on_disk: Default::default(),
+        surveys: Surveys::new(requests.downgrade()),
     };
     task.note(EventKind::Info, None, None, format!("the runtime started at revision {revision}"));
     if let Some(summary) = summary {

@@ -13,6 +13,7 @@ use super::draft::{Draft, placed};
 use super::lifetimes::Lifetimes;
 use super::on_disk::OnDisk;
 use super::status::Observer;
+use super::survey::{Survey, Surveys};
 use super::timeline::{Recorded, Timeline};
 use super::{Ending, Shared, batch, secrets, stalls, unsupported};
 use crate::engine::{Severity, owner_of};
@@ -49,6 +50,9 @@ pub enum Request {
         reply: Reply<Vec<Event>>,
     },
     Refresh(Reply<()>),
+    Health(Reply<Result<(), &'static str>>),
+    /// A change that is asked for again, now that its survey is done.
+    Surveyed(Box<(Survey, Request)>),
 }
 
 /// What a command did.
@@ -100,6 +104,7 @@ pub struct Task {
     pub timeline: Timeline,
     pub observer: Observer,
     pub on_disk: OnDisk,
+    pub(super) surveys: Surveys,
 }
 
 impl Task {
@@ -154,7 +159,7 @@ impl Task {
     }
 
     /// Says whether to go on.
-    fn serve(&mut self, request: Request) -> bool {
+    pub(super) fn serve(&mut self, request: Request) -> bool {
         match request {
             Request::Command { by, command: Command::Shutdown, reply } => {
                 self.inbox.close();
@@ -164,10 +169,18 @@ impl Task {
                 return false;
             }
             Request::Command { by, command, reply } => {
-                drop(reply.send(self.carry_out(&by, command).map(|action| self.conclude(&by, action))));
+                let outcome = self.carry_out(&by, command.clone());
+                match self.surveys.wanted() {
+                    Some(wanted) => self.survey_beside(wanted, Request::Command { by, command, reply }),
+                    None => drop(reply.send(outcome.map(|action| self.conclude(&by, action)))),
+                }
             }
             Request::Reload { by, reply } => {
                 let outcome = self.reload(&by, false).map(|action| self.conclude(&by, action));
+                if let Some(wanted) = self.surveys.wanted() {
+                    self.survey_beside(wanted, Request::Reload { by, reply });
+                    return true;
+                }
                 if let Err(refusal) = &outcome {
                     // Nobody waits for the answer to a signal.
                     self.note(
@@ -188,6 +201,12 @@ impl Task {
                         limit.map_or_else(|| self.timeline.recent(), |limit| self.timeline.newest(limit)),
                     ),
                 );
+            }
+            Request::Health(reply) => _ = reply.send(self.shared.engine.health()),
+            Request::Surveyed(surveyed) => {
+                self.surveys.done = Some(surveyed.0);
+                self.serve(surveyed.1);
+                self.surveys.done = None;
             }
             Request::Refresh(reply) => {
                 self.publish();

@@ -32,7 +32,9 @@ impl Clock {
 
     pub fn now(&self) -> Now {
         match self.manual.as_ref().map(|elapsed| elapsed.each_ref().map(|time| time.load(Relaxed))) {
-            Some([uptime, wall]) => Now { uptime: self.start.uptime + uptime, wall: self.start.wall + wall },
+            Some([uptime, wall]) => {
+                Now { uptime: self.start.uptime + uptime, wall: self.start.wall.wrapping_add(wall) }
+            }
             None => Now {
                 uptime: self.start.uptime + self.started.elapsed().as_millis() as u64,
                 wall: system_time(),
@@ -47,6 +49,11 @@ impl Clock {
     /// An uptime as people would tell it. The same uptime always gives the same answer.
     pub fn timestamp(&self, uptime: u64) -> Timestamp {
         Timestamp(self.start.wall.saturating_add(uptime).saturating_sub(self.start.uptime))
+    }
+
+    #[cfg(test)]
+    pub fn set_back(&self, wall: Duration) {
+        self.manual.as_ref().expect("a manual clock")[1].fetch_sub(millis(wall), Relaxed);
     }
 
     #[cfg(test)]

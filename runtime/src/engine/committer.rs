@@ -21,7 +21,7 @@ const QUIET: Duration = Duration::from_millis(500);
 /// About the most waiting time that a crash forgets.
 const UPTIME_INTERVAL: Duration = Duration::from_secs(10);
 /// How long anybody waits for a cut while the disk is failing.
-const CUT_DEADLINE: Duration = Duration::from_secs(30);
+pub(super) const CUT_DEADLINE: Duration = Duration::from_secs(30);
 
 /// The cut that covers a commit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +121,7 @@ impl Core {
         let mut state = self.state.lock();
         state.ledger.written(cut, writing);
         let jobs: Vec<_> = state.after_cut.extract_if(.., |(awaited, _)| *awaited <= cut).collect();
-        jobs.into_iter().for_each(|(_, job)| state.pools.push(Lane::Blocking, Item::Job(job)));
+        jobs.into_iter().for_each(|(_, job)| state.pools.push(Lane::Reserved, Item::Job(job)));
         state.consider_all(self.clock.now());
         let garbage = std::mem::take(&mut state.ledger.journal.garbage);
         drop(state);
@@ -156,7 +156,7 @@ impl Core {
 
     /// Sources pause while the disk is low or failing.
     pub(super) fn watch_disk(&self, error: Option<&StoreError>) {
-        let low = self.store.space.measure() || error.is_some();
+        let low = self.measure_disk() || error.is_some();
         let (mut state, now) = (self.state.lock(), self.clock.now());
         let fault = error.map(|error| {
             let earlier = state.store_fault.as_ref();

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
@@ -13,10 +13,15 @@ use tokio::sync::watch;
 use super::node::{Idle, Node, Wiring};
 use super::report::Severity;
 use super::session::Allowance;
-use super::{Core, Failure, Next, Outcome, OwnCache, Processor, Session, Ticket};
+use super::{
+    Blueprint, Core, Execution, Failure, Next, Outcome, OwnCache, Processor, Session, Ticket, lower_priority,
+};
+use crate::interrupt::{Scope, Stop};
 
 /// How long a stopped listener may take to finish what it has accepted.
-pub(super) const GRACE: Duration = Duration::from_secs(5);
+const GRACE: Duration = Duration::from_secs(5);
+/// How often work on the network looks for a forced stop.
+const LOOK: Duration = Duration::from_millis(100);
 const IO_THREADS: usize = 2;
 
 #[derive(Clone)]
@@ -47,23 +52,51 @@ impl Session {
         &mut self,
         listen: impl FnOnce(Inlet) -> F,
     ) -> Outcome {
+        let io = self.core.io()?;
+        self.serve_on(&io, listen)
+    }
+
+    /// Like `serve`, for a listener whose tasks unpack data or wait for the disk. It gets threads of its
+    /// own, at a low priority, so that it holds up no other.
+    pub fn serve_apart<F: Future<Output = Result<(), Failure>>>(
+        &mut self,
+        listen: impl FnOnce(Inlet) -> F,
+    ) -> Outcome {
+        let threads = io_threads().thread_name("bulk-io").on_thread_start(lower_priority).build()?;
+        let outcome = self.serve_on(threads.handle(), listen);
+        threads.shutdown_background();
+        outcome
+    }
+
+    fn serve_on<F: Future<Output = Result<(), Failure>>>(
+        &mut self,
+        io: &Handle,
+        listen: impl FnOnce(Inlet) -> F,
+    ) -> Outcome {
         let (node, halt) = match self.core.state.lock().tasks.get(&self.task) {
             Some(task) => (task.node, task.halt.clone()),
             None => return Err(Failure::superseded()),
         };
         let inlet = Inlet { core: self.core.clone(), node, wiring: self.wiring.clone(), halt };
-        self.core.io()?.block_on(async {
+        let stop = self.stop().filter(|_| !self.wiring.processor.holds_only_copy());
+        let run = async {
             tokio::select! {
                 outcome = listen(inlet.clone()) => outcome.map(|()| Next::Yield),
-                () = async { inlet.stopped().await; tokio::time::sleep(GRACE).await } => Ok(Next::Ready),
+                () = async { inlet.stopped().await; grace(stop).await } => Ok(Next::Ready),
             }
-        })
+        };
+        // Each of its sessions is stopped by itself, and one for what cannot be sent again is not.
+        Scope::default().run(|| io.block_on(run))
+    }
+
+    pub(super) fn stop(&self) -> Option<Stop> {
+        self.core.state.lock().tasks.get(&self.task).map(|task| task.stop.clone())
     }
 
     /// Waits for work that needs the engine's I/O threads. A forced stop drops it.
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
         self.core.io()?.block_on(async {
-            let (mut work, mut looks) = (pin!(work), tokio::time::interval(Duration::from_millis(200)));
+            let (mut work, mut looks) = (pin!(work), tokio::time::interval(LOOK));
             poll_fn(|context| {
                 // This comes first, since timers panic once the engine has closed.
                 self.check_wanted()?;
@@ -75,19 +108,37 @@ impl Session {
     }
 }
 
+fn io_threads() -> Builder {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(IO_THREADS).enable_all();
+    builder
+}
+
+/// The time that work has after a stop. A forced one ends it.
+pub(super) async fn grace(stop: Option<Stop>) {
+    let end = Instant::now() + GRACE;
+    while Instant::now() < end && !stop.as_ref().is_some_and(Stop::is_raised) {
+        tokio::time::sleep(LOOK).await;
+    }
+}
+
 impl Core {
+    /// Started by a task, the I/O threads would inherit its low priority.
+    pub(super) fn start_io_for(&self, blueprint: &Blueprint) {
+        let mut works = blueprint.nodes.iter().filter_map(|plan| plan.work.as_ref());
+        let is_local = |execution| matches!(execution, Execution::Compute | Execution::Gate);
+        if works.any(|work| !is_local(work.processor.execution().unwrap_or(work.execution))) {
+            // Whoever needs them reports why they cannot start.
+            let _ = self.io();
+        }
+    }
+
     /// The threads for sockets, apart from those that serve consoles. They start when first needed.
     pub(super) fn io(&self) -> std::io::Result<Handle> {
         let mut io = self.io.lock();
         let runtime = match &mut *io {
             Some(runtime) => runtime,
-            None => io.insert(
-                Builder::new_multi_thread()
-                    .worker_threads(IO_THREADS)
-                    .thread_name("io")
-                    .enable_all()
-                    .build()?,
-            ),
+            None => io.insert(io_threads().thread_name("io").build()?),
         };
         Ok(runtime.handle().clone())
     }

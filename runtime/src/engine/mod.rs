@@ -4,6 +4,8 @@
 //! changes all of them in one hold, so a cut, which is taken in another, is always consistent.
 //! Reading bodies, running processors and writing cuts happen outside it.
 
+mod admission;
+mod batch;
 mod blueprint;
 mod cache;
 mod clock;
@@ -14,24 +16,29 @@ mod descriptor;
 mod desk;
 mod failure;
 mod flowfile;
+mod health;
 mod inlet;
 mod inspect;
+mod invariants;
 mod isolation;
 mod journal;
 mod ledger;
 mod lock;
+mod meter;
 mod near_miss;
 mod node;
 mod outbox;
 mod overrides;
 mod places;
 mod pool;
+mod priority;
 mod processor;
 mod quarantine;
 mod queue;
 mod read_ahead;
 mod report;
 mod rewire;
+mod room;
 mod session;
 mod setup;
 mod spaces;
@@ -71,6 +78,7 @@ pub use inlet::{Inlet, NoRoom};
 pub use inspect::{Disposed, Surveyed};
 pub use near_miss::{NearMiss, USER_DEFINED};
 pub use places::{FileSource, InputFiles, OutputFolder, PathUse, Places};
+pub use priority::{lower_priority, off_thread};
 pub use processor::{Next, Outcome, Permit, Processor, Relationship};
 pub use report::{NodeReport, Notice, Report, Severity};
 pub use session::Session;
@@ -153,13 +161,14 @@ impl Engine {
                 generations: Default::default(),
                 tasks: Default::default(),
                 next_task: 0,
-                pools: Pools::new(core.clone(), !options.manual),
+                pools: Pools::new(core.clone(), bells.clone(), !options.manual),
                 timers: Default::default(),
                 chores_at: None,
                 doing_chores: false,
                 pressure: Pressure { disk_low: false, dirty_cap: store.space.dirty_cap },
                 batch_mode: options.batch_mode,
                 dirty_since: None,
+                awaited_cuts: Default::default(),
                 urgent: false,
                 after_cut: Vec::new(),
                 store_fault: None,
@@ -203,9 +212,12 @@ impl Engine {
     /// Restarts only the nodes whose processor is a new instance, and starts or stops each as its
     /// plan says. A queue that is no longer planned keeps its FlowFiles, as an orphan.
     pub fn apply(&self, blueprint: Blueprint) {
-        let mut state = self.core.state.lock();
+        self.core.start_io_for(&blueprint);
+        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
         state.blueprint = blueprint;
-        state.rewire(self.core.clock.now());
+        state.rewire(now);
+        state.abandon_tasks_of_removed(now);
+        self.core.note_backlog(&state);
     }
 
     /// Returns at once. Tasks under way finish, unless the stop is forced.

@@ -11,6 +11,7 @@ use tokio::sync::{Notify, watch};
 use super::clock::{Now, millis};
 use super::isolation::Isolation;
 use super::ledger::Ledger;
+use super::room::DiskWait;
 use super::{Execution, Processor, Schedule, Settings};
 
 /// A cron tick that finds nothing to do for this long is over. One that is kept from its work stays due.
@@ -164,6 +165,7 @@ pub struct Node {
     /// In batch mode, a source that has found all there is.
     pub exhausted: bool,
     pub isolation: Isolation,
+    pub disk: DiskWait,
     /// The last task that had input sent none of it on.
     pub keeps_input: bool,
     /// Which input goes first next time.
@@ -198,7 +200,7 @@ impl Node {
     pub fn start_afresh(&mut self, now: Now) {
         (self.yield_until, self.isolation.outages_in_a_row, self.exhausted) = (0, 0, false);
         (self.recall, self.follows_up) = (Some((now.uptime, false)), false);
-        (self.fault, self.standby_until) = (None, None);
+        (self.fault, self.standby_until, self.disk) = (None, None, DiskWait::default());
     }
 
     /// An edit keeps the rhythm of a timer, so that it cannot buy an extra tick.
@@ -262,6 +264,9 @@ impl Node {
         if self.draining || self.tasks >= if listens || throttled { 1 } else { wiring.settings.tasks } {
             return Err((Idle::Working, None));
         }
+        if wiring.inputs.iter().any(|input| ledger.queues[*input].is_unparking()) {
+            return Err((Idle::Working, None));
+        }
         if let Some(until) = self.standby_until.filter(|until| *until > now.uptime) {
             return Err((Idle::Standby, Some(until)));
         }
@@ -274,6 +279,9 @@ impl Node {
             return Err((block, None));
         }
         self.look_for_work(&wiring, ledger, now)?;
+        if self.disk.look_at > now.uptime {
+            return Err((Idle::DiskLow, Some(self.disk.look_at)));
+        }
         yielded.map_or(Ok(()), Err)?;
         if self.not_before > now.uptime && !self.once && !self.follows_up {
             let latest = if self.tick.is_some() { now.uptime + CRON_RECHECK } else { u64::MAX };

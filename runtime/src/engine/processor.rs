@@ -40,6 +40,11 @@ pub trait Processor: Any + Send + Sync {
         None
     }
 
+    /// False if it needs no room on the disk, so that sources need leave none for it.
+    fn writes_content(&self) -> bool {
+        true
+    }
+
     /// It sends only where there is room, so it runs as long as any relationship has some.
     fn avoids_full_outputs(&self) -> bool {
         false

@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::batch::Surplus;
 use super::clock::{Now, millis};
 use super::desk::{Desk, Settlement};
 use super::flowfile::{Family, FlowFile, Origin, pin_filename};
@@ -18,6 +19,7 @@ use super::node::{Node, Wiring};
 use super::outbox::{Outbox, Stay};
 use super::quarantine::{Failed, named};
 use super::report::Severity;
+use super::room::Room;
 use super::state::{Job, TaskId};
 use super::take::{Source, Want};
 use super::{Core, Failure, Relationship, Ticket};
@@ -40,11 +42,18 @@ pub(super) struct Allowance {
     pub room: usize,
     /// A cap on what one commit takes, other than from among the parked.
     pub most: usize,
+    /// Some of its input waits for room on the disk.
+    pub has_oversized: bool,
 }
 
 impl Allowance {
-    pub const UNLIMITED: Self =
-        Self { throttled: false, is_follow_up: false, room: usize::MAX, most: usize::MAX };
+    pub const UNLIMITED: Self = Self {
+        throttled: false,
+        is_follow_up: false,
+        room: usize::MAX,
+        most: usize::MAX,
+        has_oversized: false,
+    };
 }
 
 /// All that a commit publishes or a rollback undoes.
@@ -57,6 +66,9 @@ pub(super) struct Changes {
     pub files: Arc<Mutex<Vec<FileId>>>,
     pub after_cut: Vec<Job>,
     pub taken: usize,
+    /// The uptime after which no more is taken for this commit.
+    pub batch_ends: Option<u64>,
+    pub surplus: Option<Surplus>,
     pub failed: Vec<Failed>,
     /// Those that a panic would count against.
     pub in_hand: Vec<Origin>,
@@ -79,6 +91,8 @@ pub struct Session {
     pub(super) failed: usize,
     pub(super) faulted: bool,
     pub(super) recovered: bool,
+    pub(super) room: OnceLock<Arc<Room>>,
+    pub(super) last_taken: Option<u64>,
 }
 
 impl Session {
@@ -95,6 +109,8 @@ impl Session {
             failed: 0,
             faulted: false,
             recovered: false,
+            room: OnceLock::new(),
+            last_taken: None,
         }
     }
 
@@ -158,15 +174,6 @@ impl Session {
         flowfile.origin.is_some_and(|origin| self.wiring.is_loop(origin.queue as usize))
     }
 
-    /// Takes what a processor that handles one FlowFile a trigger should.
-    pub fn take_batch(&mut self) -> Result<Vec<FlowFile>, Failure> {
-        self.take(self.batch_size(1))
-    }
-
-    pub fn take_one(&mut self) -> Result<Option<FlowFile>, Failure> {
-        Ok(self.take(1)?.pop())
-    }
-
     /// Takes up to `most`, from all inputs in turn; fewer when they are heavy.
     pub fn take(&mut self, most: usize) -> Result<Vec<FlowFile>, Failure> {
         self.fetch(Want { source: Source::Any, most })
@@ -193,9 +200,14 @@ impl Session {
             want.most = want.most.min(self.allowance.most.saturating_sub(self.changes.taken));
         }
         self.now = self.core.clock.now();
-        let flowfiles = self.core.take(self.task, &self.wiring, want)?;
+        interrupt::check()?;
+        let mut flowfiles = self.core.take(self.task, &self.wiring, want)?;
         self.changes.taken += flowfiles.len();
         self.hand_out(flowfiles.len());
+        if self.allowance.has_oversized && !matches!(want.source, Source::Parked { .. }) {
+            self.pass_oversized(&mut flowfiles);
+        }
+        self.last_taken = flowfiles.last().map(|flowfile| flowfile.identity.number).or(self.last_taken);
         self.turn_to(&flowfiles);
         Ok(flowfiles)
     }
@@ -349,7 +361,7 @@ impl Session {
 
     /// Streams new content. It belongs to this commit: do not keep it for another.
     pub fn writer(&self) -> ContentWriter {
-        self.core.store.content.writer(self.changes.files.clone())
+        self.core.store.content.writer(self.changes.files.clone()).within(self.room().clone())
     }
 
     pub fn content(&self, bytes: &[u8]) -> io::Result<Content> {
@@ -428,8 +440,15 @@ impl Session {
     /// Commits, with a last step that runs inside the commit: the only place where signals change.
     /// The step must give back every FlowFile that is still outstanding.
     pub fn settle(&mut self, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
+        interrupt::check()?;
+        self.close_room()?;
+        self.return_surplus();
         self.dispose_of_failed();
-        super::commit::commit(self, step)
+        let outcome = super::commit::commit(self, step);
+        if cfg!(debug_assertions) {
+            self.core.state.lock().check_invariants(&self.wiring);
+        }
+        outcome
     }
 
     /// Commits now. The session can be used again.
@@ -446,8 +465,8 @@ impl Session {
     /// Reports a fault that lasts until a run does its work without one.
     pub fn error(&mut self, message: impl Display) {
         self.faulted = true;
-        // What fails because it was stopped is no fault.
-        if interrupt::check() != Err(interrupt::Interrupted::Stopped) {
+        // What fails because it was stopped is no fault, and the engine tells of a full disk itself.
+        if interrupt::check() != Err(interrupt::Interrupted::Stopped) && self.shortage().is_none() {
             self.core.notice(Severity::Fault, &self.wiring.id, message.to_string());
         }
     }
@@ -488,7 +507,7 @@ impl Session {
 
     /// Fails once the task has been stopped by force, when nothing that it does can be committed.
     pub fn check_wanted(&self) -> Result<(), Failure> {
-        if self.core.state.lock().tasks.contains_key(&self.task) {
+        if self.core.state.lock().tasks.get(&self.task).is_some_and(|task| !task.stop.is_raised()) {
             Ok(())
         } else {
             Err(Failure::superseded())
@@ -503,7 +522,12 @@ impl Session {
 
     /// The processor is being stopped or replaced. A long run should wind up.
     pub fn is_stopping(&self) -> bool {
-        self.core.state.lock().tasks.get(&self.task).is_none_or(|task| *task.halt.borrow())
+        self.core
+            .state
+            .lock()
+            .tasks
+            .get(&self.task)
+            .is_none_or(|task| *task.halt.borrow() || task.stop.is_raised())
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::sync::{Notify, watch};
 
 use super::Blueprint;
 use super::clock::Now;
+use super::health::AwaitedCuts;
 use super::journal::ChunkKey;
 use super::ledger::Ledger;
 use super::node::{Cycle, Idle, Node, Pressure};
@@ -32,7 +33,7 @@ pub struct Task {
     pub waiting_on: Option<String>,
     /// Asks it to wind up.
     pub halt: watch::Receiver<bool>,
-    /// Raised when it is abandoned.
+    /// Raised once nothing that it does can be committed.
     pub stop: Stop,
 }
 
@@ -75,6 +76,7 @@ pub struct State {
     pub batch_mode: bool,
     /// The uptime of the first change that no cut has captured.
     pub dirty_since: Option<u64>,
+    pub awaited_cuts: AwaitedCuts,
     /// Somebody waits for the next cut.
     pub urgent: bool,
     /// Jobs by the cut that they wait for.
@@ -178,6 +180,7 @@ impl State {
     fn mark_dirty(&mut self, now: Now) {
         if self.dirty_since.is_none() {
             self.dirty_since = Some(now.uptime);
+            self.awaited_cuts.note(self.ledger.journal.next_cut, now.uptime);
             self.bells.committer.notify_one();
         }
     }
@@ -204,8 +207,8 @@ impl State {
     pub fn close_task(&mut self, id: TaskId, now: Now) {
         let Some(task) = self.tasks.remove(&id) else { return };
         let node = &mut self.nodes[task.node];
-        if let Some(lane) = task.lane {
-            self.pools.finished(lane);
+        task.stop.raise();
+        if task.lane.is_some() {
             node.tasks -= 1;
             if node.tasks == 0 && (std::mem::take(&mut node.draining) || !node.running) {
                 self.bells.transition.notify_one();
@@ -223,14 +226,20 @@ impl State {
         self.changed(claims.into_keys().map(|(queue, _)| queue), now);
     }
 
-    /// Closes the matching tasks, and writes off their threads, which may never come back.
+    /// Closes and interrupts the matching tasks. Nothing waits for their threads, which may never come back.
     pub fn abandon_tasks(&mut self, matches: impl Fn(&Task) -> bool, now: Now) {
         let tasks = self.tasks.iter().filter(|(_, task)| matches(task));
-        for (id, lane) in tasks.map(|(id, task)| (*id, task.lane)).collect::<Vec<_>>() {
-            self.tasks[&id].stop.raise();
+        for id in tasks.map(|(id, _)| *id).collect::<Vec<_>>() {
             self.close_task(id, now);
-            lane.into_iter().for_each(|lane| self.pools.write_off_thread(lane));
         }
+        self.pools.replace_stopped();
+    }
+
+    /// A listener is left to answer those whom it has accepted.
+    pub fn abandon_tasks_of_removed(&mut self, now: Now) {
+        let listed: Vec<bool> = self.nodes.iter().map(|node| node.listed).collect();
+        let works = |task: &Task| task.lane.is_some_and(|lane| lane != Lane::Reserved);
+        self.abandon_tasks(|task| !listed[task.node] && works(task), now);
     }
 
     pub fn is_idle(&self) -> bool {

@@ -10,12 +10,13 @@ use super::clock::{Now, millis};
 use super::failure::FailureKind;
 use super::isolation::{self, Setback};
 use super::node::Wiring;
-use super::pool::{Lane, Shift};
+use super::pool::Lane;
 use super::report::Severity;
+use super::room::Shortage;
 use super::session::Allowance;
 use super::state::{State, TaskId};
 use super::{Core, Failure, Next, Outcome, Session, commit};
-use crate::interrupt;
+use crate::interrupt::{self, Stop};
 
 /// The shortest pause after a failure, or after a source found nothing, whatever the settings.
 pub(super) const LEAST_PAUSE: u64 = 10;
@@ -32,21 +33,23 @@ struct Ending {
     was_follow_up: bool,
     /// It did its work, or says that it could, without reporting a fault.
     is_healthy: bool,
+    /// It was stopped to make way for shorter tasks.
+    is_put_off: bool,
+    /// With the number of the last FlowFile taken.
+    shortage: Option<(Shortage, Option<u64>)>,
 }
 
-pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: Lane) -> Shift {
+pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: Lane, stop: Stop) {
+    core.await_room(state, index);
     let now = core.clock.now();
     let Some((wiring, allowance)) = admit(state, index, now) else {
-        state.pools.finished(lane);
-        state.consider(index, now);
-        return Shift::Worked;
+        return state.consider(index, now);
     };
     let task = state.open_task(index, Some(lane), now);
+    state.tasks.entry(task).and_modify(|task| task.stop = stop.clone());
     state.consider(index, now);
     if !is_permitted(core, state, index, task, &wiring) {
-        let is_abandoned = !state.tasks.contains_key(&task);
-        state.close_task(task, core.clock.now());
-        return if is_abandoned { Shift::WrittenOff } else { Shift::Worked };
+        return state.close_task(task, core.clock.now());
     }
     if wiring.is_source {
         // Should it hang, somebody has to look.
@@ -54,11 +57,17 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
     }
     let batch_mode = state.batch_mode;
     let (taken_before, rotation) = (state.nodes[index].taken, state.nodes[index].rotation);
-    let stop = state.tasks[&task].stop.clone();
     let ending = MutexGuard::unlocked(state, || {
         let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
         let work = || interrupt::until(&stop, || run_and_commit(&mut session, batch_mode));
         let outcome = catching(work).and_then(|outcome| outcome);
+        let (is_put_off, shortage) = (outcome.is_err() && stop.is_raised(), session.shortage());
+        let is_cut_short = is_put_off || shortage.is_some();
+        if is_cut_short {
+            // Whatever the processor made of the error, no FlowFile is at fault.
+            session.changes.failed.clear();
+        }
+        let outcome = if is_cut_short { Err(Failure::superseded()) } else { outcome };
         let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
         let is_blamed = outcome.as_ref().is_err_and(|failure| session.blame(failure));
         session.dispose_of_failed();
@@ -71,18 +80,25 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
             rotation,
             was_follow_up: allowance.is_follow_up,
             is_healthy: has_worked && !session.faulted,
+            is_put_off,
+            shortage: shortage.map(|shortage| (shortage, session.last_taken)),
         }
     });
     if !state.tasks.contains_key(&task) {
-        return Shift::WrittenOff;
+        return;
     }
     let now = core.clock.now();
     if ending.handled > 0 || ending.outcome.is_err() {
         state.nodes[index].keeps_input = state.nodes[index].taken == taken_before;
     }
+    let node = &mut state.nodes[index];
+    node.once |= ending.is_put_off && !node.running && !node.draining;
+    match ending.shortage {
+        Some((shortage, last_taken)) => core.note_shortage(state, task, shortage, last_taken),
+        None => state.end_disk_turn(index, now),
+    }
     conclude(state, index, task, &wiring, ending, now);
     state.close_task(task, now);
-    Shift::Worked
 }
 
 fn is_permitted(
@@ -124,7 +140,8 @@ fn admit(state: &mut State, index: usize, now: Now) -> Option<(Arc<Wiring>, Allo
         is_follow_up: std::mem::take(&mut node.follows_up) && node.not_before > now.uptime && !node.once,
         throttled: std::mem::take(&mut node.once) || wiring.settings.schedule.throttles(),
         room: usize::try_from(room).unwrap_or(usize::MAX).max(1),
-        most: if wiring.settings.retry.is_some() { 1 } else { node.isolation.most() },
+        most: if wiring.settings.retry.is_some() || node.disk.turns > 0 { 1 } else { node.isolation.most() },
+        has_oversized: node.disk.has_oversized(),
     };
     node.recall = None;
     Some((wiring, allowance))
@@ -165,7 +182,7 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
     let is_current = !node.draining;
     // A bad FlowFile does not use up the turn of a good one.
     let triggered = (ending.handled > ending.failed || wiring.is_source) && !ending.was_follow_up;
-    if triggered && wiring.settings.schedule.throttles() {
+    if triggered && !ending.is_put_off && wiring.settings.schedule.throttles() {
         node.last_trigger = Some(now.uptime);
         node.reschedule(now);
     }

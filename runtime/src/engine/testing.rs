@@ -10,7 +10,7 @@ use std::time::Duration;
 use sluicegate_protocol::{ConnectionStatus, InputRule, Pairs};
 use tempfile::TempDir;
 
-use super::pool::{self, Lane, Shift};
+use super::pool::{self, Lane};
 use super::*;
 use crate::expression::Privacy;
 use crate::secret::Secrecy;
@@ -26,9 +26,7 @@ impl Engine {
     pub fn step(&self) -> bool {
         let mut state = self.core.state.lock();
         self.core.fire_timers(&mut state);
-        [Lane::Compute, Lane::Blocking]
-            .map(|lane| pool::work_once(&self.core, &mut state, lane) != Shift::NothingToDo)
-            != [false; 2]
+        Lane::ALL.map(|lane| pool::work_once(&self.core, &mut state, lane, None)).contains(&true)
     }
 
     pub fn cut(&self) -> Result<(), StoreError> {
@@ -47,6 +45,10 @@ impl Engine {
 
     pub fn advance(&self, duration: Duration) {
         self.core.clock.advance(duration, duration);
+    }
+
+    pub fn set_clock_back(&self, duration: Duration) {
+        self.core.clock.set_back(duration);
     }
 
     pub fn enter_batch_mode(&self) {

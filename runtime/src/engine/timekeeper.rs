@@ -1,4 +1,4 @@
-//! Sleeps until the next deadline: a node's timer, a queue's expiry, or the end of an override.
+//! Sleeps until the next deadline: a node's timer, a queue's expiry, the end of an override, or a look at the pools.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use super::Core;
 use super::clock::Now;
 use super::ledger::Ledger;
-use super::pool::{Item, Lane};
+use super::pool::{self, Item, Lane};
 use super::report::Severity;
 use super::state::State;
 
@@ -19,7 +19,10 @@ impl Core {
     pub(super) fn run_timekeeper(self: &Arc<Self>) {
         let mut state = self.state.lock();
         while !state.closed {
-            match self.fire_timers(&mut state) {
+            let left = self.fire_timers(&mut state);
+            let pools = state.pools.due_at().map(|at| at.saturating_sub(self.clock.now().uptime));
+            match left.into_iter().chain(pools).min() {
+                _ if pools == Some(0) => pool::supervise(self, &mut state),
                 Some(left) => {
                     _ = self
                         .bells
@@ -42,7 +45,7 @@ impl Core {
         if !state.doing_chores && state.chores_at.take_if(|at| *at <= now.wall).is_some() {
             state.doing_chores = true;
             let core = self.clone();
-            state.pools.push(Lane::Blocking, Item::Job(Box::new(move || core.do_chores())));
+            state.pools.push(Lane::Reserved, Item::Job(Box::new(move || core.do_chores())));
         }
         let chores = state.chores_at.filter(|_| !state.doing_chores).map(|at| at.saturating_sub(now.wall));
         state.timers.first().map(|(at, _)| at - now.uptime).into_iter().chain(chores).min()

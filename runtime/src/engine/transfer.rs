@@ -1,20 +1,21 @@
 //! What a session needs to carry a transaction with another system, from a pool's thread or an inlet.
 
-use super::inlet::GRACE;
+use super::inlet::grace;
 use super::{Failure, Session, commit};
 
 impl Session {
     /// Runs `work` on this thread, with the engine's sockets and timers. After a stop it has a few
-    /// seconds to finish, and is then dropped and rolled back.
+    /// seconds to finish, and is then dropped and rolled back, as it is at once after a forced stop.
     pub fn on_network<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut Self) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let halt = self.core.state.lock().tasks.get(&self.task).map(|task| task.halt.clone());
         let mut halt = halt.ok_or_else(Failure::superseded)?;
+        let stop = self.stop();
         let out_of_time = async {
             drop(halt.wait_for(|halted| *halted).await);
-            tokio::time::sleep(GRACE).await;
+            grace(stop).await;
         };
         self.core.io()?.block_on(async {
             tokio::select! {

@@ -97,6 +97,10 @@ impl DistributeLoad {
 }
 
 impl Processor for DistributeLoad {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut turn = self.turn.lock();
         let mut rooms = session.rooms(&self.relationships);

@@ -218,6 +218,10 @@ impl ExtractText {
 }
 
 impl Processor for ExtractText {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         for mut flowfile in session.take_batch()? {
             match self.search(session, &mut flowfile) {

@@ -156,6 +156,10 @@ impl LogAttribute {
 }
 
 impl Processor for LogAttribute {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let is_logged = self.level.is_logged();
         for flowfile in session.take_batch()? {

@@ -72,6 +72,10 @@ impl LogMessage {
 }
 
 impl Processor for LogMessage {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         for flowfile in session.take_batch()? {
             match self.log(session, &flowfile) {

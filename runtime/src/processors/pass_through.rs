@@ -25,6 +25,10 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 }
 
 impl Processor for PassThrough {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         for flowfile in session.take_batch()? {
             session.transfer(flowfile, self.out);

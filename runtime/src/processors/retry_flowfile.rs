@@ -140,6 +140,10 @@ impl RetryFlowFile {
 }
 
 impl Processor for RetryFlowFile {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         for mut flowfile in session.take_batch()? {
             match self.count(session, &mut flowfile) {

@@ -130,6 +130,10 @@ impl RouteOnAttribute {
 }
 
 impl Processor for RouteOnAttribute {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut chosen = Vec::new();
         for flowfile in session.take_batch()? {

@@ -109,6 +109,10 @@ impl RouteOnContent {
 }
 
 impl Processor for RouteOnContent {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut chosen = Vec::new();
         for flowfile in session.take_batch()? {

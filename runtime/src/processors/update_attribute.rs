@@ -102,6 +102,10 @@ impl UpdateAttribute {
 }
 
 impl Processor for UpdateAttribute {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let (mut values, mut doomed) = (Vec::new(), Vec::new());
         for mut flowfile in session.take_batch()? {

@@ -77,6 +77,10 @@ impl Gateway {
         self.gate_pages.get(sequence, filter, list).await
     }
 
+    pub async fn health(&self) -> Result<(), &'static str> {
+        self.control.health().await
+    }
+
     pub fn watch(&self) -> watch::Receiver<Arc<Snapshot>> {
         self.control.watch()
     }

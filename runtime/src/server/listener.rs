@@ -20,6 +20,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::places::Places;
 use super::{closed, limits};
+use crate::fatal::OnPanic;
 
 /// A server's identity, as PEM files.
 #[derive(Clone, Debug)]
@@ -83,6 +84,7 @@ impl Listener {
     }
 
     async fn accept(self, router: Router, mut closing: watch::Receiver<bool>) {
+        let _vital = OnPanic::new("in the server");
         let mut places = Places::default();
         loop {
             let next = async {

@@ -102,10 +102,10 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
 }
 
-async fn health(State(gateway): Shared) -> (StatusCode, &'static str) {
-    match gateway.snapshot().status.store.fault {
-        None => (StatusCode::OK, "ok\n"),
-        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the store cannot write\n"),
+async fn health(State(gateway): Shared) -> (StatusCode, String) {
+    match gateway.health().await {
+        Ok(()) => (StatusCode::OK, "ok\n".into()),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
     }
 }
 

@@ -17,7 +17,7 @@ use sluicegate_protocol::{
     ClientMessage, Command, Delta, GatePage, Refusal, RefusalCode, Role, ServerMessage, Snapshot,
     Subscription, Timestamp,
 };
-use tokio::sync::{Mutex, mpsc, watch};
+use tokio::sync::{Mutex, RwLock, mpsc, watch};
 use tokio::time::{Instant, MissedTickBehavior, timeout};
 
 use super::gateway::Gateway;
@@ -80,7 +80,7 @@ async fn read(
     subscribe: &watch::Sender<Subscription>,
     closing: &mut watch::Receiver<bool>,
 ) -> CloseFrame {
-    let gate_turn = &Mutex::new(());
+    let turns = &Turns::default();
     let mut running = FuturesUnordered::new();
     let farewell = loop {
         let next = async { Some((replies.reserve().await.ok()?, stream.next().await?)) };
@@ -96,7 +96,7 @@ async fn read(
             },
         };
         running.push(async move {
-            if let Some(reply) = respond(&text, gateway, caller, subscribe, gate_turn).await {
+            if let Some(reply) = respond(&text, gateway, caller, subscribe, turns).await {
                 place.send(reply);
             }
         });
@@ -110,11 +110,13 @@ async fn respond(
     gateway: &Gateway,
     caller: &Caller,
     subscribe: &watch::Sender<Subscription>,
-    gate_turn: &Mutex<()>,
+    turns: &Turns,
 ) -> Option<ServerMessage> {
     let (id, outcome) = match serde_json::from_slice(text) {
         Ok(ClientMessage::Command { id, command }) => {
-            let _turn = if sets_a_gate(&command) { Some(gate_turn.lock().await) } else { None };
+            let _turn = if sets_a_gate(&command) { Some(turns.gates.lock().await) } else { None };
+            let _alone = if revises(&command) { Some(turns.flow.write().await) } else { None };
+            let _after = if switches(&command) { Some(turns.flow.read().await) } else { None };
             (id, gateway.command(caller, command).await.map(|done| ServerMessage::Done { id, done }))
         }
         Ok(ClientMessage::Query { id, query }) => {
@@ -132,6 +134,24 @@ async fn respond(
         Err(error) => (id_of(text), Err(unreadable(error))),
     };
     Some(outcome.unwrap_or_else(|refusal| ServerMessage::Refused { id, refusal }))
+}
+
+/// Keeps the order of one client's commands, where `control` does not.
+#[derive(Default)]
+struct Turns {
+    gates: Mutex<()>,
+    flow: RwLock<()>,
+}
+
+/// `control` goes on with other commands while it reads a backlog for one of these.
+fn revises(command: &Command) -> bool {
+    use Command::{Apply, Edit, Reload, Rollback};
+    matches!(command, Edit { .. } | Apply { .. } | Reload { .. } | Rollback { .. })
+}
+
+fn switches(command: &Command) -> bool {
+    use Command::{Disable, Enable, RunOnce, Start, Stop};
+    matches!(command, Start { .. } | Stop { .. } | Disable { .. } | Enable { .. } | RunOnce { .. })
 }
 
 /// `control` carries these out side by side, but "0, then +1" and "hold, then auto" must keep their order.

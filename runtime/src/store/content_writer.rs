@@ -17,6 +17,19 @@ const PARCEL: usize = 16 * SPAN;
 /// Each holds three parcels, so a processor with a thousand outputs must not get one for each.
 const MOST_THREADS: usize = 4;
 
+/// Decides whether content may go to the disk, and learns what came of it.
+pub trait Budget: Send + Sync {
+    /// So much input is about to be stored.
+    fn expect(&self, bytes: u64) -> Result<(), StoreError>;
+
+    /// So many bytes are about to be written, which brings their file to the size `file`.
+    fn claim(&self, bytes: u64, file: u64) -> Result<(), StoreError>;
+
+    fn found_full(&self, file: u64);
+
+    fn finished(&self, file: FileId, size: u64);
+}
+
 /// Needs no buffer around it.
 pub struct ContentWriter {
     files: Arc<ContentFiles>,
@@ -27,18 +40,31 @@ pub struct ContentWriter {
     behind: Option<WriteBehind<(u64, Vec<u8>)>>,
     /// A write was lost after it had been accepted, so the file has a hole.
     is_spoilt: bool,
+    budget: Option<Arc<dyn Budget>>,
 }
 
 impl ContentWriter {
     pub(super) fn new(files: Arc<ContentFiles>, created: Arc<Mutex<Vec<FileId>>>) -> Self {
-        Self { files, created, buffer: Vec::new(), file: None, flushed: 0, behind: None, is_spoilt: false }
+        let (buffer, budget) = Default::default();
+        Self { files, created, buffer, file: None, flushed: 0, behind: None, is_spoilt: false, budget }
+    }
+
+    pub fn within(self, budget: Arc<dyn Budget>) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Fails at once if an input of this size has no room, so that none of it is copied in vain.
+    pub fn expect(&self, bytes: u64) -> io::Result<()> {
+        let budget = self.budget.as_ref().filter(|_| bytes > INLINE_LIMIT as u64);
+        Ok(budget.map_or(Ok(()), |budget| budget.expect(bytes))?)
     }
 
     pub fn finish(mut self) -> io::Result<Content> {
         crate::interrupt::check()?;
         let Some((file, _)) = self.file else { return Ok(Content::inline(&self.buffer)) };
         self.empty_buffer()?;
-        self.behind.map_or(Ok(()), WriteBehind::finish)?;
+        self.behind.take().map_or(Ok(()), WriteBehind::finish).inspect_err(|error| self.note(error))?;
+        self.budget.inspect(|budget| budget.finished(file, self.flushed));
         Ok(Content::File { file, offset: 0, length: self.flushed })
     }
 
@@ -52,8 +78,20 @@ impl ContentWriter {
         if self.behind.is_some() { PARCEL } else { INLINE_LIMIT }
     }
 
+    fn note(&self, error: &StoreError) {
+        if let (StoreError::Full(_), Some(budget)) = (error, &self.budget) {
+            budget.found_full(self.flushed);
+        }
+    }
+
     fn empty_buffer(&mut self) -> Result<(), StoreError> {
         crate::interrupt::check()?;
+        let length = self.buffer.len() as u64;
+        self.budget.iter().try_for_each(|budget| budget.claim(length, self.flushed + length))?;
+        self.write_buffer().inspect_err(|error| self.note(error))
+    }
+
+    fn write_buffer(&mut self) -> Result<(), StoreError> {
         let (id, file) = match &self.file {
             Some(open) => open.clone(),
             None => {

@@ -40,14 +40,14 @@ pub use attributes::Attributes;
 pub use bits::Bits;
 pub use chunk::{Body, CHUNK_MEMBERS};
 pub use content::{Content, ContentFiles, ContentReader, FileId, INLINE_LIMIT};
-pub use content_writer::ContentWriter;
+pub use content_writer::{Budget, ContentWriter};
 pub use cut::{ChunkId, Cut, Recovered, Row};
 pub use entry::{ChunkEntry, Places};
 pub use error::StoreError;
 pub use flowfile::FlowFileData;
 pub use identity::{IdSource, Identity};
 pub use notes::{Label, LabelRef, Note, Notes};
-pub use space::Space;
+pub use space::{Need, Space};
 pub use write_behind::WriteBehind;
 
 use database::Database;

@@ -34,6 +34,7 @@ use frames::Frames;
 use pace::Pace;
 use reader::Reader;
 use terminal::Terminal;
+pub use terminal::restore as restore_terminal;
 
 /// The shortest time between two frames.
 const FRAME: Duration = Duration::from_millis(8);

@@ -70,6 +70,7 @@ pub fn enter(mouse: bool) -> io::Result<()> {
     write(format!("{ENTER}{}", mouse_mode(mouse)).as_bytes())
 }
 
+/// Gives the terminal back, if a console has it. For a process that ends without unwinding.
 pub fn restore() {
     if let Some(modes) = SAVED.lock().unwrap_or_else(PoisonError::into_inner).take() {
         // These fail only when the terminal has gone.

@@ -8,6 +8,7 @@ mod revisions;
 mod secrets;
 mod setting;
 mod stalls;
+mod surveys;
 mod validation;
 
 use std::fs;

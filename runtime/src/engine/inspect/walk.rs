@@ -61,6 +61,7 @@ impl<'a> Walk<'a> {
     /// The next chunk with a wanted member. It comes again until it has been passed.
     pub fn next(&mut self) -> Result<Option<Visit>, Refusal> {
         loop {
+            crate::interrupt::check().map_err(failed)?;
             let left = self.ranges_left();
             let (Some(&(start, _)), Some(&(_, end))) = (left.first(), left.last()) else { return Ok(None) };
             (self.low, self.high) = (self.low.max(start), self.high.min(end));

@@ -1,6 +1,9 @@
+mod fairness;
+mod fatal;
 mod faults;
 mod quarantine;
 mod queues;
+mod room;
 mod scheduling;
 mod simulation;
 mod threads;

@@ -7,11 +7,11 @@ use sluicegate_protocol::{GateFilter, InputRule};
 use super::*;
 use crate::processors::{notify, wait};
 
-fn threaded() -> Options {
+pub fn threaded() -> Options {
     Options { manual: false, ..Options::manual() }
 }
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
     let deadline = Instant::now() + 120 * SECOND;
     while !holds() {
         assert!(Instant::now() < deadline, "never happened: {what}");

@@ -284,6 +284,10 @@ impl ControlRate {
 }
 
 impl Processor for ControlRate {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let (mut groups, now) = (self.groups.lock(), session.desk(|desk| desk.uptime()));
         if now.saturating_sub(groups.tidied) >= self.period {

@@ -174,7 +174,7 @@ impl FetchFile {
     fn may_wait(&self, flowfile: &FlowFile, now: u64) -> bool {
         let mut waiting = self.waiting.lock();
         let since = *waiting.entry(flowfile.uuid()).or_insert(now);
-        let may_wait = now.saturating_sub(since) < LONGEST_WAIT;
+        let may_wait = now.abs_diff(since) < LONGEST_WAIT;
         if !may_wait {
             waiting.remove(&flowfile.uuid());
         }
@@ -237,7 +237,7 @@ impl Processor for FetchFile {
             probe: WriterProbe::default(),
         };
         let mut fetched = Vec::new();
-        for mut flowfile in session.take(session.batch_size(1).min(MOST_FILES))? {
+        for mut flowfile in session.take_batch_of(session.batch_size(1).min(MOST_FILES))? {
             match self.fetch(session, &mut flowfile, &mut batch) {
                 Ok(taken) => {
                     fetched.extend(self.removes.then_some(taken));

@@ -44,7 +44,7 @@ impl OpenFiles {
             }
         }
         self.files.retain(|path, (_, at)| {
-            now.saturating_sub(*at) < TRUSTED_FOR
+            now.abs_diff(*at) < TRUSTED_FOR
                 && path.parent().is_some_and(|folder| self.folders.contains(folder))
         });
     }

@@ -75,6 +75,8 @@ impl<'a> Reading<'a> {
     /// Stores the rest of the file.
     pub fn import(&mut self, session: &Session) -> Result<(Content, Version), Miss> {
         let mut writer = session.writer();
+        let size = self.metadata.len().saturating_sub(self.position);
+        writer.expect(size).map_err(|error| Miss::Store(error.into()))?;
         self.read_to(session, self.metadata.len(), &mut writer)?;
         // The writers come first: once they are gone, all that they did shows in the metadata.
         let writers = self.writers();

@@ -215,6 +215,7 @@ impl Selection {
         let itself = fs::metadata(path)?;
         let wants_files = passes(&self.folders, folder)?;
         for entry in fs::read_dir(path)? {
+            crate::interrupt::check()?;
             let entry = entry?;
             let name = name_as_text(&entry.file_name());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {

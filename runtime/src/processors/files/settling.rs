@@ -116,7 +116,10 @@ impl Look<'_> {
     fn judge(&mut self, session: &Session, file: &Found, may_be_open: bool) -> bool {
         let now = session.now();
         let mut watched = self.recall(file, now);
-        let quiet = now.saturating_sub(watched.unchanged_since);
+        // The clock may have been set back.
+        watched.unchanged_since = watched.unchanged_since.min(now);
+        watched.unfinished_since = watched.unfinished_since.map(|since| since.min(now));
+        let quiet = now - watched.unchanged_since;
         let needed = match self.settling.time {
             0 => 0,
             // An empty file whose mode was set is more likely about to be filled.

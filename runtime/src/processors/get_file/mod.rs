@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sluicegate_protocol::InputRule;
+use sluicegate_protocol::units::format_size;
 
 use super::files::reading::{Miss, Reading};
 use super::files::receipts::{LATE_WRITE_WINDOW, OFFSET_ATTRIBUTE, Receipts, Taken};
@@ -150,6 +151,11 @@ impl GetFile {
         let mut reading = Reading::open(&found.path, probe, settling.waits_for_writers)?;
         if Stamp::of(&reading.metadata) != found.stamp {
             return Err(Miss::Changed);
+        }
+        if !session.has_disk_for(found.stamp.size) {
+            // Left where it is, like any file that cannot be read, so that smaller ones go on.
+            let cause = format!("the runtime's disk has no room for its {}", format_size(found.stamp.size));
+            return Err(Miss::Unreadable(std::io::Error::new(ErrorKind::StorageFull, cause)));
         }
         let (content, version) = reading.import(session)?;
         let path_attribute = format!("{}/", found.folder);

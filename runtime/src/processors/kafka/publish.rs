@@ -202,6 +202,10 @@ fn parse_partition(text: &str) -> Result<Partition, String> {
 }
 
 impl Processor for PublishKafka {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut slot = self.producer.lock();
         // Out of its slot, so that a run that ends in mid-transaction takes it along.

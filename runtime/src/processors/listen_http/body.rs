@@ -11,7 +11,6 @@ use hyper::StatusCode;
 use hyper::body::Incoming;
 use sluicegate_protocol::units::format_size;
 use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -19,7 +18,7 @@ use super::Endpoint;
 use super::connection::PATIENCE;
 use super::encoding::{Decoder, Encoding};
 use super::request::Refusal;
-use crate::engine::Session;
+use crate::engine::{self, Session};
 use crate::store::{Content, ContentFiles, ContentWriter};
 
 /// So much of a body is read without waiting for a turn, so that slow senders hold up nobody.
@@ -188,7 +187,7 @@ async fn gather(
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Refusal> {
-    spawn_blocking(work).await.map_err(Refusal::not_stored)?.map_err(|error| {
+    engine::off_thread(work).await.map_err(Refusal::not_stored)?.map_err(|error| {
         error.downcast().unwrap_or_else(|error| {
             Refusal::new(StatusCode::BAD_REQUEST, format!("the body is not valid in its encoding: {error}"))
         })

@@ -9,6 +9,7 @@ use hyper::header::{ACCEPT_ENCODING, ALLOW, CONTENT_TYPE, EXPECT, HeaderValue, O
 use hyper::http::request::Parts as Head;
 use hyper::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
+use sluicegate_protocol::units::format_size;
 use tokio::time::timeout;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -131,6 +132,15 @@ async fn receive(connection: &Connection, head: &Head, body: &mut Incoming) -> R
     let room = inlet.session_when(|refusal| *refusal == NoRoom::StoreBehind);
     let mut session =
         timeout(PATIENCE, room).await.map_err(|_| Refusal::overloaded())?.map_err(Refusal::busy)?;
+    // Before a byte is stored. Only what could never fit is refused for good.
+    let size = body.size_hint().lower();
+    if !session.has_disk_for(size) {
+        let reason = format!("the disk has no room for a body of {}", format_size(size));
+        return Err(match session.could_ever_store(size) {
+            true => Refusal::busy(reason).reported(),
+            false => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, reason).reported(),
+        });
+    }
     let parts = if is_form {
         body::parts(body, content_type, endpoint, &mut session).await?
     } else {

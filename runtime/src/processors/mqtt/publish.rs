@@ -119,6 +119,10 @@ fn value<T>(
 }
 
 impl Processor for PublishMqtt {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut slot = self.courier.lock();
         let courier = match slot.take().filter(|courier| !courier.is_closed()) {

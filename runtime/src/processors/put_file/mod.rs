@@ -380,6 +380,10 @@ fn write(
 }
 
 impl Processor for PutFile {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         let mut turn = self.most.as_ref().map(|(_, counts)| counts.lock());
         let mut batch = Batch {
@@ -390,7 +394,7 @@ impl Processor for PutFile {
             checked: None,
             removals: None,
         };
-        for mut flowfile in session.take(session.batch_size(1).min(MOST_FILES))? {
+        for mut flowfile in session.take_batch_of(session.batch_size(1).min(MOST_FILES))? {
             let content = [session.read(&flowfile)?, session.read(&flowfile)?];
             match self.put(session, &flowfile, content, &mut batch) {
                 Ok(written) => {

@@ -76,7 +76,8 @@ impl Reader<'_> {
             file.close();
             return Ok(Visit::UpToDate);
         }
-        seen_changing.take_if(|_| version != track.version);
+        // A time that lies ahead is from before the clock was set back.
+        seen_changing.take_if(|seen| version != track.version || *seen > self.session.now());
         let stillness = self.stillness(version.1, *seen_changing.get_or_insert(self.session.now()));
         if version != track.version && (text.is_packed() || track.offset == 0) && was_open {
             text.detect_format()?;

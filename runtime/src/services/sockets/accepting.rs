@@ -13,20 +13,24 @@ use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use super::BACKLOG;
 use super::socket::{Control, Socket};
+use super::{BACKLOG, memory};
 use crate::engine::Inlet;
 
 /// File descriptors that are left to the store, the API and other processors; at most half of all.
 const RESERVED: u64 = 4_096;
 const MOST_DESCRIPTORS: u64 = 65_536;
+/// About the most that a connection's buffers hold. All together get a quarter of the memory.
+const CONNECTION_BYTES: u64 = 128 << 10;
 /// A connection that has been silent for this long gives way to a new one.
 const IDLE: Duration = Duration::from_secs(1);
+
+static FIT_IN_MEMORY: LazyLock<u64> = LazyLock::new(|| memory::limit() / 4 / CONNECTION_BYTES);
 
 static SHARED: LazyLock<Arc<Limit>> = LazyLock::new(|| {
     Limit::new(|| {
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(MOST_DESCRIPTORS);
-        (descriptors - RESERVED.min(descriptors / 2)) as usize
+        (descriptors - RESERVED.min(descriptors / 2)).min(*FIT_IN_MEMORY) as usize
     })
 });
 
@@ -163,7 +167,7 @@ impl Limit {
     fn refuse(&self, stream: TcpStream, warn: &impl Fn(String)) {
         let _ = SockRef::from(&stream).set_linger(Some(Duration::ZERO));
         warn(format!(
-            "a connection was refused: {} are open and none is idle, and the limit on open files allows no more",
+            "a connection was refused: {} are open and none is idle, and the limit on open files allows no more, or that on memory",
             (self.most)()
         ));
     }

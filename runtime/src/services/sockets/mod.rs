@@ -1,6 +1,7 @@
 //! Listening on a port and serving its connections, for everything that does.
 
 mod accepting;
+mod memory;
 mod socket;
 #[cfg(test)]
 mod tests;

@@ -27,6 +27,10 @@ pub struct Link {
 }
 
 impl Processor for Link {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         session.on_network(async |session| self.turn(session).await)
     }

@@ -32,7 +32,7 @@ pub struct Ends {
 
 impl Processor for Listener {
     fn run(&self, session: &mut Session) -> Outcome {
-        session.serve(|inlet| self.listen(inlet))
+        session.serve_apart(|inlet| self.listen(inlet))
     }
 }
 

@@ -23,6 +23,10 @@ pub(super) struct Door {
 }
 
 impl Processor for OpenPort {
+    fn writes_content(&self) -> bool {
+        false
+    }
+
     fn run(&self, session: &mut Session) -> Outcome {
         session.serve(async |inlet| {
             let door = Arc::new(Door { inlet, visits: TaskTracker::new(), shut: CancellationToken::new() });

@@ -254,3 +254,13 @@ fn limits_must_leave_room() {
         Workshop::new().problems(&TYPE, &[IN, ("Minimum File Age", "1 hour"), ("Maximum File Age", "1 min")]);
     assert_eq!(problems, "Maximum File Age: it is below Minimum File Age");
 }
+
+#[test]
+fn a_clock_that_is_set_back_does_not_keep_a_settling_file_waiting() {
+    let (mut runner, folder) = watch(&[("Settle Time", "30 sec")]);
+    append(&folder.join("a"), "a");
+    assert!(runner.advance(SECOND).output("success").is_empty());
+    runner.engine.set_clock_back(24 * 3600 * SECOND);
+    runner.advance(20 * SECOND).advance(40 * SECOND);
+    assert_eq!(runner.texts("success"), ["a"]);
+}

@@ -329,3 +329,15 @@ fn a_mount_that_is_away_for_days_is_not_read_again() {
     append(&path, "two\n");
     assert_eq!(text(&mut runner), "one\ntwo\n");
 }
+
+#[test]
+fn a_clock_that_is_set_back_delays_neither_new_files_nor_a_last_line() {
+    let (mut runner, folder) = tail_many(r".*\.log", &[]);
+    append(&folder.join("a.log"), "one\nunfinished");
+    assert_eq!(text(&mut runner), "one\n");
+    runner.engine.set_clock_back(24 * 3600 * SECOND);
+    append(&folder.join("b.log"), "two\n");
+    assert_eq!(text(&mut runner), "one\ntwo\n");
+    runner.advance(61 * SECOND);
+    assert_eq!(text(&mut runner), "one\ntwo\nunfinished");
+}

@@ -1,0 +1,146 @@
+//! On a volume of 16 MB.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use sluicegate_protocol::{Activity, InputRule};
+
+use super::*;
+use crate::processors::{fetch_file, get_file};
+
+const MB: usize = 1 << 20;
+
+fn small_volume() -> Workshop {
+    let workshop = Workshop::new();
+    std::fs::write(workshop.folder().join("volume-size"), (16 * MB).to_string()).unwrap();
+    workshop
+}
+
+fn write(session: &Session, size: usize) -> std::io::Result<crate::store::Content> {
+    let mut writer = session.writer();
+    (0..size / 1024).try_for_each(|_| writer.write_all(&[7; 1024]))?;
+    writer.finish()
+}
+
+/// Gives each FlowFile content of the size that `size` makes of its present one. Like a careless
+/// processor, it takes an error of the store for the FlowFile's fault, and drops it.
+fn resizer(id: &str, outputs: &[&str], size: fn(usize) -> usize, attempts: &Arc<AtomicUsize>) -> NodePlan {
+    let attempts = attempts.clone();
+    scripted(id, &[outputs, &[]], move |session, to| {
+        for mut flowfile in session.take_batch()? {
+            attempts.fetch_add(1, SeqCst);
+            match write(session, size(flowfile.size() as usize)) {
+                Ok(content) => {
+                    flowfile.set_content(content);
+                    session.transfer(flowfile, to[0]);
+                }
+                Err(error) => session.reject(flowfile, to[1], error),
+            }
+        }
+        Ok(Next::Ready)
+    })
+}
+
+fn pass_time(engine: &Engine) {
+    for _ in 0..20 {
+        engine.run();
+        engine.advance(31 * SECOND);
+    }
+}
+
+#[test]
+fn a_source_leaves_the_room_to_transform_what_it_has_brought() {
+    let mut source = scripted("source", &[&["in"]], |session, to| {
+        let mut flowfile = session.create();
+        flowfile.set_content(write(session, 3 * MB)?);
+        session.transfer(flowfile, to[0]);
+        Ok(Next::Ready)
+    });
+    source.work.as_mut().unwrap().input = InputRule::Forbidden;
+    let work = NodePlan { running: false, ..resizer("work", &[], |size| size + size / 2, &Arc::default()) };
+    let workshop = small_volume();
+    let engine = workshop.open(Options::manual());
+    engine.apply(Blueprint { nodes: vec![source, work], queues: vec![connect("in", "source", "work")] });
+    pass_time(&engine);
+    assert_eq!((engine.queue("in").count, engine.node("source").activity), (2, Activity::DiskLow));
+
+    engine.set_running("source", false);
+    engine.set_running("work", true);
+    pass_time(&engine);
+    let work = engine.node("work");
+    assert_eq!((work.routed, work.fault), ([("r0".into(), 2)].into(), None));
+}
+
+#[test]
+fn work_that_inflates_data_leaves_the_room_for_the_work_after_it() {
+    let attempts = Arc::default();
+    let unpack = resizer("unpack", &["unpacked"], |_| 2 * MB, &attempts);
+    let convert = NodePlan { running: false, ..resizer("convert", &[], |size| size, &Arc::default()) };
+    let workshop = small_volume();
+    let engine = workshop.open(Options::manual());
+    engine.apply(Blueprint {
+        nodes: vec![feeder("feeder", "in"), unpack, convert],
+        queues: vec![connect("in", "feeder", "unpack"), connect("unpacked", "unpack", "convert")],
+    });
+    engine.feed("feeder", [(&[][..], &b"packed"[..]); 12]);
+    pass_time(&engine);
+    assert!((3..7).contains(&engine.queue("unpacked").count), "{:?}", engine.queue("unpacked"));
+    engine.set_running("convert", true);
+    pass_time(&engine);
+    assert_eq!(engine.node("convert").routed, [("r0".into(), 12)].into());
+}
+
+#[test]
+fn output_larger_than_the_disk_is_not_written_again_and_holds_nobody_up() {
+    let attempts = Arc::default();
+    let work = resizer("work", &["out"], |size| if size == 4 { 20 * MB } else { 1024 }, &attempts);
+    let workshop = small_volume();
+    let engine = workshop.open(Options::manual());
+    engine.apply(Blueprint {
+        nodes: vec![feeder("feeder", "in"), work],
+        queues: vec![connect("in", "feeder", "work"), connect("out", "work", "")],
+    });
+    engine.feed("feeder", [(&[][..], &b"huge"[..])]);
+    engine.run();
+    engine.feed("feeder", [(&[][..], &b"small"[..]); 5]);
+    pass_time(&engine);
+    assert_eq!((engine.queue("in").count, engine.queue("out").count, attempts.load(SeqCst)), (1, 5, 6));
+    let fault = engine.node("work").fault.unwrap().message;
+    assert!(fault.starts_with("the disk has no room for the output"), "{fault}");
+    assert_eq!(std::fs::read_dir(workshop.folder().join("data/content")).unwrap().count(), 0);
+
+    std::fs::write(workshop.folder().join("volume-size"), (64 * MB).to_string()).unwrap();
+    pass_time(&engine);
+    assert_eq!((engine.queue("in").count, engine.queue("out").count), (0, 6));
+}
+
+fn sparse_file(path: &Path, size: usize) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let (file, modified) =
+        (std::fs::File::create(path).unwrap(), std::time::SystemTime::now() - 3600 * SECOND);
+    file.set_len(size as u64).and_then(|()| file.set_modified(modified)).unwrap();
+}
+
+#[test]
+fn a_file_larger_than_the_disk_is_left_alone_and_the_others_are_taken() {
+    let mut runner = small_volume().runner(&get_file::TYPE, &[("Input Directory", "in")]);
+    sparse_file(&runner.folder().join("in/a-huge"), 20 * MB);
+    sparse_file(&runner.folder().join("in/b-large"), 10 * MB);
+    (0..3).for_each(|_| _ = runner.advance(60 * SECOND));
+    assert_eq!(runner.engine.queue("success").bytes, 10 * MB as u64);
+    let fault = runner.fault().unwrap();
+    assert!(fault.contains("a-huge") && fault.contains("has no room for its 20"), "{fault}");
+    assert!(runner.folder().join("in/a-huge").exists());
+}
+
+#[test]
+fn a_fetch_larger_than_the_disk_waits_without_failing() {
+    let mut runner = small_volume().runner(&fetch_file::TYPE, &[("File to Fetch", "in/${filename}")]);
+    sparse_file(&runner.folder().join("in/huge"), 20 * MB);
+    sparse_file(&runner.folder().join("in/small"), MB);
+    runner.enqueue(&[("filename", "huge")], "").enqueue(&[("filename", "small")], "");
+    (0..5).for_each(|_| _ = runner.advance(60 * SECOND));
+    let counts = [testing::Runner::INPUT, "success", "failure"].map(|queue| runner.engine.queue(queue).count);
+    assert_eq!(counts, [1, 1, 0]);
+    assert!(runner.fault().unwrap().starts_with("the disk has no room for 20"), "{:?}", runner.fault());
+}
