@@ -247,8 +247,8 @@ fn every_datagram_is_stored_or_counted_as_dropped() {
 #[test]
 fn a_message_too_long_for_an_attribute_is_stored_and_holds_up_no_other() {
     let (runner, mut stream) = connect(&[]);
-    // Each of these bytes takes three once it is decoded.
-    let long = [&b"<13>1 - pump "[..], &vec![0xff; 6 << 20]].concat();
+    let mut long = b"<13>1 - pump ".to_vec();
+    long.resize(16 << 20, b'x');
     stream.write_all(&[&long[..], b"\n<13>1 - pump next\n"].concat()).unwrap();
     eventually(|| (runner.engine.queue("success").count == 2).then_some(()));
     let seen = runner.output("success");

@@ -43,13 +43,15 @@ fn any_number_of_partitions_keep_their_records_in_order_in_every_format() {
 
 #[test]
 fn each_record_is_read_once_however_many_large_partitions_there_are() {
-    const RECORDS: usize = 300;
-    let rows = String::from_iter((0..RECORDS).map(|key| format!("{key},{}\n", "x".repeat(66_000))));
+    const RECORDS: usize = 300 * 64;
+    let value = "x".repeat(1030);
+    let rows = String::from_iter((0..RECORDS).map(|number| format!("{},{value}\n", number / 64)));
     let mut runner = workshop(CSV_IN, CSV_OUT).runner(&partition::TYPE, &[SERVICES, &[("k", "/k")]].concat());
     runner.enqueue(&[], format!("k,v\n{rows}"));
-    // A new key takes six steps of its path, and a header two. Each further pass would take three more.
-    assert!(steps::of(|| _ = runner.run()) < 10 * RECORDS);
-    assert!(runner.texts("success").into_iter().eq(rows.lines().map(|row| format!("k,v\n{row}\n"))));
+    // The path takes three steps each time that a record is read.
+    assert!(steps::of(|| _ = runner.run()) < 4 * RECORDS);
+    assert!(runner.texts("success").concat().replace("k,v\n", "") == rows);
+    assert_eq!(runner.engine.queue("success").count, 300);
 }
 
 #[test]
