@@ -38,6 +38,11 @@ impl FlowFile {
         }
     }
 
+    /// About how many more bytes its attributes may take.
+    pub fn attribute_room(&self) -> usize {
+        super::outbox::ATTRIBUTES_LIMIT.saturating_sub(self.weight(None))
+    }
+
     pub fn unset(&mut self, name: &str) {
         self.data.attributes.remove(name);
     }

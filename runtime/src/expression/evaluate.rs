@@ -1,7 +1,6 @@
 //! Runs a compiled expression. Text is borrowed from the template or the subject until a function changes it.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
@@ -9,10 +8,16 @@ use super::functions::Compile;
 use super::number::Numeric;
 use super::tree::{Argument, Call, Fold, Node, Selection};
 use super::value::Value;
-use super::{EvalError, JavaRegex, Scope, Subject, Template, check_size};
+use super::{EvalError, JavaRegex, Scope, Subject, Template, budget, check_size};
 
-const MAX_STEPS: usize = 10_000_000;
-const STEPS_PER_EVALUATED_STRING: usize = 1000;
+/// The budget's steps for a part of a text or one of several values, for an attribute's name, and for compiling.
+const PART_COST: usize = 30;
+const NAME_COST: usize = 300;
+const COMPILE_COST: usize = 20_000;
+const COMPILED_BYTE_COST: usize = 50;
+/// The steps for each byte of an argument. A short one is paid for with the call.
+const ARGUMENT_BYTE_COST: usize = 4;
+const SHORT_BYTES: usize = 32;
 const MAX_EVALUATED_STRING_DEPTH: usize = 4;
 
 static ENVIRONMENT: LazyLock<foldhash::HashMap<String, String>> = LazyLock::new(|| {
@@ -22,26 +27,11 @@ static ENVIRONMENT: LazyLock<foldhash::HashMap<String, String>> = LazyLock::new(
         .collect()
 });
 
-/// Bounds the loops of one evaluation, which multiply when they are nested.
-#[derive(Default)]
-pub(super) struct Budget(Cell<usize>);
-
-impl Budget {
-    fn spend(&self, steps: usize) -> Result<(), EvalError> {
-        self.0.set(self.0.get() + steps);
-        if self.0.get() > MAX_STEPS {
-            return Err(EvalError::new(format!("the expression takes more than {MAX_STEPS} steps")));
-        }
-        Ok(())
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a, 'b> {
     pub(super) subject: &'a dyn Subject,
     /// Present when the environment may be read: the variables that may not.
     pub(super) environment: Option<&'b [String]>,
-    pub(super) budget: &'b Budget,
     /// How many `evaluateELString` calls are under way.
     pub(super) depth: usize,
 }
@@ -57,18 +47,21 @@ impl<'a> Context<'a, '_> {
             }
             .into()),
             Node::Concatenation(parts) => {
-                let mut text = String::with_capacity(64);
+                let (mut text, held) = (String::with_capacity(64), budget::held());
                 for part in parts {
-                    text.push_str(&self.text(part)?.unwrap_or_default());
-                    check_size(text.len())?;
+                    append(&mut text, &self.text(part)?.unwrap_or_default())?;
                 }
+                budget::release_to(held);
                 Ok(text.into())
             }
             Node::Chain(source, calls) => {
                 let date = calls.first().and_then(|first| self.date(source, first));
                 self.apply(date.map_or_else(|| self.evaluate(source), Ok)?, calls)
             }
-            Node::Each(selection, calls, fold) => self.each(selection, calls, fold),
+            Node::Each(selection, calls, fold) => {
+                let held = budget::held();
+                self.each(selection, calls, fold).inspect(|_| budget::release_to(held))
+            }
         }
     }
 
@@ -94,13 +87,32 @@ impl<'a> Context<'a, '_> {
     }
 
     fn apply(&self, mut value: Value<'a>, calls: &'a [Call]) -> Result<Value<'a>, EvalError> {
-        for Call { function, arguments } in calls {
-            let blame = |error| EvalError::new(format!("{}: {error}", function.name()));
-            value = (function.run)(value, &Arguments { list: arguments, context: self }).map_err(blame)?;
-            if let Value::Text(Cow::Owned(text)) = &value {
-                check_size(text.len()).map_err(blame)?;
+        let held = budget::held();
+        for call in calls {
+            let blame = |error| EvalError::new(format!("{}: {error}", call.function.name()));
+            value = self.call(value, call).map_err(blame)?;
+            budget::release_to(held);
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    fn call(
+        &self,
+        subject: Value<'a>,
+        Call { function, arguments }: &'a Call,
+    ) -> Result<Value<'a>, EvalError> {
+        function.admit(&subject, arguments.len())?;
+        let mut value = (function.run)(subject, &Arguments { list: arguments, context: self })?;
+        if let Value::Text(Cow::Owned(text)) = &mut value {
+            check_size(text.len())?;
+            // A part that was cut from a long text would keep all its memory.
+            if text.capacity() > 2 * text.len() + 4096 {
+                text.shrink_to_fit();
             }
         }
+        // This also fails if the function has ignored an argument that ran out of budget.
+        budget::spend(value.own_size())?;
         Ok(value)
     }
 
@@ -111,31 +123,31 @@ impl<'a> Context<'a, '_> {
         fold: &'a Fold,
     ) -> Result<Value<'a>, EvalError> {
         match selection {
-            Selection::Named(names) => self.fold(names.iter().map(|name| self.attribute(name)), calls, fold),
+            Selection::Named(names) => {
+                self.fold(names.iter().map(|name| Ok(self.attribute(name))), calls, fold)
+            }
             Selection::Matching(patterns) => {
                 let mut names = self.subject.attribute_names();
+                budget::spend(names.len() * NAME_COST)?;
+                budget::hold(names.iter().map(|name| size_of::<String>() + name.len()).sum())?;
                 names.sort_unstable();
-                let mut values = Vec::new();
-                for pattern in patterns {
-                    for name in &names {
-                        if pattern.matches(name)? {
-                            values.push(self.attribute(name));
-                        }
-                    }
-                }
-                self.fold(values.into_iter(), calls, fold)
+                let pairs = patterns.iter().flat_map(|pattern| names.iter().map(move |name| (pattern, name)));
+                let values = pairs.filter_map(|(pattern, name)| {
+                    pattern.matches(name).map(|matches| matches.then(|| self.attribute(name))).transpose()
+                });
+                self.fold(values, calls, fold)
             }
             Selection::Delineated(list) => {
                 let arguments = Arguments { list, context: self };
-                let text = arguments.text(0)?;
-                let pieces = match (&text, arguments.compiled::<JavaRegex>(1)?) {
-                    (Some(text), Some(delimiter)) => delimiter.split(text)?,
-                    _ => Vec::new(),
-                };
+                let (text, delimiter) = (arguments.text(0)?, arguments.compiled::<JavaRegex>(1)?);
+                let pieces = text.iter().zip(&delimiter).flat_map(|(text, delimiter)| delimiter.split(text));
+                let values = pieces.enumerate().map(|(index, piece)| {
+                    check_size(index * size_of::<&str>())?;
+                    Ok(Some(Cow::Borrowed(piece?)))
+                });
                 let context: Context = *self;
-                Ok(context
-                    .fold(pieces.into_iter().map(|piece| Some(piece.into())), calls, fold)?
-                    .into_owned())
+                let folded = context.fold(values, calls, fold)?.into_owned();
+                Ok(folded)
             }
         }
     }
@@ -143,26 +155,27 @@ impl<'a> Context<'a, '_> {
     /// As in NiFi, an empty selection counts as one null.
     fn fold(
         &self,
-        mut values: impl Iterator<Item = Option<Cow<'a, str>>>,
+        mut values: impl Iterator<Item = Result<Option<Cow<'a, str>>, EvalError>>,
         calls: &'a [Call],
         fold: &'a Fold,
     ) -> Result<Value<'a>, EvalError> {
         let (mut count, mut joined) = (0, String::new());
-        for (index, value) in [values.next().flatten()].into_iter().chain(values).enumerate() {
-            self.budget.spend(1)?;
-            match (fold, self.apply(value.into(), calls)?) {
+        for (index, value) in [values.next().unwrap_or(Ok(None))].into_iter().chain(values).enumerate() {
+            budget::spend(PART_COST)?;
+            match (fold, self.apply(value?.into(), calls)?) {
                 (Fold::Any | Fold::All, Value::Null) if index == 0 => return Ok(false.into()),
                 (Fold::Any, Value::Boolean(true)) => return Ok(true.into()),
                 (Fold::All, Value::Boolean(false)) => return Ok(false.into()),
                 (Fold::Count, Value::Whole(counted)) => count += counted,
                 (Fold::Join(list), result) => {
                     if index > 0 {
-                        joined.push_str(
-                            Arguments { list, context: self }.text(0)?.as_deref().unwrap_or("null"),
-                        );
+                        let held = budget::held();
+                        budget::hold(result.own_size())?;
+                        let delimiter = Arguments { list, context: self }.text(0)?;
+                        budget::release_to(held);
+                        append(&mut joined, delimiter.as_deref().unwrap_or("null"))?;
                     }
-                    joined.push_str(&result.into_text().unwrap_or_default());
-                    check_size(joined.len())?;
+                    append(&mut joined, &result.into_text().unwrap_or_default())?;
                 }
                 _ => {}
             }
@@ -180,13 +193,28 @@ impl<'a> Context<'a, '_> {
         if self.depth == MAX_EVALUATED_STRING_DEPTH {
             return Err(EvalError::new(format!("it is nested more than {MAX_EVALUATED_STRING_DEPTH} deep")));
         }
-        self.budget.spend(STEPS_PER_EVALUATED_STRING)?;
-        let scope = Scope { parameter: &|_| Some(String::new()), environment: false };
+        budget::spend(COMPILE_COST / 10)?;
+        let scope = Scope { parameter: &|_| Some(String::new()), ..Scope::QUERY };
         let template =
             Template::compile_data(text, &scope).map_err(|error| EvalError::new(error.to_string()))?;
         let context = Context { environment: None, depth: self.depth + 1, ..*self };
         Ok(context.text(template.root())?.unwrap_or_default().into_owned())
     }
+}
+
+/// Adds to a text that is held until its maker releases it.
+#[inline]
+fn append(text: &mut String, part: &str) -> Result<(), EvalError> {
+    check_size(text.len() + part.len())?;
+    budget::charge(PART_COST + part.len(), part.len())?;
+    text.push_str(part);
+    Ok(())
+}
+
+/// An argument is held until its call ends.
+#[inline]
+fn charge_argument(bytes: usize, own_bytes: usize) -> Result<(), EvalError> {
+    if bytes <= SHORT_BYTES { Ok(()) } else { budget::charge(bytes * ARGUMENT_BYTE_COST, own_bytes) }
 }
 
 /// A call's arguments, each evaluated only when the function asks for it. One that was left out is null.
@@ -201,11 +229,16 @@ impl<'a> Arguments<'a, '_> {
     }
 
     pub(super) fn value(&self, index: usize) -> Result<Value<'a>, EvalError> {
-        self.list.get(index).map_or(Ok(Value::Null), |argument| self.context.evaluate(&argument.node))
+        let Some(argument) = self.list.get(index) else { return Ok(Value::Null) };
+        let value = self.context.evaluate(&argument.node)?;
+        charge_argument(value.size(), value.own_size()).map(|()| value)
     }
 
     pub(super) fn text(&self, index: usize) -> Result<Option<Cow<'a, str>>, EvalError> {
-        self.list.get(index).map_or(Ok(None), |argument| self.context.text(&argument.node))
+        let Some(argument) = self.list.get(index) else { return Ok(None) };
+        let Some(text) = self.context.text(&argument.node)? else { return Ok(None) };
+        let own_bytes = if let Cow::Owned(_) = text { text.len() } else { 0 };
+        charge_argument(text.len(), own_bytes).map(|()| Some(text))
     }
 
     pub(super) fn number(&self, index: usize) -> Result<Option<Numeric>, EvalError> {
@@ -227,14 +260,17 @@ impl<'a> Arguments<'a, '_> {
     pub(super) fn compiled<T: Compile>(&self, index: usize) -> Result<Option<Held<'a, T>>, EvalError> {
         let Some(argument) = self.list.get(index) else { return Ok(None) };
         if let Some(constant) = argument.compiled.as_deref().and_then(|compiled| compiled.downcast_ref()) {
+            budget::spend(argument.node.constant_text().map_or(0, str::len) * T::BYTE_COST)?;
             return Ok(Some(Held::Constant(constant)));
         }
         let Some(text) = self.text(index)? else { return Ok(None) };
+        budget::spend(text.len() * T::BYTE_COST)?;
         let known =
             argument.latest.lock().as_ref().filter(|(known, _)| *known == text).map(|(_, it)| it.clone());
         if let Some(known) = known.and_then(|known| known.downcast().ok()) {
             return Ok(Some(Held::Shared(known)));
         }
+        budget::spend(COMPILE_COST + text.len() * COMPILED_BYTE_COST)?;
         let compiled = Arc::new(T::from_text(&text)?);
         *argument.latest.lock() = Some((text.into_owned(), compiled.clone()));
         Ok(Some(Held::Shared(compiled)))

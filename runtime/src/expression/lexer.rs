@@ -1,6 +1,6 @@
 //! The tokens of one expression.
 
-use super::{Fault, parameters, quoted};
+use super::{Fault, budget, parameters, quoted};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -25,6 +25,10 @@ impl Token<'_> {
         }
     }
 }
+
+/// What a token takes of the budget, with what is compiled from it.
+const TOKEN_COST: usize = 150;
+const TOKEN_BYTES: usize = 96;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -67,6 +71,10 @@ impl<'a> Lexer<'a> {
                 Token::Word(word)
             }
         };
+        // A quoted text is copied, and read again if it holds expressions.
+        let length = self.offset() - offset;
+        budget::charge(TOKEN_COST + 10 * length, TOKEN_BYTES + length)
+            .map_err(|error| Fault::new(offset, error.to_string()))?;
         Ok((token, offset))
     }
 

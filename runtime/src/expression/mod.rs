@@ -1,8 +1,9 @@
 //! NiFi's Expression Language, and the Java dialects it is built on. `docs/expressions.md` is the manual.
 //!
 //! A property is compiled once: `template` finds the expressions in its text, `lexer` and `parser` turn each into a
-//! `tree`, and `evaluate` walks that for every FlowFile, calling into the table in `functions`.
+//! `tree`, and `evaluate` walks that for every FlowFile, calling into the table in `functions`, within a `budget`.
 
+mod budget;
 mod date;
 mod evaluate;
 mod functions;
@@ -22,21 +23,24 @@ mod tests;
 mod tree;
 mod value;
 
+use self::budget::check_size;
 pub use self::date::{DatePattern, DateReader, Misfit, Moment, Reading, Zone};
 pub use self::functions::{FunctionHelp, functions};
 pub use self::json_path::JsonPath;
-pub(crate) use self::json_path::{Json, JsonString, json_to_text, parse_only_json, to_json};
+pub(crate) use self::json_path::{
+    Document, Json, Kind as JsonKind, Node as JsonNode, Out, Search as JsonSearch,
+    write_string as write_json_string,
+};
 pub use self::parameters::{parameter_references, substitute_parameters};
 pub use self::pieces::Piece;
 pub use self::privacy::{Privacy, SecretTemplate, placeholders};
 pub use self::regex::JavaRegex;
 pub use self::subject::{NoSubject, Subject};
 pub use self::template::{Scope, Template};
+use crate::interrupt::Interrupted;
 
 /// Groups or filters inside their like, and expressions inside expressions that come from data.
 const MAX_NESTING: usize = 32;
-/// The longest text that one function or one property may produce.
-const MAX_RESULT_BYTES: usize = 64 << 20;
 
 /// Why a property's text cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,6 +62,12 @@ impl EvalError {
     }
 }
 
+impl From<Interrupted> for EvalError {
+    fn from(reason: Interrupted) -> Self {
+        Self::new(reason.to_string())
+    }
+}
+
 /// A syntax error whose place is still a byte offset into the text being read.
 struct Fault {
     message: String,
@@ -73,16 +83,6 @@ impl Fault {
         let position = text.char_indices().take_while(|&(index, _)| index < self.offset).count() + 1;
         SyntaxError { message: self.message, position }
     }
-}
-
-fn check_size(bytes: usize) -> Result<(), EvalError> {
-    if bytes > MAX_RESULT_BYTES {
-        return Err(EvalError::new(format!(
-            "the result would be longer than {} MiB",
-            MAX_RESULT_BYTES >> 20
-        )));
-    }
-    Ok(())
 }
 
 /// Users' text as it appears in a message: short, and without control characters.

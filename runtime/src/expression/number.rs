@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
 
-use super::{EvalError, quoted};
+use super::{EvalError, budget, quoted};
 use crate::number::{MAX_DIGITS, Number, plain_integer, reads_as_number};
 
 /// A product is rounded to this many digits, or to as many as a factor has, so that a loop cannot grow one for ever.
@@ -108,10 +108,15 @@ impl Numeric {
     /// `None` if it is not finite.
     pub(super) fn exact(&self) -> Result<Option<BigDecimal>, EvalError> {
         let too_long = || EvalError::new(format!("a number has more than {MAX_DIGITS} digits"));
-        match self {
-            Self::Whole(whole) => Ok(Some((*whole).into())),
-            _ => self.clone().into_finite().map(|number| number.exact().ok_or_else(too_long)).transpose(),
-        }
+        let exact: BigDecimal = match (self, self.clone().into_finite()) {
+            (Self::Whole(whole), _) => (*whole).into(),
+            (_, Some(number)) => number.exact().ok_or_else(too_long)?,
+            (_, None) => return Ok(None),
+        };
+        // For whatever is computed from it, which at worst is quadratic.
+        let digits = (exact.digits() + exact.fractional_digit_count().unsigned_abs()) as usize;
+        budget::spend(500 + 60 * digits + digits * digits / 16)?;
+        Ok(Some(exact))
     }
 
     pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {

@@ -72,7 +72,7 @@ impl Privacy {
             secrecy.set(secrecy.get().max(self.of(name)));
             parameter(name)
         };
-        let template = Template::compile(text, &Scope { parameter, environment: true });
+        let template = Template::compile(text, &Scope { parameter, ..Scope::PROPERTY });
         (template.map(|template| template.withholding(self.variables.clone())), secrecy.get())
     }
 

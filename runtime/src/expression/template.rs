@@ -4,15 +4,18 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::evaluate::{Budget, Context};
+use super::evaluate::Context;
 use super::parser::Parser;
 use super::ranges::{self, unescape_leading_dollars, unescape_trailing_dollars};
 use super::tree::Node;
 use super::value::{Kind, Value};
-use super::{EvalError, Fault, MAX_NESTING, Subject, SyntaxError, functions, parameters};
+use super::{EvalError, Fault, MAX_NESTING, Subject, SyntaxError, budget, check_size, functions, parameters};
 
 /// A lookup table is written as `ifElse` inside `ifElse`, a level for each row.
 const MAX_WRITTEN_NESTING: usize = 256;
+/// What compiling takes of the budget: steps for each byte, and memory for each sign that may start something.
+const BYTE_COST: usize = 20;
+const SIGN_BYTES: usize = 96;
 
 /// What a text may refer to, besides the subject's attributes.
 #[derive(Clone, Copy)]
@@ -20,13 +23,15 @@ pub struct Scope<'a> {
     pub parameter: &'a dyn Fn(&str) -> Option<String>,
     /// Whether a name that is no attribute is looked up among the environment variables.
     pub environment: bool,
+    /// Whether compiling it, and each evaluation, has only the small budget of a query.
+    pub is_query: bool,
 }
 
 impl Scope<'static> {
     /// An operator's query sees neither parameters nor the environment.
-    pub const QUERY: Self = Self { parameter: &|_| None, environment: false };
+    pub const QUERY: Self = Self { parameter: &|_| None, environment: false, is_query: true };
     /// A property in a flow that has no parameters.
-    pub const PROPERTY: Self = Self { parameter: &|_| None, environment: true };
+    pub const PROPERTY: Self = Self { parameter: &|_| None, environment: true, is_query: false };
 }
 
 #[derive(Clone)]
@@ -35,17 +40,23 @@ pub struct Template {
     /// Present when the environment may be read: the variables that may not.
     environment: Option<Arc<[String]>>,
     hides_causes: bool,
+    limits: &'static budget::Limits,
 }
 
 impl Template {
     pub fn compile(text: &str, scope: &Scope) -> Result<Self, SyntaxError> {
-        // Before parameters go in, since a password may hold anything.
-        ranges::require_closed(text).map_err(|fault| fault.locate(text))?;
-        Self::compile_to_depth(text, scope, MAX_WRITTEN_NESTING)
+        let compile = || {
+            charge_for(text)?;
+            // Before parameters go in, since a password may hold anything.
+            ranges::require_closed(text).map_err(|fault| fault.locate(text))?;
+            Self::compile_to_depth(text, scope, MAX_WRITTEN_NESTING)
+        };
+        if scope.is_query { budget::within(budget::QUERY, compile) } else { compile() }
     }
 
     /// For text that nobody wrote as an expression: one that never closes stays text.
     pub(super) fn compile_data(text: &str, scope: &Scope) -> Result<Self, SyntaxError> {
+        charge_for(text)?;
         Self::compile_to_depth(text, scope, MAX_NESTING)
     }
 
@@ -57,11 +68,17 @@ impl Template {
             root: Arc::new(root),
             environment: scope.environment.then(Arc::default),
             hides_causes: false,
+            limits: if scope.is_query { budget::QUERY } else { budget::FLOW },
         })
     }
 
     pub(super) fn verbatim(text: String) -> Self {
-        Self { root: Arc::new(Node::text(text)), environment: None, hides_causes: false }
+        Self {
+            root: Arc::new(Node::text(text)),
+            environment: None,
+            hides_causes: false,
+            limits: budget::FLOW,
+        }
     }
 
     pub(super) fn withholding(self, variables: Arc<[String]>) -> Self {
@@ -88,16 +105,16 @@ impl Template {
         subject: &dyn Subject,
         mut each: impl FnMut(&str, bool),
     ) -> Result<(), EvalError> {
-        let budget = Budget::default();
         let parts = match &*self.root {
             Node::Concatenation(parts) => &parts[..],
             node => std::slice::from_ref(node),
         };
+        let mut bytes = 0;
         for part in parts {
-            each(
-                &self.run(part, subject, &budget)?.into_text().unwrap_or_default(),
-                part.constant_text().is_some(),
-            );
+            let text = self.run(part, subject)?.into_text().unwrap_or_default();
+            bytes += text.len();
+            check_size(bytes)?;
+            each(&text, part.constant_text().is_some());
         }
         Ok(())
     }
@@ -112,12 +129,8 @@ impl Template {
             Node::Concatenation(parts) => parts.as_slice(),
             node => std::slice::from_ref(node),
         };
-        let budget = Budget::default();
         nodes.iter().map(move |node| {
-            Ok((
-                self.run(node, subject, &budget)?.into_text().unwrap_or_default(),
-                node.constant_text().is_none(),
-            ))
+            Ok((self.run(node, subject)?.into_text().unwrap_or_default(), node.constant_text().is_none()))
         })
     }
 
@@ -132,17 +145,13 @@ impl Template {
     }
 
     fn value<'a>(&'a self, subject: &'a dyn Subject) -> Result<Value<'a>, EvalError> {
-        self.run(&self.root, subject, &Budget::default())
+        self.run(&self.root, subject)
     }
 
-    fn run<'a>(
-        &self,
-        node: &'a Node,
-        subject: &'a dyn Subject,
-        budget: &Budget,
-    ) -> Result<Value<'a>, EvalError> {
-        let context = Context { subject, environment: self.environment.as_deref(), budget, depth: 0 };
-        context.evaluate(node).map_err(|error| if self.hides_causes { without_cause(&error) } else { error })
+    fn run<'a>(&self, node: &'a Node, subject: &'a dyn Subject) -> Result<Value<'a>, EvalError> {
+        let context = Context { subject, environment: self.environment.as_deref(), depth: 0 };
+        budget::within(self.limits, || context.evaluate(node))
+            .map_err(|error| if self.hides_causes { without_cause(&error) } else { error })
     }
 
     pub(super) fn root(&self) -> &Node {
@@ -155,6 +164,13 @@ impl fmt::Debug for Template {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Template").field("kind", &self.root.kind()).finish_non_exhaustive()
     }
+}
+
+fn charge_for(text: &str) -> Result<(), SyntaxError> {
+    let signs = memchr::memchr2_iter(b'$', b'#', text.as_bytes());
+    budget::spend(text.len() * BYTE_COST)
+        .and_then(|()| budget::hold(3 * text.len() + signs.count() * SIGN_BYTES))
+        .map_err(|error| SyntaxError { message: error.to_string(), position: 1 })
 }
 
 fn without_cause(error: &EvalError) -> EvalError {

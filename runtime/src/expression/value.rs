@@ -51,6 +51,20 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The bytes of its text, if that may be long.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Exact(number) => number.as_str().len(),
+            _ => 0,
+        }
+    }
+
+    /// Those of its bytes that are not borrowed.
+    pub(super) fn own_size(&self) -> usize {
+        if let Self::Text(Cow::Borrowed(_)) = self { 0 } else { self.size() }
+    }
+
     pub(super) fn borrowed(&self) -> Value<'_> {
         match *self {
             Self::Null => Value::Null,

@@ -8,7 +8,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess
 use serde_json::{Map, Value};
 use sluicegate_protocol::units::format_size;
 
-use crate::expression::{Json, json_to_text, parse_only_json};
+use crate::expression::{Document, JsonKind, JsonNode};
 
 /// Both before and after decompression.
 const MAX_SIZE: u64 = 64 << 20;
@@ -68,18 +68,21 @@ fn bounded(file: impl Read, failure: &str) -> Result<Vec<u8>, String> {
 
 /// Reads it twice: for the more telling errors, then for its numbers as written, so that `1.10` stays so.
 fn json(text: &str) -> Result<Value, serde_json::Error> {
-    fn as_written(json: &Json) -> Value {
-        match json {
-            Json::Null => Value::Null,
-            Json::Array(items) => items.iter().map(as_written).collect(),
-            Json::Object(members) => {
-                members.iter().map(|(name, member)| (name.as_str(), as_written(member))).collect()
+    fn plain(node: JsonNode) -> String {
+        node.string().map_or(node.source().into(), |string| string.text()).into_owned()
+    }
+    fn as_written(node: JsonNode) -> Value {
+        match node.kind() {
+            JsonKind::Null => Value::Null,
+            JsonKind::Array => node.children().map(as_written).collect(),
+            JsonKind::Object => {
+                node.members().map(|(name, member)| (plain(name), as_written(member))).collect()
             }
-            Json::Boolean(_) | Json::Number(_) | Json::String(_) => json_to_text(json).into(),
+            JsonKind::Boolean | JsonKind::Number | JsonKind::String => plain(node).into(),
         }
     }
     serde_json::from_str::<Value>(text)?;
-    Ok(as_written(&parse_only_json(text)?))
+    Ok(as_written(Document::parse(text)?.root()))
 }
 
 /// The parser refuses a DTD, so no entity is ever fetched or expanded.

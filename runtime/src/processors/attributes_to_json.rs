@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
+use super::json_content;
 use super::trouble::Trouble;
 use crate::engine::{
     About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup,
 };
-use crate::expression::{JavaRegex, Json, JsonString, parse_only_json, to_json};
+use crate::expression::{Document, JavaRegex, JsonKind, JsonNode, Out, write_json_string};
 
 const ATTRIBUTE: &str = "flowfile-attribute";
+const RESULT: &str = "JSONAttributes";
 const CORE_ATTRIBUTES: &[&str] = &[
     "uuid",
     "filename",
@@ -59,10 +61,13 @@ pub const TYPE: ProcessorType = ProcessorType {
         properties: &[LIST, REGEX, DESTINATION, CORE, NULL, HANDLING, PRETTY],
         relationships: &[
             ("success", "The FlowFile with its JSON."),
-            ("failure", "A value that should be nested is not valid JSON."),
+            (
+                "failure",
+                "A value that should be nested is not valid JSON, or the attributes have no room for the JSON.",
+            ),
         ],
         writes_attributes: &[
-            ("JSONAttributes", "The JSON, when that is the destination."),
+            (RESULT, "The JSON, when that is the destination."),
             ("mime.type", "`application/json`, when the content is replaced."),
             ("error.message", "On failure, the cause."),
         ],
@@ -79,7 +84,7 @@ struct AttributesToJson {
     regex: Option<JavaRegex>,
     to_content: bool,
     includes_core: bool,
-    missing: Json,
+    missing: &'static str,
     nests: bool,
     is_pretty: bool,
     success: Relationship,
@@ -88,55 +93,109 @@ struct AttributesToJson {
 
 fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     let list = setup.optional_text(&LIST)?.unwrap_or_default();
-    let mut seen = foldhash::HashSet::default();
-    let names = list.split(',').map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
+    let mut is_listed = foldhash::HashSet::default();
+    let names =
+        list.split(',').map(str::trim).filter(|name| !name.is_empty() && is_listed.insert(name.to_string()));
+    let to_content = setup.text(&DESTINATION)? != ATTRIBUTE;
     Ok(Arc::new(AttributesToJson {
         listed: names.map(Into::into).collect(),
-        is_listed: seen.into_iter().map(Into::into).collect(),
+        is_listed,
         regex: setup.regex(&REGEX)?,
-        to_content: setup.text(&DESTINATION)? != ATTRIBUTE,
+        to_content,
         includes_core: setup.flag(&CORE)?,
-        missing: if setup.flag(&NULL)? { Json::Null } else { "".into() },
+        missing: if setup.flag(&NULL)? { "null" } else { "\"\"" },
         nests: setup.text(&HANDLING)? == "NESTED",
-        is_pretty: setup.flag(&PRETTY)?,
+        is_pretty: setup.flag(&PRETTY)? && to_content,
         success: setup.relationship("success"),
         failure: setup.relationship("failure"),
     }))
 }
 
-/// Laid out as NiFi does it: objects on several lines, arrays on one.
-fn pretty(value: &Json, depth: usize) -> String {
-    match value {
-        Json::Object(members) if members.is_empty() => "{ }".into(),
-        Json::Array(items) if items.is_empty() => "[ ]".into(),
-        Json::Object(members) => {
-            let indent = "  ".repeat(depth);
-            let line = |(name, member): &(JsonString, Json)| {
-                format!("{indent}  {} : {}", to_json(&Json::String(name.clone())), pretty(member, depth + 1))
-            };
-            format!("{{\n{}\n{indent}}}", members.iter().map(line).collect::<Vec<_>>().join(",\n"))
+/// Writes an object's members. With a depth, it is laid out as NiFi does it: one member to a line.
+struct Object {
+    depth: Option<usize>,
+    is_empty: bool,
+}
+
+impl Object {
+    fn new(depth: Option<usize>) -> Self {
+        Self { depth, is_empty: true }
+    }
+
+    fn before_name(&mut self, out: Out<Trouble>) -> Result<(), Trouble> {
+        out(if std::mem::take(&mut self.is_empty) { "{" } else { "," })?;
+        self.depth.map_or(Ok(()), |depth| new_line(depth + 1, out))
+    }
+
+    fn after_name(&self, out: Out<Trouble>) -> Result<(), Trouble> {
+        out(if self.depth.is_some() { " : " } else { ":" })
+    }
+
+    fn end(self, out: Out<Trouble>) -> Result<(), Trouble> {
+        match (self.is_empty, self.depth) {
+            (true, None) => out("{")?,
+            (true, Some(_)) => out("{ ")?,
+            (false, None) => {}
+            (false, Some(depth)) => new_line(depth, out)?,
         }
-        Json::Array(items) => {
-            format!("[ {} ]", items.iter().map(|item| pretty(item, depth)).collect::<Vec<_>>().join(", "))
+        out("}")
+    }
+}
+
+fn new_line(depth: usize, out: Out<Trouble>) -> Result<(), Trouble> {
+    out("\n")?;
+    out(&"  ".repeat(depth))
+}
+
+/// An array stays on one line.
+fn write_pretty(value: JsonNode, depth: usize, out: Out<Trouble>) -> Result<(), Trouble> {
+    match value.kind() {
+        JsonKind::Object => {
+            let mut object = Object::new(Some(depth));
+            for (name, member) in value.members() {
+                object.before_name(out)?;
+                name.write_json(out)?;
+                object.after_name(out)?;
+                write_pretty(member, depth + 1, out)?;
+            }
+            object.end(out)
         }
-        _ => to_json(value),
+        JsonKind::Array => {
+            out("[")?;
+            for (index, item) in value.children().enumerate() {
+                out(if index > 0 { ", " } else { " " })?;
+                write_pretty(item, depth, out)?;
+            }
+            out(" ]")
+        }
+        _ => value.write_json(out),
     }
 }
 
 impl AttributesToJson {
-    fn value(&self, name: &str, text: &str) -> Result<Json, Trouble> {
-        match text.trim().as_bytes() {
-            [b'{', .., b'}'] | [b'[', .., b']'] if self.nests => parse_only_json(text)
-                .map_err(|error| Trouble::Data(format!("the attribute {name} is not valid JSON: {error}"))),
-            _ => Ok(text.into()),
+    fn write_member(
+        &self,
+        object: &mut Object,
+        name: &str,
+        text: Option<&str>,
+        out: Out<Trouble>,
+    ) -> Result<(), Trouble> {
+        object.before_name(out)?;
+        write_json_string(name, out)?;
+        object.after_name(out)?;
+        let Some(text) = text else { return out(self.missing) };
+        if !(self.nests && matches!(text.trim().as_bytes(), [b'{', .., b'}'] | [b'[', .., b']'])) {
+            return write_json_string(text, out);
         }
+        let document = Document::parse(text)
+            .map_err(|error| Trouble::Data(format!("the attribute {name} is not valid JSON: {error}")))?;
+        if self.is_pretty { write_pretty(document.root(), 1, out) } else { document.root().write_json(out) }
     }
 
-    fn object(&self, flowfile: &FlowFile) -> Result<Json, Trouble> {
-        let mut object = Vec::new();
+    fn write(&self, flowfile: &FlowFile, out: Out<Trouble>) -> Result<(), Trouble> {
+        let mut object = Object::new(self.is_pretty.then_some(0));
         for name in &self.listed {
-            let value = flowfile.get(name).map(|text| self.value(name, &text)).transpose()?;
-            object.push((name.as_str().into(), value.unwrap_or_else(|| self.missing.clone())));
+            self.write_member(&mut object, name, flowfile.get(name).as_deref(), out)?;
         }
         for (name, text) in flowfile.pairs() {
             let is_wanted = match &self.regex {
@@ -144,29 +203,43 @@ impl AttributesToJson {
                 None => self.listed.is_empty() && (self.includes_core || !CORE_ATTRIBUTES.contains(&name)),
             };
             if is_wanted && !self.is_listed.contains(name) {
-                object.push((name.into(), self.value(name, &text)?));
+                self.write_member(&mut object, name, Some(&text), out)?;
             }
         }
-        Ok(Json::Object(object))
+        object.end(out)
+    }
+
+    fn convert(&self, session: &Session, flowfile: &mut FlowFile) -> Result<(), Trouble> {
+        if self.to_content {
+            let content = json_content::content(session, |out| self.write(flowfile, out))?;
+            flowfile.set_content(content);
+            flowfile.set("mime.type", "application/json");
+            return Ok(());
+        }
+        let replaced = flowfile.get(RESULT).map_or(0, |old| old.len());
+        let room = flowfile.attribute_room() + replaced;
+        let mut json = String::with_capacity(256);
+        self.write(flowfile, &mut |piece| {
+            if json.len() + piece.len() > room {
+                return Err(Trouble::data(
+                    "with the JSON, the attributes would be larger than the limit of 16 MB; set Destination to flowfile-content",
+                ));
+            }
+            json.push_str(piece);
+            Ok(())
+        })?;
+        flowfile.set(RESULT, json.as_str());
+        Ok(())
     }
 }
 
 impl Processor for AttributesToJson {
     fn run(&self, session: &mut Session) -> Outcome {
         for mut flowfile in session.take_batch()? {
-            match self.object(&flowfile) {
-                Ok(object) if self.to_content => {
-                    let json = if self.is_pretty { pretty(&object, 0) } else { to_json(&object) };
-                    flowfile.set_content(session.content(json.as_bytes())?);
-                    flowfile.set("mime.type", "application/json");
-                }
-                Ok(object) => flowfile.set("JSONAttributes", to_json(&object)),
-                Err(trouble) => {
-                    session.reject(flowfile, self.failure, trouble.cause()?);
-                    continue;
-                }
+            match self.convert(session, &mut flowfile) {
+                Ok(()) => session.transfer(flowfile, self.success),
+                Err(trouble) => session.reject(flowfile, self.failure, trouble.cause()?),
             }
-            session.transfer(flowfile, self.success);
         }
         Ok(Next::Ready)
     }
@@ -199,6 +272,14 @@ mod tests {
             Runner::new(&TYPE, &[(LIST.name, "a, a"), (REGEX.name, "a"), (HANDLING.name, "NESTED")]);
         let seen = &runner.enqueue(&[("a", "[30000000.50, 1e-9]")], "").run().output("success")[0];
         assert_eq!(&seen["JSONAttributes"], r#"{"a":[30000000.50,1e-9]}"#);
+    }
+
+    #[test]
+    fn json_that_the_attributes_cannot_hold_goes_to_failure() {
+        let mut runner = Runner::new(&TYPE, &[]);
+        runner.enqueue(&[("a", &"x".repeat(9 << 20))], "large").enqueue(&[], "small").run();
+        assert_eq!([runner.texts("failure"), runner.texts("success")], [["large"], ["small"]]);
+        assert!(runner.output("failure")[0]["error.message"].contains("16 MB"));
     }
 
     #[test]

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
-use super::json_content::{JsonContent, NULLS, STRING_LENGTH};
+use compact_str::CompactString;
+
+use super::json_content::{self, JsonContent, NULLS, STRING_LENGTH};
 use super::trouble::Trouble;
 use crate::engine::{
     About, Execution, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property, Relationship,
     Session, Setup,
 };
-use crate::expression::JsonPath;
+use crate::expression::{JsonPath, JsonSearch};
 
 const CONTENT: &str = "flowfile-content";
 /// What the results for one FlowFile may add up to, well below the limit on all its attributes.
@@ -90,38 +92,47 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 impl EvaluateJsonPath {
     /// Changes nothing unless every path succeeds.
     fn evaluate(&self, session: &mut Session, flowfile: &mut FlowFile) -> Result<Relationship, Trouble> {
-        let document = self.json.read(session, flowfile)?;
+        let text = self.json.read(session, flowfile)?;
+        let document = self.json.parse(&text)?;
         let (mut results, mut bytes) = (Vec::with_capacity(self.paths.len()), 0);
         for (name, path) in &self.paths {
-            let text = match path.read(&document).map_err(Trouble::with(name))? {
-                Some(found) if self.only_scalars && found.is_nested() => {
+            let (search, mut result) = (JsonSearch::new(&document), CompactString::default());
+            match search.read(path).map_err(Trouble::with(name))? {
+                Some(found) if self.only_scalars && found.kind().is_nested() => {
                     return Err(Trouble::with(name)(
                         "the result is an array or object; set Return Type to json",
                     ));
                 }
-                Some(found) => self.json.text(&found),
+                Some(found) if self.to_content => {
+                    let content = json_content::content(session, |out| self.json.write(&found, &search, out));
+                    flowfile.set_content(content.map_err(|trouble| trouble.within(name))?);
+                    continue;
+                }
+                Some(found) => {
+                    let out = &mut |piece: &str| {
+                        bytes += piece.len();
+                        if bytes > ATTRIBUTE_BYTES {
+                            return Err(Trouble::data(
+                                "the results are larger than 8 MB, the limit for attributes",
+                            ));
+                        }
+                        result.push_str(piece);
+                        Ok(())
+                    };
+                    self.json.write(&found, &search, out).map_err(|trouble| trouble.within(name))?;
+                }
                 None if self.to_content => return Ok(self.unmatched),
                 None if self.not_found == "skip" => continue,
                 None if self.not_found == "warn" => {
-                    session.warn(format_args!("{name}: the path finds nothing"));
-                    String::new()
+                    session.warn(format_args!("{name}: the path finds nothing"))
                 }
-                None => String::new(),
-            };
-            bytes += text.len();
-            if bytes > ATTRIBUTE_BYTES && !self.to_content {
-                return Err(Trouble::with(name)(
-                    "the results are larger than 8 MB, the limit for attributes",
-                ));
+                None => {}
             }
-            results.push((name, text));
+            result.shrink_to_fit();
+            results.push((name, result));
         }
-        for (name, text) in results {
-            if self.to_content {
-                flowfile.set_content(session.content(text.as_bytes())?);
-            } else {
-                flowfile.set(name.as_str(), text);
-            }
+        for (name, result) in results {
+            flowfile.set(name.as_str(), result);
         }
         Ok(self.matched)
     }
@@ -175,6 +186,28 @@ mod tests {
         runner.enqueue(&[], ORDER).enqueue(&[], "{}").run();
         assert_eq!(runner.texts("matched"), [r#"[{"sku":"a\"b"}]"#]);
         assert_eq!(runner.texts("unmatched"), ["{}"]);
+    }
+
+    #[test]
+    fn millions_of_values_may_be_found_and_the_result_may_outgrow_the_document() {
+        let mut runner = Runner::new(&TYPE, &[("all", "$..*")]);
+        let nested = |depth| format!("{}{}0{}", "[".repeat(depth), "0,".repeat(99_999), "]".repeat(depth));
+        runner.enqueue(&[], nested(60)).run();
+        let lists: Vec<_> = (1..60).rev().map(nested).collect();
+        assert!(runner.texts("matched") == [format!("[{},{}", lists.join(","), &nested(1)[1..])]);
+    }
+
+    #[test]
+    fn utf_16_is_read_by_its_byte_order_mark() {
+        let note = "水🌊".repeat(30_000);
+        let units: Vec<u16> = format!("\u{feff}{{\"note\": \"{note}\"}}").encode_utf16().collect();
+        let mut runner = Runner::new(&TYPE, &[("note", "$.note")]);
+        for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+            runner.enqueue(&[], units.iter().copied().flat_map(bytes_of).collect::<Vec<_>>());
+        }
+        runner.enqueue(&[], b"\xff\xfe1\0\x3c\xd8").run();
+        assert!(runner.texts("matched") == [note.as_str(); 2]);
+        assert_eq!(&runner.output("failure")[0]["error.message"], "the content is not valid UTF-16LE");
     }
 
     #[test]

@@ -150,13 +150,20 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
     }))
 }
 
+fn too_much() -> Failure {
+    let advice = format!("capture less, or set {}", LENGTH.name);
+    Failure::data(format!(
+        "with what it captures, the attributes would be larger than the limit of 16 MB; {advice}"
+    ))
+}
+
 impl ExtractText {
     fn extract(
         &self,
         name: &str,
         search: &Search,
         searched: &Searched,
-        mut set: impl FnMut(CompactString, &str),
+        mut set: impl FnMut(CompactString, &str) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         searched.check_for(search).map_err(Failure::data)?;
         let (regex, text) = (&search.regex, &searched.text);
@@ -178,8 +185,7 @@ impl ExtractText {
                     let line = line_at(text, captures.range().start);
                     return Err(Failure::data(format!("line {line}: {}", wrong_charset(searched.charset))));
                 }
-                set(attribute, value);
-                Ok(())
+                set(attribute, value)
             };
             if self.uses_names {
                 let suffix =
@@ -205,11 +211,14 @@ impl ExtractText {
 
     fn search(&self, session: &mut Session, flowfile: &mut FlowFile) -> Result<Relationship, Failure> {
         let searched = self.scope.read(session, flowfile)?;
-        let mut to = self.unmatched;
+        let (mut to, mut room) = (self.unmatched, flowfile.attribute_room());
         for (name, search) in &self.searches {
             let set = |attribute: CompactString, value: &str| {
+                let freed = flowfile.get(&attribute).map_or(0, |old| attribute.len() + old.len());
+                room = (room + freed).checked_sub(attribute.len() + value.len()).ok_or_else(too_much)?;
                 flowfile.set(attribute, value);
                 to = self.matched;
+                Ok(())
             };
             self.extract(name, search, &searched, set).map_err(|failure| failure.within(name))?;
         }
@@ -305,6 +314,15 @@ mod tests {
         runner.enqueue(&[], "b".repeat(MOST_CAPTURES + 1)).run();
         assert!(runner.fault().unwrap().contains("10,000"));
         assert_eq!(runner.engine.queue(Runner::INPUT).count, 1);
+    }
+
+    #[test]
+    fn a_capture_that_the_attributes_cannot_hold_costs_only_its_flowfile() {
+        let mut runner = Runner::new(&TYPE, &[("x", "(?s)(.+)")]);
+        runner.enqueue(&[], "a".repeat(6 << 20)).run();
+        let fault = runner.fault().unwrap();
+        assert!(fault.contains("limit of 16 MB; capture less"), "{fault}");
+        assert_eq!(&runner.enqueue(&[], "b").run().output("matched")[0]["x"], "b");
     }
 
     #[test]

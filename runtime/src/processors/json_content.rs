@@ -1,11 +1,18 @@
 //! Content as one JSON document, for the processors that take a JsonPath.
 
+use std::io::{BufRead, Read, Write};
+
+use encoding_rs::{CoderResult, Encoding};
+
 use super::trouble::Trouble;
 use crate::engine::{FlowFile, Invalid, Property, Session, Setup};
-use crate::expression::{Json, json_to_text, parse_only_json};
+use crate::expression::{Document, Json, JsonKind, JsonNode, JsonSearch, Out};
+use crate::store::Content;
 
-/// Parsed, a document takes many times its size in memory.
+/// A document is held in memory, with an index of up to half its size.
 pub const DOCUMENT_LIMIT: u64 = 64 << 20;
+/// What one path's result may add up to. `$..*` gives each value once for every level above it.
+const RESULT_LIMIT: usize = 1 << 30;
 
 const EMPTY: &str = "empty string";
 
@@ -27,40 +34,97 @@ impl JsonContent {
         Ok(Self { null: if setup.text(&NULLS)? == EMPTY { "" } else { "null" }, longest_string })
     }
 
-    pub fn read(&self, session: &mut Session, flowfile: &FlowFile) -> Result<Json, Trouble> {
+    pub fn read(&self, session: &mut Session, flowfile: &FlowFile) -> Result<String, Trouble> {
         if flowfile.size() > DOCUMENT_LIMIT {
             return Err(Trouble::data(
                 "the document is larger than the limit of 64 MB; split it with SplitRecord",
             ));
         }
-        let bytes = session.read_all(flowfile)?;
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => self.parse(&text),
-            (_, encoding, true) => {
-                Err(Trouble::Data(format!("the content is not valid {}", encoding.name())))
+        let (mut content, size) = (session.read(flowfile)?, flowfile.size() as usize);
+        match Encoding::for_bom(content.fill_buf()?) {
+            Some((encoding, _)) if encoding != encoding_rs::UTF_8 => decode(content, size, encoding),
+            _ => {
+                let mut bytes = Vec::with_capacity(size);
+                content.read_to_end(&mut bytes)?;
+                String::from_utf8(bytes).map_err(|_| not_text(encoding_rs::UTF_8))
             }
         }
     }
 
-    pub fn parse(&self, text: &str) -> Result<Json, Trouble> {
-        let document = parse_only_json(text).map_err(|error| not_json(&error, text))?;
-        if text.len() as u64 > self.longest_string && self.has_long_string(&document) {
+    pub fn parse<'t>(&self, text: &'t str) -> Result<Document<'t>, Trouble> {
+        let text = text.trim_start_matches('\u{feff}');
+        let document = Document::parse(text).map_err(|error| not_json(&error, text))?;
+        if text.len() as u64 > self.longest_string && self.has_long_string(document.root()) {
             return Err(Trouble::Data(format!("a string is longer than {}", STRING_LENGTH.name)));
         }
         Ok(document)
     }
 
-    fn has_long_string(&self, value: &Json) -> bool {
-        match value {
-            Json::String(string) => string.as_str().chars().count() as u64 > self.longest_string,
-            _ => value.children().any(|child| self.has_long_string(child)),
-        }
+    fn has_long_string(&self, value: JsonNode) -> bool {
+        value.source().len() as u64 > self.longest_string
+            && match value.string() {
+                Some(string) => string.characters() as u64 > self.longest_string,
+                None => value.children().any(|child| self.has_long_string(child)),
+            }
     }
 
     /// A string without its quotes, and an array or object as compact JSON.
-    pub fn text(&self, value: &Json) -> String {
-        if matches!(value, Json::Null) { self.null.into() } else { json_to_text(value) }
+    pub fn write<'a>(
+        &self,
+        value: &Json<'a>,
+        search: &JsonSearch<'a>,
+        out: Out<Trouble>,
+    ) -> Result<(), Trouble> {
+        if value.kind() == JsonKind::Null { out(self.null) } else { value.write_text(search, out) }
     }
+}
+
+/// Makes content of what `write` writes.
+pub fn content(
+    session: &Session,
+    write: impl FnOnce(Out<Trouble>) -> Result<(), Trouble>,
+) -> Result<Content, Trouble> {
+    let (mut writer, mut bytes) = (session.writer(), 0);
+    write(&mut |piece| {
+        bytes += piece.len();
+        check_result(bytes)?;
+        Ok(writer.write_all(piece.as_bytes())?)
+    })?;
+    Ok(writer.finish()?)
+}
+
+pub fn check_result(bytes: usize) -> Result<(), Trouble> {
+    if bytes > RESULT_LIMIT {
+        Err(Trouble::data("the result is larger than the limit of 1 GB"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Reads UTF-16 without holding its bytes beside the text.
+fn decode(mut content: impl BufRead, size: usize, encoding: &'static Encoding) -> Result<String, Trouble> {
+    let mut decoder = encoding.new_decoder();
+    // The decoder touches all the room that it is given, so it writes into a small piece.
+    let (mut text, mut piece) =
+        (String::with_capacity(size / 2 * 3), String::with_capacity(size.clamp(16, 16 << 10)));
+    loop {
+        let bytes = content.fill_buf()?;
+        let is_end = bytes.is_empty();
+        let (result, read, is_malformed) = decoder.decode_to_string(bytes, &mut piece, is_end);
+        if is_malformed {
+            return Err(not_text(encoding));
+        }
+        content.consume(read);
+        text.push_str(&piece);
+        piece.clear();
+        if is_end && result == CoderResult::InputEmpty {
+            return Ok(text);
+        }
+    }
+}
+
+fn not_text(encoding: &'static Encoding) -> Trouble {
+    Trouble::Data(format!("the content is not valid {}", encoding.name()))
 }
 
 /// `text` is what was parsed, or empty if it was a stream.

@@ -91,10 +91,13 @@ impl Pattern {
             Self::Fixed(regex) => return Ok(regex.clone()),
             Self::PerFlowFile { template, latest } => (template, latest),
         };
-        let parts = template.parts(subject);
-        let parts =
-            parts.map(|part| part.map(|(text, is_data)| if is_data { quote(&text).into() } else { text }));
-        let text = parts.collect::<Result<String, _>>()?;
+        let mut text = String::new();
+        for part in template.parts(subject) {
+            let (part, is_data) = part?;
+            // What is cut off here would only make a regex longer that is too long already.
+            let part = &part[..part.ceil_char_boundary(JavaRegex::MAX_BYTES + 1)];
+            if is_data { text.push_str(&quote(part)) } else { text.push_str(part) }
+        }
         if let Some((_, regex)) = latest.lock().as_ref().filter(|(known, _)| *known == text) {
             return Ok(regex.clone());
         }

@@ -181,6 +181,19 @@ mod tests {
     }
 
     #[test]
+    fn everyday_rules_work_on_one_long_line() {
+        let rules = [
+            CONTAINS,
+            ("last", r"(.*\bLATE\b.*)$"),
+            ("both", "(?=.*LATE)(?=.*früh)"),
+            ("none", r"(?=.*LATE)(?=.*\d)"),
+        ];
+        let mut runner = Runner::new(&TYPE, &rules);
+        runner.enqueue(&[], "früh, ".repeat(20_000) + "LATE\r\n").run();
+        assert_eq!(["last", "both", "none"].map(|rule| runner.output(rule).len()), [1, 1, 0]);
+    }
+
+    #[test]
     fn rules_are_checked() {
         let problems = Workshop::new().problems(&TYPE, &[("open", "("), (UNMATCHED, "x")]);
         assert!(problems.contains("open: the regex") && problems.contains("another name"), "{problems}");

@@ -5,7 +5,7 @@ use std::io;
 
 use crate::engine::Failure;
 use crate::expression::EvalError;
-use crate::records;
+use crate::{interrupt, records};
 
 pub enum Trouble {
     Data(String),
@@ -22,10 +22,18 @@ impl Trouble {
         move |cause| Self::Data(format!("{property}: {cause}"))
     }
 
-    /// What is wrong with the data, if it is the data.
+    /// Names the property, if it is the data that is at fault.
+    pub fn within(self, property: &str) -> Self {
+        match self {
+            Self::Data(cause) => Self::with(property)(cause),
+            run => run,
+        }
+    }
+
+    /// What is wrong with the data, if it is the data. Once the work is interrupted, any error may come of that.
     pub fn cause(self) -> Result<String, Failure> {
         match self {
-            Self::Data(cause) => Ok(cause),
+            Self::Data(cause) => interrupt::check().map(|()| cause).map_err(Failure::new),
             Self::Run(failure) => Err(failure),
         }
     }

@@ -60,7 +60,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 const fn numeric(signature: &'static str, help: &'static str, run: Run) -> Function {
-    function(signature, Kind::Number, help, run).on(NUMERIC).taking(&[NUMERIC])
+    function(signature, Kind::Number, help, run).on(NUMERIC).taking(&[NUMERIC]).costing(100, 10)
 }
 
 fn combine<'a>(

@@ -69,13 +69,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
             Ok(pattern.accepts(trim(&text), zone.as_deref()).into())
         },
     )
+    .costing(1500, 10)
     .taking(READER_AND_ZONE),
     function(
         "isValidInstant()",
         Boolean,
         "Whether the text is ISO 8601 with an offset, or RFC 1123.",
         |s, _| Ok(Moment::from_instant_text(trim(&text_or!(s, false))).is_some().into()),
-    ),
+    )
+    .costing(1500, 10),
     shifting("plusDuration(amount, zone?)", Date, "A date later by an amount such as '2 weeks'.", |s, a| {
         shift_date(s, a, 1)
     }),
@@ -100,12 +102,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 const fn patterned(signature: &'static str, gives: Kind, help: &'static str, run: Run) -> Function {
-    function(signature, gives, help, run).on(NUMERIC).taking(PATTERN_AND_ZONE)
+    function(signature, gives, help, run).on(NUMERIC).taking(PATTERN_AND_ZONE).costing(500, 10)
 }
 
 const fn shifting(signature: &'static str, gives: Kind, help: &'static str, run: Run) -> Function {
     const AMOUNT_AND_ZONE: &[Accepts] = &[language::<Period>(), language::<Zone>()];
-    function(signature, gives, help, run).on(NUMERIC).taking(AMOUNT_AND_ZONE)
+    function(signature, gives, help, run).on(NUMERIC).taking(AMOUNT_AND_ZONE).costing(500, 10)
 }
 
 impl Function {
@@ -127,12 +129,16 @@ impl Function {
 }
 
 impl Compile for DatePattern {
+    const BYTE_COST: usize = 50;
+
     fn from_text(text: &str) -> Result<Self, EvalError> {
         Self::compile(text)
     }
 }
 
 impl Compile for DateReader {
+    const BYTE_COST: usize = 50;
+
     fn from_text(text: &str) -> Result<Self, EvalError> {
         Self::compile(text)
     }

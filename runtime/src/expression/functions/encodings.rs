@@ -9,7 +9,7 @@ use super::{Compile, Function, Outcome, function, language};
 use crate::expression::evaluate::Arguments;
 use crate::expression::value::Kind::Text;
 use crate::expression::value::Value;
-use crate::expression::{EvalError, quoted};
+use crate::expression::{EvalError, budget, quoted};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -21,7 +21,8 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 pub(super) const FUNCTIONS: &[Function] = &[
     function("base64Encode()", Text, "In Base64.", |subject, _| {
         Ok(BASE64.encode(&*text_or!(subject)).into())
-    }),
+    })
+    .copying(4),
     function("base64Decode()", Text, "The text that the Base64 stands for.", |subject, _| {
         let text = text_or!(subject);
         // Padding may be left out, but not in part.
@@ -29,14 +30,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let bytes = bytes.ok_or_else(|| EvalError::new(format!("{} is not Base64", quoted(&text))))?;
         let no_text = |_| EvalError::new(format!("{} is not UTF-8 text in Base64", quoted(&text)));
         Ok(String::from_utf8(bytes).map_err(no_text)?.into())
-    }),
+    })
+    .copying(4),
     function(
         "hash(algorithm)",
         Text,
         "The hash in hexadecimal: MD2, MD5, SHA-1, or any size of SHA-2 or SHA3.",
         |s, a| {
             let text = text_or!(s);
-            let digest = (a.required::<Algorithm>(0)?.0)(text.as_bytes());
+            let algorithm = a.required::<Algorithm>(0)?;
+            budget::spend((text.len() + 128) * algorithm.byte_cost)?;
+            let digest = (algorithm.hash)(text.as_bytes());
             let digits = digest.iter().flat_map(|byte| [byte >> 4, byte & 15]);
             Ok(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect::<String>().into())
         },
@@ -45,10 +49,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("UUID3(namespace)", Text, "The version 3 UUID of this name in a namespace.", |s, a| {
         name_based(s, a, digest::<md5::Md5>, Builder::from_md5_bytes)
     })
+    .copying(4)
     .taking(&[language::<Uuid>()]),
     function("UUID5(namespace)", Text, "The version 5 UUID of this name in a namespace.", |s, a| {
         name_based(s, a, digest::<sha1::Sha1>, Builder::from_sha1_bytes)
     })
+    .copying(4)
     .taking(&[language::<Uuid>()]),
 ];
 
@@ -58,11 +64,15 @@ fn digest<D: Digest>(bytes: &[u8]) -> Vec<u8> {
     D::digest(bytes).to_vec()
 }
 
-struct Algorithm(Hash);
+struct Algorithm {
+    hash: Hash,
+    /// The budget's steps for a byte, beyond those of any function.
+    byte_cost: usize,
+}
 
 impl Compile for Algorithm {
     fn from_text(name: &str) -> Result<Self, EvalError> {
-        Ok(Self(match name.to_ascii_uppercase().replacen("SHA-", "SHA", 1).as_str() {
+        let hash: Hash = match name.to_ascii_uppercase().replacen("SHA-", "SHA", 1).as_str() {
             "MD2" => digest::<md2::Md2>,
             "MD5" => digest::<md5::Md5>,
             "SHA" | "SHA1" => digest::<sha1::Sha1>,
@@ -82,7 +92,8 @@ impl Compile for Algorithm {
                     quoted(name)
                 )));
             }
-        }))
+        };
+        Ok(Self { hash, byte_cost: if name.eq_ignore_ascii_case("MD2") { 100 } else { 2 } })
     }
 }
 

@@ -2,11 +2,14 @@
 
 use super::entities::{Entities, HTML_3, HTML_4, XML};
 use super::{Function, Outcome, function};
-use crate::expression::EvalError;
 use crate::expression::json_path::write_escape;
 use crate::expression::number::is_digits;
 use crate::expression::value::Kind::Text;
 use crate::expression::value::Value;
+use crate::expression::{EvalError, budget, check_size};
+
+/// The budget's steps for looking up an entity by its name.
+const ENTITY_COST: usize = 150;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("escapeJson()", Text, "Fit to stand in a JSON string, in ASCII.", |subject, _| {
@@ -15,10 +18,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
             |character| !(' '..='~').contains(&character) || "\"\\/".contains(character),
             write_escape,
         )
-    }),
+    })
+    .copying(20),
     function("unescapeJson()", Text, "Undoes the escapes of a JSON string.", |subject, _| {
         Ok(unescape_java(&text_or!(subject, ""))?.into())
-    }),
+    })
+    .copying(20),
     function("escapeXml()", Text, "Fit for XML 1.0; drops the characters it forbids.", |subject, _| {
         let is_control = |character| matches!(character, '\u{7f}'..='\u{84}' | '\u{86}'..='\u{9f}');
         let forbidden =
@@ -33,30 +38,39 @@ pub(super) const FUNCTIONS: &[Function] = &[
                 write_entity(character, &XML, text);
             },
         )
-    }),
+    })
+    .copying(20),
     function("unescapeXml()", Text, "Undoes XML's entities and numeric references.", |s, _| {
         unescape_entities(s, &XML)
-    }),
+    })
+    .copying(20),
     function("escapeHtml3()", Text, "With entities for markup and Latin-1.", |s, _| {
         escape_entities(s, &HTML_3)
-    }),
-    function("unescapeHtml3()", Text, "Undoes HTML 3.2's entities.", |s, _| unescape_entities(s, &HTML_3)),
-    function("escapeHtml4()", Text, "With all of HTML 4's entities.", |s, _| escape_entities(s, &HTML_4)),
-    function("unescapeHtml4()", Text, "Undoes HTML 4's entities.", |s, _| unescape_entities(s, &HTML_4)),
+    })
+    .copying(20),
+    function("unescapeHtml3()", Text, "Undoes HTML 3.2's entities.", |s, _| unescape_entities(s, &HTML_3))
+        .copying(20),
+    function("escapeHtml4()", Text, "With all of HTML 4's entities.", |s, _| escape_entities(s, &HTML_4))
+        .copying(20),
+    function("unescapeHtml4()", Text, "Undoes HTML 4's entities.", |s, _| unescape_entities(s, &HTML_4))
+        .copying(20),
     function("escapeCsv()", Text, "As a CSV field, quoted if it has to be.", |subject, _| {
         let text = text_or!(subject, "");
         Ok(if text.contains([',', '"', '\r', '\n']) {
+            check_size(text.len() + text.matches('"').count())?;
             format!("\"{}\"", text.replace('"', "\"\"")).into()
         } else {
             text.into()
         })
-    }),
+    })
+    .copying(10),
     function("unescapeCsv()", Text, "A CSV field without its quotes.", |subject, _| {
         let text = text_or!(subject, "");
         Ok(some_or!(text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')), text)
             .replace("\"\"", "\"")
             .into())
-    }),
+    })
+    .copying(10),
 ];
 
 fn escape(
@@ -69,7 +83,12 @@ fn escape(
     let mut escaped = String::with_capacity(text.len() + 16);
     escaped.push_str(&text[..first]);
     for character in text[first..].chars() {
-        if special(character) { write(character, &mut escaped) } else { escaped.push(character) }
+        if special(character) {
+            write(character, &mut escaped);
+            check_size(escaped.len())?;
+        } else {
+            escaped.push(character);
+        }
     }
     Ok(escaped.into())
 }
@@ -85,24 +104,30 @@ fn escape_entities<'a>(subject: Value<'a>, entities: &Entities) -> Outcome<'a> {
 }
 
 /// `read` gets what follows each `mark`, and gives the code it stands for, if any, and the bytes it used.
-/// The work is done in UTF-16, because two escapes may make one character.
 fn unescape(
     text: &str,
     mark: char,
     read: impl Fn(&str) -> Result<(Option<u32>, usize), EvalError>,
 ) -> Result<String, EvalError> {
-    let mut units = Vec::with_capacity(text.len());
+    // Two escapes may make one character, so halves wait for what follows them.
+    fn finish(halves: &mut Vec<u16>, plain: &mut String) {
+        plain.extend(char::decode_utf16(halves.drain(..)).map(|character| character.unwrap_or('?')));
+    }
+    let (mut plain, mut halves) = (String::with_capacity(text.len()), Vec::new());
     let mut rest = text;
     while let Some((before, after)) = rest.split_once(mark) {
-        units.extend(before.encode_utf16());
         let (code, used) = read(after)?;
-        match code.and_then(char::from_u32) {
-            Some(character) => units.extend_from_slice(character.encode_utf16(&mut [0; 2])),
-            None => units.extend(code.map(|half| half as u16)),
+        let character = code.and_then(char::from_u32);
+        if !before.is_empty() || character.is_some() {
+            finish(&mut halves, &mut plain);
         }
+        plain.push_str(before);
+        plain.extend(character);
+        halves.extend(code.filter(|_| character.is_none()).map(|half| half as u16));
         rest = &after[used..];
     }
-    Ok(char::decode_utf16(units.into_iter().chain(rest.encode_utf16())).map(|c| c.unwrap_or('?')).collect())
+    finish(&mut halves, &mut plain);
+    Ok(plain + rest)
 }
 
 fn unescape_entities<'a>(subject: Value<'a>, entities: &Entities) -> Outcome<'a> {
@@ -116,6 +141,7 @@ fn unescape_entities<'a>(subject: Value<'a>, entities: &Entities) -> Outcome<'a>
         None => entities.character(name).map(u32::from),
     };
     let read = |after: &str| {
+        budget::spend(ENTITY_COST)?;
         let entity = after
             .bytes()
             .take(16)

@@ -1,6 +1,7 @@
 //! Delimited text, and the functions that select and fold several values.
 
-use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::ops::Range;
 
 use super::search::REGEX;
 use super::utf16::slice_bytes;
@@ -8,7 +9,7 @@ use super::{ANYTHING, Function, LOGICAL, NUMERIC, Outcome, Role, function};
 use crate::expression::evaluate::Arguments;
 use crate::expression::value::Kind::{Number, Text};
 use crate::expression::value::Value;
-use crate::expression::{EvalError, check_size};
+use crate::expression::{EvalError, budget, check_size};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(
@@ -17,25 +18,32 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "A field of a CSV line, counted from 1. With strip true, without its quotes and escapes.",
         delimited_field,
     )
+    .copying(6)
     .taking(&[NUMERIC, ANYTHING, ANYTHING, ANYTHING, LOGICAL]),
     function("unique(delimiter)", Text, "The list without its repeated items.", |subject, arguments| {
-        edit_list(subject, arguments, |items| {
-            let mut seen = HashSet::new();
-            items.retain(|&item| seen.insert(item));
-        })
-    }),
+        edit_list(subject, arguments, without_repeats)
+    })
+    .copying(20),
     function(
         "compactDelimitedList(delimiter)",
         Text,
         "The list without its empty items.",
-        |subject, arguments| edit_list(subject, arguments, |items| items.retain(|item| !item.is_empty())),
-    ),
+        |subject, arguments| {
+            edit_list(subject, arguments, |_, items| {
+                items.retain(|item| !item.is_empty());
+                Ok(())
+            })
+        },
+    )
+    .copying(20),
     function("trimDelimitedList(delimiter)", Text, "The list without empty items at either end.", |s, a| {
-        edit_list(s, a, |items| {
+        edit_list(s, a, |_, items| {
             items.truncate(items.iter().rposition(|item| !item.is_empty()).map_or(0, |last| last + 1));
             items.drain(..items.iter().take_while(|item| item.is_empty()).count());
+            Ok(())
         })
-    }),
+    })
+    .copying(20),
     selector("anyAttribute(name…)", "Whether what follows is true for one of these attributes."),
     selector("allAttributes(name…)", "Applies what follows to each of these attributes."),
     selector("anyMatchingAttribute(regex…)", "Like anyAttribute, for the names that match."),
@@ -57,13 +65,55 @@ const fn selector(signature: &'static str, help: &'static str) -> Function {
     function(signature, Text, help, |subject, _| Ok(subject)).role(Role::Selector)
 }
 
-fn edit_list<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>, edit: fn(&mut Vec<&str>)) -> Outcome<'a> {
+/// The places of a list's items in its text, which is within the limit on results.
+type Items = Vec<Range<u32>>;
+
+fn item<'t>(text: &'t str, place: &Range<u32>) -> &'t str {
+    &text[place.start as usize..place.end as usize]
+}
+
+fn edit_list<'a>(
+    subject: Value<'a>,
+    arguments: &Arguments<'a, '_>,
+    edit: fn(&str, &mut Items) -> Result<(), EvalError>,
+) -> Outcome<'a> {
     let text = text_or!(subject, "");
     let delimiter = some_or!(arguments.text(0)?.filter(|delimiter| !delimiter.is_empty()), text);
-    check_size(text.matches(&*delimiter).count() * size_of::<&str>())?;
-    let mut items: Vec<&str> = text.split(&*delimiter).collect();
-    edit(&mut items);
-    Ok(items.join(&delimiter).into())
+    let (mut items, mut start) = (Items::new(), 0);
+    for length in text.split(&*delimiter).map(str::len) {
+        check_size(items.len() * size_of::<&str>())?;
+        items.push(start as u32..(start + length) as u32);
+        start += length + delimiter.len();
+    }
+    edit(&text, &mut items)?;
+    let mut list = String::with_capacity(text.len());
+    for (index, place) in items.iter().enumerate() {
+        list.extend([if index > 0 { &*delimiter } else { "" }, item(&text, place)]);
+    }
+    Ok(list.into())
+}
+
+/// Sorts by hash, which takes a quarter of the memory of a table.
+fn without_repeats(text: &str, items: &mut Items) -> Result<(), EvalError> {
+    budget::spend(items.len() * 100)?;
+    let hasher = foldhash::fast::RandomState::default();
+    let hashes = items.iter().map(|place| hasher.hash_one(item(text, place)) as u32);
+    let mut order: Vec<(u32, u32)> = hashes.zip(0..).collect();
+    order.sort_unstable();
+    let mut is_first = vec![false; items.len()];
+    for alike in order.chunk_by(|one, other| one.0 == other.0) {
+        let mut distinct = Vec::new();
+        for &(_, index) in alike {
+            let item = item(text, &items[index as usize]);
+            if alike.len() == 1 || !distinct.contains(&item) {
+                is_first[index as usize] = true;
+                distinct.extend((alike.len() > 1).then_some(item));
+            }
+        }
+    }
+    let mut is_first = is_first.into_iter();
+    items.retain(|_| is_first.next() == Some(true));
+    Ok(())
 }
 
 fn delimited_field<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {

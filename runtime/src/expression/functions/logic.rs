@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use super::{Function, LOGICAL, NUMERIC, Outcome, Run, function};
-use crate::expression::EvalError;
 use crate::expression::evaluate::Arguments;
 use crate::expression::number::Numeric;
 use crate::expression::value::Kind::{Boolean, Text};
 use crate::expression::value::{Value, is_blank};
+use crate::expression::{EvalError, budget};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("isNull()", Boolean, "Whether there is no value, as for a missing attribute.", |subject, _| {
@@ -22,6 +22,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("equals(value)", Boolean, "Whether both are the same as text. Null equals nothing.", equals),
     function("equalsIgnoreCase(value)", Boolean, "Like equals, in any letter case.", |subject, arguments| {
         let (left, right) = (text_or!(subject, false), some_or!(arguments.text(0)?, false));
+        budget::spend(left.len().min(right.len()) * 25)?;
         Ok(left.chars().map(fold_case).eq(right.chars().map(fold_case)).into())
     }),
     function("in(value…)", Boolean, "Whether the text is one of the values.", |subject, arguments| {
@@ -96,7 +97,7 @@ fn without_spare_zeros(value: Value) -> Result<Value, EvalError> {
 }
 
 /// Java compares one character at a time, so `ß` is not `SS`.
-fn fold_case(character: char) -> char {
+pub(in crate::expression) fn fold_case(character: char) -> char {
     let mut upper = character.to_uppercase();
     let upper = if upper.len() == 1 { upper.next().unwrap_or(character) } else { character };
     upper.to_lowercase().next().unwrap_or(upper)

@@ -41,10 +41,16 @@ use std::any::Any;
 use std::sync::{Arc, LazyLock};
 
 pub(super) use self::escapes::unescape_java;
+pub(super) use self::logic::fold_case;
 use super::evaluate::Arguments;
 use super::tree::{Argument, Call, Compiled, Node};
 use super::value::{Kind, Value};
-use super::{EvalError, quoted};
+use super::{EvalError, budget, check_size, quoted};
+
+/// The budget's steps for a call, for each argument and for each byte of the subject, unless a function says otherwise.
+const CALL_COST: usize = 50;
+const ARGUMENT_COST: usize = 20;
+const BYTE_COST: usize = 4;
 
 const GROUPS: &[(&str, &[Function])] = &[
     ("Logic", logic::FUNCTIONS),
@@ -93,6 +99,10 @@ pub(super) struct Function {
     subject: Accepts,
     /// Arguments past the end of this list may be anything.
     arguments: &'static [Accepts],
+    call_cost: usize,
+    byte_cost: usize,
+    /// It makes a copy of its subject, which is therefore held to the limit on results.
+    is_copying: bool,
     pub(super) gives: Kind,
     pub(super) role: Role,
     pub(super) run: Run,
@@ -121,6 +131,9 @@ const LOGICAL: Accepts = Accepts::Only(&[Kind::Text, Kind::Boolean]);
 const NUMERIC: Accepts = Accepts::Only(&[Kind::Text, Kind::Number, Kind::Date, Kind::Instant]);
 
 pub(super) trait Compile: Any + Send + Sync + Sized {
+    /// The budget's steps in each use for each byte of the text, if using it does not count its own.
+    const BYTE_COST: usize = 0;
+
     fn from_text(text: &str) -> Result<Self, EvalError>;
 }
 
@@ -129,7 +142,18 @@ const fn language<T: Compile>() -> Accepts {
 }
 
 const fn function(signature: &'static str, gives: Kind, help: &'static str, run: Run) -> Function {
-    Function { signature, help, subject: ANYTHING, arguments: &[], gives, role: Role::Method, run }
+    Function {
+        signature,
+        help,
+        subject: ANYTHING,
+        arguments: &[],
+        call_cost: CALL_COST,
+        byte_cost: BYTE_COST,
+        is_copying: false,
+        gives,
+        role: Role::Method,
+        run,
+    }
 }
 
 impl Function {
@@ -143,6 +167,25 @@ impl Function {
 
     const fn role(self, role: Role) -> Self {
         Self { role, ..self }
+    }
+
+    const fn costing(self, call_cost: usize, byte_cost: usize) -> Self {
+        Self { call_cost, byte_cost, ..self }
+    }
+
+    const fn copying(self, byte_cost: usize) -> Self {
+        Self { byte_cost, is_copying: true, ..self }
+    }
+
+    /// Pays for a call before it runs, and holds its subject.
+    #[inline]
+    pub(super) fn admit(&self, subject: &Value, arguments: usize) -> Result<(), EvalError> {
+        if self.is_copying {
+            check_size(subject.size())?;
+        }
+        let steps =
+            self.call_cost + arguments * ARGUMENT_COST + subject.size().saturating_mul(self.byte_cost);
+        budget::charge(steps, subject.own_size())
     }
 
     pub(super) fn name(&self) -> &'static str {

@@ -6,9 +6,12 @@ use super::{Accepts, Compile, Function, Outcome, function, language, utf16};
 use crate::expression::evaluate::Arguments;
 use crate::expression::value::Kind::{Boolean, Number, Text};
 use crate::expression::value::{Value, is_blank, trim};
-use crate::expression::{EvalError, JavaRegex, check_size, quoted};
+use crate::expression::{EvalError, JavaRegex, budget, check_size, quoted};
 
 pub(super) const REGEX: Accepts = language::<JavaRegex>();
+
+/// The budget's steps for each occurrence of plain text that is replaced.
+const MATCH_COST: usize = 20;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("startsWith(text)", Boolean, "Whether it begins with the text.", |s, a| {
@@ -89,6 +92,8 @@ impl Compile for Table {
             };
             if !is_blank(pattern) && !is_blank(value) {
                 entries.extend(JavaRegex::compile(pattern).ok().map(|pattern| (pattern, value.to_owned())));
+                // Running out of budget is not skipped.
+                budget::hold(value.len())?;
             }
         }
         Ok(Self(entries))
@@ -102,12 +107,21 @@ fn position(text: &str, byte: Option<usize>) -> Value<'static> {
 fn replace<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
     let text = text_or!(subject);
     let (old, new) = (arguments.required_text(0)?, arguments.required_text(1)?);
-    let count = text.matches(&*old).count();
+    let mut count = 0;
+    for _ in text.matches(&*old) {
+        budget::spend(MATCH_COST)?;
+        count += 1;
+    }
     if count == 0 {
         return Ok(text.into());
     }
-    check_size(count.saturating_mul(new.len()))?;
-    Ok(text.replace(&*old, &new).into())
+    let length = new.len().saturating_mul(count).saturating_add(text.len() - count * old.len());
+    check_size(length)?;
+    let mut pieces = text.split(&*old);
+    let mut replaced = String::with_capacity(length);
+    replaced.extend(pieces.next());
+    replaced.extend(pieces.flat_map(|piece| [&*new, piece]));
+    Ok(replaced.into())
 }
 
 fn replace_matches<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>, limit: usize) -> Outcome<'a> {

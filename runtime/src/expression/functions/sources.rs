@@ -28,7 +28,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes).map_err(|error| EvalError::new(error.to_string()))?;
         Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string().into())
-    }),
+    })
+    .costing(1000, 0),
     source("nextInt()", Number, "A counter that the whole runtime shares, from 0 at each start.", |_, _| {
         Ok(NEXT_INT.fetch_add(1, Ordering::Relaxed).into())
     }),

@@ -7,7 +7,11 @@ use super::{Function, NUMERIC, Outcome, function};
 use crate::expression::evaluate::Arguments;
 use crate::expression::value::Kind::{Number, Text};
 use crate::expression::value::{Value, is_blank};
-use crate::expression::{EvalError, check_size};
+use crate::expression::{EvalError, budget, check_size};
+
+/// The budget's steps for a byte of text beyond ASCII whose case is changed, and that is cut.
+const CASED_BYTE_COST: usize = 20;
+const CUT_BYTE_COST: usize = 6;
 
 pub(super) const TO_STRING: Function =
     function("toString()", Text, "The value as text.", |subject, _| Ok(subject.into_text().into()));
@@ -17,13 +21,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("toUpper()", Text, "In capital letters.", |subject, _| {
         let text = text_or!(subject);
         let unchanged = text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_lowercase());
-        Ok(if unchanged { text.into() } else { text.to_uppercase().into() })
-    }),
+        if unchanged { Ok(text.into()) } else { upper_case(&text) }
+    })
+    .copying(4),
     function("toLower()", Text, "In small letters.", |subject, _| {
         let text = text_or!(subject);
         let unchanged = text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        budget::spend(if text.is_ascii() { 0 } else { text.len() * CASED_BYTE_COST })?;
         Ok(if unchanged { text.into() } else { text.to_lowercase().into() })
-    }),
+    })
+    .copying(4),
     function("trim()", Text, "Without spaces and control characters at either end.", |subject, _| {
         let text = text_or!(subject);
         let start = text.bytes().position(|byte| byte > b' ').unwrap_or(0);
@@ -34,10 +41,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok((utf16::length(&text_or!(subject, 0)) as i64).into())
     }),
     function("append(text)", Text, "Adds text at the end.", |subject, arguments| {
-        Ok(concatenate(subject.into_text(), arguments.text(0)?))
+        concatenate(subject.into_text(), arguments.text(0)?)
     }),
     function("prepend(text)", Text, "Adds text at the start.", |subject, arguments| {
-        Ok(concatenate(arguments.text(0)?, subject.into_text()))
+        concatenate(arguments.text(0)?, subject.into_text())
     }),
     function(
         "substring(start, end?)",
@@ -84,7 +91,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "Fills the start up to a length, with _ by default.",
         |s, a| {
             let text = text_or!(s);
-            Ok(concatenate(padding(&text, a)?, Some(text)))
+            concatenate(padding(&text, a)?, Some(text))
         },
     )
     .taking(&[NUMERIC]),
@@ -95,7 +102,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         |s, a| {
             let text = text_or!(s);
             let padding = padding(&text, a)?;
-            Ok(concatenate(Some(text), padding))
+            concatenate(Some(text), padding)
         },
     )
     .taking(&[NUMERIC]),
@@ -114,8 +121,29 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn concatenate<'a>(left: Option<Cow<'a, str>>, right: Option<Cow<'a, str>>) -> Value<'a> {
-    (left.unwrap_or_default() + right.unwrap_or_default()).into()
+/// Piece by piece, since a letter's capital may be three times as long.
+fn upper_case<'a>(mut text: &str) -> Outcome<'a> {
+    if text.is_ascii() {
+        return Ok(text.to_ascii_uppercase().into());
+    }
+    budget::spend(text.len() * CASED_BYTE_COST)?;
+    let mut upper = String::with_capacity(text.len());
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(64 << 10));
+        let piece = piece.to_uppercase();
+        check_size(upper.len() + piece.len())?;
+        upper.push_str(&piece);
+    }
+    Ok(upper.into())
+}
+
+fn concatenate<'a>(left: Option<Cow<'a, str>>, right: Option<Cow<'a, str>>) -> Outcome<'a> {
+    let (left, right) = (left.unwrap_or_default(), right.unwrap_or_default());
+    if !left.is_empty() && !right.is_empty() {
+        check_size(left.len() + right.len())?;
+    }
+    Ok((left + right).into())
 }
 
 fn substring<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
@@ -125,6 +153,10 @@ fn substring<'a>(subject: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'
     let end = if arguments.count() == 2 { arguments.required_whole(1)? } else { length };
     if start < 0 || start > end || end > length {
         return Ok("".into());
+    }
+    if !text.is_ascii() {
+        check_size((end - start) as usize)?;
+        budget::spend(text.len() * CUT_BYTE_COST)?;
     }
     Ok(utf16::slice(text, start as usize..end as usize).into())
 }
@@ -139,6 +171,7 @@ fn padding<'a>(text: &str, arguments: &Arguments<'a, '_>) -> Result<Option<Cow<'
     let unit = arguments.text(1)?.filter(|unit| !unit.is_empty()).unwrap_or("_".into());
     let times = missing.div_ceil(utf16::length(&unit));
     check_size(unit.len().saturating_mul(times))?;
+    budget::spend(if unit.is_ascii() { 0 } else { unit.len() * times * CUT_BYTE_COST })?;
     Ok(Some(utf16::slice(unit.repeat(times).into(), 0..missing)))
 }
 

@@ -12,14 +12,20 @@ use crate::expression::evaluate::Arguments;
 use crate::expression::number::is_digits;
 use crate::expression::value::Kind::Text;
 use crate::expression::value::Value;
-use crate::expression::{EvalError, quoted};
+use crate::expression::{EvalError, budget, check_size, quoted};
 
 const FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'*').remove(b'_').remove(b' ');
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("urlEncode()", Text, "Encoded for a query string; a space becomes +.", |subject, _| {
-        Ok(utf8_percent_encode(&text_or!(subject), FORM).to_string().replace(' ', "+").into())
-    }),
+        let (text, mut encoded) = (text_or!(subject), String::new());
+        for piece in utf8_percent_encode(&text, FORM) {
+            check_size(encoded.len() + piece.len())?;
+            encoded.extend(piece.chars().map(|character| if character == ' ' { '+' } else { character }));
+        }
+        Ok(encoded.into())
+    })
+    .copying(20),
     function("urlDecode()", Text, "Undoes urlEncode.", |subject, _| {
         let text = text_or!(subject);
         if !text.split('%').skip(1).all(|after| after.get(..2).is_some_and(|digits| is_digits(digits, 16))) {
@@ -28,7 +34,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let bytes = percent_decode_str(&text.replace('+', " ")).collect();
         let no_text = |_| EvalError::new(format!("{} has escapes that are not UTF-8", quoted(&text)));
         Ok(String::from_utf8(bytes).map_err(no_text)?.into())
-    }),
+    })
+    .copying(20),
     source(
         "getUri(scheme, user, host, port, path, query, fragment)",
         Text,
@@ -44,6 +51,7 @@ fn uri<'a>(_: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
     let path = arguments.text(4)?.unwrap_or_default();
     let mut uri = String::new();
     if let Some(scheme) = arguments.text(0)? {
+        check_size(scheme.len())?;
         let is_part = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
         if !scheme.starts_with(|c: char| c.is_ascii_alphabetic()) || !scheme.chars().all(is_part) {
             return Err(invalid("scheme", &scheme));
@@ -54,9 +62,10 @@ fn uri<'a>(_: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
         uri.extend([&scheme, ":"]);
     }
     if let Some(host) = arguments.text(2)? {
+        check_size(uri.len() + host.len())?;
         uri.push_str("//");
         if let Some(user) = arguments.text(1)? {
-            write_part(&user, "", &mut uri);
+            write_part(&user, "", &mut uri)?;
             uri.push('@');
         }
         let bare = host.trim_start_matches('[').trim_end_matches(']');
@@ -72,11 +81,11 @@ fn uri<'a>(_: Value<'a>, arguments: &Arguments<'a, '_>) -> Outcome<'a> {
             uri.push_str(&format!(":{port}"));
         }
     }
-    write_part(&path, "@/", &mut uri);
+    write_part(&path, "@/", &mut uri)?;
     for (index, mark) in [(5, '?'), (6, '#')] {
         if let Some(part) = arguments.text(index)? {
             uri.push(mark);
-            write_part(&part, "@/?[]", &mut uri);
+            write_part(&part, "@/?[]", &mut uri)?;
         }
     }
     Ok(uri.into())
@@ -95,7 +104,8 @@ fn is_host(host: &str) -> bool {
 }
 
 /// Like Java, this leaves letters beyond ASCII as they are.
-fn write_part(part: &str, also_allowed: &str, uri: &mut String) {
+fn write_part(part: &str, also_allowed: &str, uri: &mut String) -> Result<(), EvalError> {
+    budget::spend(part.len() * 20)?;
     for character in part.chars() {
         let visible = !character.is_ascii() && !character.is_control() && !character.is_whitespace();
         if visible
@@ -107,5 +117,7 @@ fn write_part(part: &str, also_allowed: &str, uri: &mut String) {
         } else {
             uri.extend(character.encode_utf8(&mut [0; 4]).bytes().map(percent_encode_byte));
         }
+        check_size(uri.len())?;
     }
+    Ok(())
 }

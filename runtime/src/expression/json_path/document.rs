@@ -1,213 +1,286 @@
-//! JSON text in and out. `serde_json` checks the grammar, but its own tree would round numbers.
+//! JSON text with an index, which is read where it lies. `serde_json` checks the grammar.
+//!
+//! A tree would take up to 60 times the text. The index takes two bits for each byte, and the ends of just those arrays
+//! and objects that are long to walk through, so at most half the text in all.
 
-use std::fmt::Write;
+use std::borrow::Cow;
 
 use serde::de::Error as _;
 use serde_json::value::RawValue;
 
-use super::json::{Json, JsonString, Unpaired};
+use super::string::JsonString;
 use crate::expression::EvalError;
-use crate::number::Number;
 
 const MAX_DEPTH: usize = 128;
+/// A value's end is noted if finding it would take so many tokens. A small document can afford to note more.
+const LONG_WALK: u32 = 32;
+const LONG_WALK_IF_SMALL: u32 = 8;
+const SMALL_BYTES: usize = 1 << 20;
 
-/// Reads the first value, and ignores what follows it.
-pub(crate) fn parse_json(text: &str) -> Result<Json, EvalError> {
-    let first = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter().next();
-    let first = first.ok_or_else(|| EvalError::new("the text is empty, so it is not JSON"))?;
-    first.and_then(Builder::build).map_err(|error| EvalError::new(format!("the text is not JSON: {error}")))
+#[derive(Clone, Debug)]
+pub(crate) struct Document<'t> {
+    /// One value, with nothing around it.
+    text: Cow<'t, str>,
+    marks: Vec<Marks>,
+    /// Opening brackets with their closing ones, in order.
+    ends: Vec<(u32, u32)>,
+    has_escaped_names: bool,
+    /// It has neither white space nor escapes, so it is written as it is.
+    pub(super) is_compact: bool,
 }
 
-/// Like [`parse_json`], but nothing may follow the value.
-pub(crate) fn parse_only_json(text: &str) -> Result<Json, serde_json::Error> {
-    Builder::build(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+/// One bit for each of 64 bytes.
+#[derive(Clone, Copy, Debug, Default)]
+struct Marks {
+    /// A name or a value starts here, or a bracket closes.
+    tokens: u64,
+    in_ends: u64,
 }
 
-/// Makes a tree of text whose grammar is already checked.
-#[derive(Default)]
-struct Builder<'a> {
-    rest: &'a str,
-    /// Stacks for the arrays and objects that are open, so that each is allocated once, at its size.
-    items: Vec<Json>,
-    members: Vec<(JsonString, Json)>,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
 }
 
-impl<'a> Builder<'a> {
-    fn build(checked: &'a RawValue) -> Result<Json, serde_json::Error> {
-        let too_deep =
-            || serde_json::Error::custom(format!("it is nested more than {MAX_DEPTH} levels deep"));
-        Self { rest: checked.get(), ..Self::default() }.value(0).ok_or_else(too_deep)
+impl Kind {
+    pub(crate) fn is_nested(self) -> bool {
+        matches!(self, Self::Array | Self::Object)
+    }
+}
+
+impl<'t> Document<'t> {
+    /// Nothing may follow the value.
+    pub(crate) fn parse(text: &'t str) -> Result<Self, serde_json::Error> {
+        Self::index(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
     }
 
-    fn take(&mut self, length: usize) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(length);
-        taken
+    /// Reads the first value, and ignores what follows it.
+    pub(in crate::expression) fn parse_first(text: &'t str) -> Result<Self, EvalError> {
+        let first =
+            serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter().next();
+        let first = first.ok_or_else(|| EvalError::new("the text is empty, so it is not JSON"))?;
+        first.and_then(Self::index).map_err(|error| EvalError::new(format!("the text is not JSON: {error}")))
     }
 
-    fn take_while(&mut self, keep: impl Fn(u8) -> bool) -> &'a str {
-        self.take(self.rest.bytes().position(|byte| !keep(byte)).unwrap_or(self.rest.len()))
-    }
-
-    /// The first byte of the next value or closing bracket.
-    fn peek(&mut self) -> Option<u8> {
-        self.take_while(|byte| byte <= b' ' || byte == b',' || byte == b':');
-        self.rest.bytes().next()
-    }
-
-    fn value(&mut self, depth: usize) -> Option<Json> {
-        Some(match self.peek()? {
-            b'"' => Json::String(self.string()?),
-            b'[' | b'{' if depth == MAX_DEPTH => return None,
-            b'[' => {
-                let start = self.items.len();
-                self.take(1);
-                while self.peek()? != b']' {
-                    let item = self.value(depth + 1)?;
-                    self.items.push(item);
+    fn index(checked: &'t RawValue) -> Result<Self, serde_json::Error> {
+        let bytes = checked.get().as_bytes();
+        if u32::try_from(bytes.len()).is_err() {
+            return Err(serde_json::Error::custom("it is larger than 4 GB"));
+        }
+        let long_walk = if bytes.len() <= SMALL_BYTES { LONG_WALK_IF_SMALL } else { LONG_WALK };
+        let (mut marks, mut ends) = (vec![Marks::default(); bytes.len() / 64 + 1], Vec::new());
+        let (mut is_escaped, mut has_escaped_names, mut is_compact) = (false, false, true);
+        // `walked` counts tokens, but only one for a value whose end is noted.
+        let (mut open, mut depth, mut walked, mut at) = ([(0, 0); MAX_DEPTH], 0, 0, 0);
+        while let Some(&byte) = bytes.get(at) {
+            let start = at;
+            at += 1;
+            match byte {
+                b',' => continue,
+                b':' => {
+                    has_escaped_names |= is_escaped;
+                    continue;
                 }
-                self.take(1);
-                self.items.drain(start..).collect()
-            }
-            b'{' => {
-                let start = self.members.len();
-                self.take(1);
-                while self.peek()? != b'}' {
-                    let member = (self.string()?, self.value(depth + 1)?);
-                    self.members.push(member);
+                ..=b' ' => {
+                    is_compact = false;
+                    continue;
                 }
-                self.take(1);
-                Json::Object(self.members.drain(start..).collect())
+                b'"' => {
+                    (at, is_escaped) = string_end(bytes, at);
+                    is_compact &= !is_escaped;
+                }
+                b'[' | b'{' if depth == MAX_DEPTH => {
+                    return Err(serde_json::Error::custom(format!(
+                        "it is nested more than {MAX_DEPTH} levels deep"
+                    )));
+                }
+                b'[' | b'{' => {
+                    open[depth] = (start as u32, walked);
+                    depth += 1;
+                }
+                b']' | b'}' => {
+                    depth -= 1;
+                    let (opening, before) = open[depth];
+                    if walked - before >= long_walk {
+                        ends.push((opening, start as u32));
+                        marks[opening as usize / 64].in_ends |= 1 << (opening % 64);
+                        walked = before;
+                    }
+                }
+                _ => {
+                    at += bytes[at..]
+                        .iter()
+                        .take_while(|&&b| b > b' ' && !matches!(b, b',' | b']' | b'}'))
+                        .count()
+                }
             }
-            _ => match self.take_while(|byte| byte > b' ' && !matches!(byte, b',' | b']' | b'}')) {
-                "null" => Json::Null,
-                "true" => Json::Boolean(true),
-                "false" => Json::Boolean(false),
-                number => Json::Number(Number::parse(number)?),
-            },
+            marks[start / 64].tokens |= 1 << (start % 64);
+            walked += 1;
+        }
+        ends.sort_unstable();
+        Ok(Self { text: checked.get().into(), marks, ends, has_escaped_names, is_compact })
+    }
+
+    pub(super) fn into_owned(self) -> Document<'static> {
+        let Self { text, marks, ends, has_escaped_names, is_compact } = self;
+        Document { text: text.into_owned().into(), marks, ends, has_escaped_names, is_compact }
+    }
+
+    pub(crate) fn root(&self) -> Node<'_> {
+        Node { document: self, at: 0 }
+    }
+
+    #[cfg(test)]
+    pub(in crate::expression) fn index_bytes(&self) -> usize {
+        self.marks.capacity() * size_of::<Marks>() + self.ends.capacity() * size_of::<(u32, u32)>()
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    /// The first token after this byte, or the end of the text.
+    #[inline]
+    fn next_token(&self, at: usize) -> usize {
+        let from = at + 1;
+        match self.marks[from / 64].tokens >> (from % 64) {
+            0 => (from / 64 + 1..self.marks.len())
+                .find(|&index| self.marks[index].tokens != 0)
+                .map_or(self.text.len(), |index| {
+                    index * 64 + self.marks[index].tokens.trailing_zeros() as usize
+                }),
+            tokens => from + tokens.trailing_zeros() as usize,
+        }
+    }
+
+    /// The last token of the value that starts here.
+    #[inline]
+    fn last_token(&self, mut at: usize) -> usize {
+        let (bytes, mut depth) = (self.bytes(), 0);
+        loop {
+            match bytes[at] {
+                b'[' | b'{' if self.marks[at / 64].in_ends >> (at % 64) & 1 == 1 => {
+                    let index = self.ends.partition_point(|&(opening, _)| (opening as usize) < at);
+                    at = self.ends[index].1 as usize;
+                }
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                _ => {}
+            }
+            if depth == 0 {
+                return at;
+            }
+            at = self.next_token(at);
+        }
+    }
+}
+
+/// The position after the quote that closes the string in which `at` is, and whether an escape comes before that.
+pub(super) fn string_end(bytes: &[u8], mut at: usize) -> (usize, bool) {
+    let mut is_escaped = false;
+    while let Some(distance) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if bytes[at + distance] == b'"' {
+            return (at + distance + 1, is_escaped);
+        }
+        (at, is_escaped) = (at + distance + 2, true);
+    }
+    (bytes.len(), is_escaped)
+}
+
+/// A value or a name in a document.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    pub(super) document: &'a Document<'a>,
+    pub(super) at: usize,
+}
+
+impl<'a> Node<'a> {
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        match self.document.bytes()[self.at] {
+            b'n' => Kind::Null,
+            b't' | b'f' => Kind::Boolean,
+            b'"' => Kind::String,
+            b'[' => Kind::Array,
+            b'{' => Kind::Object,
+            _ => Kind::Number,
+        }
+    }
+
+    /// As it was written.
+    #[inline]
+    pub(crate) fn source(self) -> &'a str {
+        let Self { document, at } = self;
+        if self.kind().is_nested() {
+            return &document.text[at..=document.last_token(at)];
+        }
+        let padded = &document.bytes()[at..document.next_token(at)];
+        let last = padded.iter().rposition(|&byte| byte > b' ' && byte != b',' && byte != b':');
+        &document.text[at..=at + last.unwrap_or(0)]
+    }
+
+    #[inline]
+    pub(crate) fn string(self) -> Option<JsonString<'a>> {
+        (self.kind() == Kind::String).then(|| JsonString(self.source()))
+    }
+
+    /// An array's items, or an object's values.
+    #[inline]
+    pub(crate) fn children(self) -> Children<'a> {
+        let kind = self.kind();
+        let next = kind.is_nested().then(|| self.document.next_token(self.at));
+        Children { document: self.document, next, has_names: kind == Kind::Object }
+    }
+
+    /// An object's names and values, in the order written.
+    #[inline]
+    pub(crate) fn members(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children();
+        std::iter::from_fn(move || {
+            let name = Self { at: children.next.filter(|_| children.has_names)?, ..self };
+            Some((name, children.next()?))
         })
     }
 
-    fn string(&mut self) -> Option<JsonString> {
-        let bytes = self.rest.as_bytes();
-        let mut end = 1;
-        let mut has_escapes = false;
-        loop {
-            end += memchr::memchr2(b'"', b'\\', bytes.get(end..)?)?;
-            if bytes[end] == b'"' {
-                break;
-            }
-            has_escapes = true;
-            end += 2;
+    /// The value that follows this name.
+    #[inline]
+    pub(super) fn value(self) -> Self {
+        Self { at: self.document.next_token(self.at), ..self }
+    }
+
+    /// Whether this name, which `value` follows, is the one given.
+    #[inline]
+    pub(super) fn is_named(self, name: &str, value: Self) -> bool {
+        if self.document.has_escaped_names {
+            return self.string().is_some_and(|string| string.is(name));
         }
-        let literal = self.take(end + 1);
-        if has_escapes { unescape(literal) } else { Some(literal[1..end].into()) }
+        let rest = &self.document.bytes()[self.at + 1..value.at];
+        rest.get(name.len()) == Some(&b'"') && rest.starts_with(name.as_bytes())
     }
 }
 
-fn unescape(literal: &str) -> Option<JsonString> {
-    let mut rest = &literal[1..literal.len() - 1];
-    let mut text = String::with_capacity(rest.len());
-    let mut is_valid = true;
-    while let Some(backslash) = rest.find('\\') {
-        text.push_str(&rest[..backslash]);
-        rest = &rest[backslash..];
-        let unit = |at: usize| u16::from_str_radix(rest.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-        let (meant, length) = match rest.as_bytes().get(1)? {
-            b'b' => ('\u{8}', 2),
-            b'f' => ('\u{c}', 2),
-            b'n' => ('\n', 2),
-            b'r' => ('\r', 2),
-            b't' => ('\t', 2),
-            b'u' => {
-                let decoded = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?;
-                is_valid &= decoded.is_ok();
-                let meant = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
-                (meant, 6 * meant.len_utf16())
-            }
-            &other => (char::from(other), 2),
-        };
-        text.push(meant);
-        rest = &rest[length..];
-    }
-    text.push_str(rest);
-    Some(if is_valid {
-        JsonString::Valid(text.into())
-    } else {
-        JsonString::Unpaired(Box::new(Unpaired { text, literal: literal.to_owned() }))
-    })
+#[derive(Clone)]
+pub(crate) struct Children<'a> {
+    document: &'a Document<'a>,
+    /// The next item, name or closing bracket.
+    next: Option<usize>,
+    has_names: bool,
 }
 
-/// A string without its quotes, null as empty text, and anything else as compact JSON.
-pub(crate) fn json_to_text(value: &Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::String(string) => string.as_str().to_owned(),
-        _ => to_json(value),
-    }
-}
+impl<'a> Iterator for Children<'a> {
+    type Item = Node<'a>;
 
-pub(crate) fn to_json(value: &Json) -> String {
-    let mut json = String::new();
-    write_value(value, &mut json);
-    json
-}
-
-fn write_value(value: &Json, json: &mut String) {
-    match value {
-        Json::Null => json.push_str("null"),
-        Json::Boolean(boolean) => json.push_str(if *boolean { "true" } else { "false" }),
-        Json::Number(number) => json.push_str(number.as_str()),
-        Json::String(string) => write_string(string, json),
-        Json::Array(items) => {
-            json.push('[');
-            for (index, item) in items.iter().enumerate() {
-                json.push_str(if index > 0 { "," } else { "" });
-                write_value(item, json);
-            }
-            json.push(']');
-        }
-        Json::Object(members) => {
-            json.push('{');
-            for (index, (name, member)) in members.iter().enumerate() {
-                json.push_str(if index > 0 { "," } else { "" });
-                write_string(name, json);
-                json.push(':');
-                write_value(member, json);
-            }
-            json.push('}');
-        }
-    }
-}
-
-fn write_string(string: &JsonString, json: &mut String) {
-    if let JsonString::Unpaired(unpaired) = string {
-        return json.push_str(&unpaired.literal);
-    }
-    json.push('"');
-    for character in string.as_str().chars() {
-        if character < ' ' || character == '"' || character == '\\' {
-            write_escape(character, json);
-        } else {
-            json.push(character);
-        }
-    }
-    json.push('"');
-}
-
-/// The short escape where JSON has one, else `\u` with capital digits.
-pub(in crate::expression) fn write_escape(character: char, json: &mut String) {
-    match character {
-        '"' | '\\' | '/' => json.extend(['\\', character]),
-        '\u{8}' => json.push_str(r"\b"),
-        '\u{c}' => json.push_str(r"\f"),
-        '\n' => json.push_str(r"\n"),
-        '\r' => json.push_str(r"\r"),
-        '\t' => json.push_str(r"\t"),
-        _ => {
-            for unit in character.encode_utf16(&mut [0; 2]) {
-                let _ = write!(json, r"\u{unit:04X}");
-            }
-        }
+    #[inline]
+    fn next(&mut self) -> Option<Node<'a>> {
+        let document = self.document;
+        let first = self.next.filter(|&at| !matches!(document.bytes()[at], b']' | b'}'))?;
+        let at = if self.has_names { document.next_token(first) } else { first };
+        self.next = Some(document.next_token(document.last_token(at)));
+        Some(Node { document, at })
     }
 }

@@ -1,118 +1,158 @@
-//! A JSON value that can be written again with nothing lost: each digit, each repeated name, and half an emoji.
+//! What a path gives. A list or a joined text is only a recipe, followed anew whenever it is read, since it may be
+//! larger than the document.
 
-use compact_str::CompactString;
+use std::borrow::Cow;
+use std::rc::Rc;
 
+use super::aggregate::Aggregate;
+use super::document::{Children, Kind, Node};
+use super::walk::{Hit, Hits, Repeats};
+use super::{Search, Segment};
+use crate::expression::EvalError;
 use crate::number::Number;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Json {
-    #[default]
+/// Reading so many bytes of a value counts as a step.
+pub(super) const BYTES_PER_STEP: usize = 8;
+
+#[derive(Clone)]
+pub(crate) enum Json<'a> {
+    Node(Node<'a>),
     Null,
-    Boolean(bool),
     Number(Number),
-    String(JsonString),
-    Array(Vec<Json>),
-    /// In the order written. Of two with one name, the last is read.
-    Object(Vec<(JsonString, Json)>),
+    /// The object of another's members that have these names.
+    Picked(Node<'a>, &'a [String]),
+    EmptyList,
+    /// The list of what the segments find from there, or of what the function gives for each.
+    Found(Node<'a>, &'a [Segment], Option<&'a Aggregate>),
+    /// The list of an object's names.
+    Keys(Rc<Json<'a>>),
+    /// A list with more items after its own.
+    Appended(Rc<(Json<'a>, Vec<Json<'a>>)>),
+    /// The text of a list's strings, and then of some values or their items.
+    Joined(Rc<(Json<'a>, Vec<Json<'a>>)>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum JsonString {
-    Valid(CompactString),
-    /// JavaScript writes half a surrogate pair where a string was cut inside an emoji.
-    Unpaired(Box<Unpaired>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Unpaired {
-    /// With U+FFFD for each half.
-    pub(super) text: String,
-    /// As written, with its quotes.
-    pub(super) literal: String,
-}
-
-impl JsonString {
-    pub(crate) fn as_str(&self) -> &str {
+impl<'a> Json<'a> {
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
         match self {
-            Self::Valid(text) => text,
-            Self::Unpaired(unpaired) => &unpaired.text,
+            Self::Node(node) => node.kind(),
+            Self::Null => Kind::Null,
+            Self::Number(_) => Kind::Number,
+            Self::Joined(_) => Kind::String,
+            Self::Picked(..) => Kind::Object,
+            Self::EmptyList | Self::Found(..) | Self::Keys(_) | Self::Appended(_) => Kind::Array,
         }
     }
-}
 
-impl Json {
-    pub(crate) fn is_nested(&self) -> bool {
-        matches!(self, Self::Array(_) | Self::Object(_))
+    /// How a number or a boolean is written.
+    pub(super) fn spelling(&self) -> Option<&str> {
+        match self {
+            Self::Number(number) => Some(number.as_str()),
+            Self::Node(node) if matches!(node.kind(), Kind::Number | Kind::Boolean) => Some(node.source()),
+            _ => None,
+        }
     }
 
-    pub(crate) fn as_array(&self) -> Option<&[Json]> {
-        if let Self::Array(items) = self { Some(items) } else { None }
+    pub(super) fn number(&self) -> Option<&str> {
+        self.spelling().filter(|_| self.kind() == Kind::Number)
     }
 
-    pub(super) fn as_object(&self) -> Option<&[(JsonString, Json)]> {
-        if let Self::Object(members) = self { Some(members) } else { None }
-    }
-
-    pub(super) fn as_str(&self) -> Option<&str> {
-        if let Self::String(string) = self { Some(string.as_str()) } else { None }
-    }
-
-    pub(super) fn as_number(&self) -> Option<&Number> {
-        if let Self::Number(number) = self { Some(number) } else { None }
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Json> {
-        self.as_object()?.iter().rfind(|(known, _)| known.as_str() == name).map(|(_, member)| member)
-    }
-
-    /// An array's items, or an object's values.
-    pub(crate) fn children(&self) -> impl Iterator<Item = &Json> {
-        let members = self.as_object().into_iter().flatten().map(|(_, member)| member);
-        members.chain(self.as_array().into_iter().flatten())
-    }
-}
-
-/// Numbers are equal by value, and objects in any order.
-impl PartialEq for Json {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Null, Self::Null) => true,
-            (Self::Boolean(left), Self::Boolean(right)) => left == right,
-            (Self::Number(left), Self::Number(right)) => left == right,
-            (Self::String(left), Self::String(right)) => left.as_str() == right.as_str(),
-            (Self::Array(left), Self::Array(right)) => left == right,
-            (Self::Object(left), Self::Object(right)) => {
-                left.len() == right.len() && by_name(left) == by_name(right)
+    /// A string without its quotes, null as empty text, and anything else as compact JSON.
+    pub(super) fn text(&self, search: &Search<'a>) -> Result<Cow<'a, str>, EvalError> {
+        if let Self::Node(node) = self {
+            search.spend(node.source().len() / BYTES_PER_STEP)?;
+            match node.string() {
+                Some(string) => return Ok(string.text()),
+                None if node.kind() == Kind::Number => return Ok(node.source().into()),
+                None => {}
             }
-            _ => false,
+        }
+        super::collect(|out| self.write_text(search, out)).map(Cow::Owned)
+    }
+
+    /// Nothing, unless it is an array.
+    pub(crate) fn items<'s>(&self, search: &'s Search<'a>) -> Items<'s, 'a> {
+        Items::Computed(match *self {
+            Self::Node(node) if node.kind() == Kind::Array => return Items::Written(node.children(), search),
+            Self::Found(start, segments, aggregate) => {
+                Box::new(Hits::new(search, segments, start, Repeats::Last).map(move |hit| {
+                    let found = Json::from(hit?);
+                    let Some(aggregate) = aggregate else { return Ok(found) };
+                    // The list exists only if the function has an answer for each.
+                    Ok(aggregate.of(&found, search)?.unwrap_or(Json::Null))
+                }))
+            }
+            Self::Keys(ref object) => Box::new(object.names(search).map(|name| name.map(Json::Node))),
+            Self::Appended(ref parts) => {
+                Box::new(parts.0.items(search).chain(parts.1.clone().into_iter().map(Ok)))
+            }
+            _ => Box::new(std::iter::empty()),
+        })
+    }
+
+    /// Its items if it is an array, and else itself.
+    pub(super) fn flattened<'s>(&self, search: &'s Search<'a>) -> Items<'s, 'a> {
+        match self.kind() {
+            Kind::Array => self.items(search),
+            _ => Items::One(Some(self.clone())),
         }
     }
-}
 
-fn by_name(members: &[(JsonString, Json)]) -> foldhash::HashMap<&str, &Json> {
-    members.iter().map(|(name, member)| (name.as_str(), member)).collect()
-}
+    /// Nothing, unless it is an object.
+    pub(super) fn names<'s>(
+        &self,
+        search: &'s Search<'a>,
+    ) -> Box<dyn Iterator<Item = Result<Node<'a>, EvalError>> + 's> {
+        match *self {
+            Self::Node(object) => Box::new(object.members().map(|(name, _)| search.spend(1).map(|()| name))),
+            Self::Picked(object, names) => {
+                Box::new(names.iter().filter_map(move |name| search.name(object, name).transpose()))
+            }
+            _ => Box::new(std::iter::empty()),
+        }
+    }
 
-impl From<&str> for JsonString {
-    fn from(text: &str) -> Self {
-        Self::Valid(text.into())
+    /// The number of its items or members.
+    pub(super) fn length(&self, search: &Search<'a>) -> Result<Option<usize>, EvalError> {
+        Ok(Some(match self {
+            _ if !self.kind().is_nested() => return Ok(None),
+            Self::Node(node) => search.length(*node)?,
+            Self::Picked(..) => self.names(search).try_fold(0, |count, name| name.map(|_| count + 1))?,
+            _ => self.items(search).try_fold(0, |count, item| item.map(|_| count + 1))?,
+        }))
     }
 }
 
-impl From<&str> for Json {
-    fn from(text: &str) -> Self {
-        Self::String(text.into())
+impl<'a> From<Hit<'a>> for Json<'a> {
+    fn from((node, names): Hit<'a>) -> Self {
+        names.map_or(Self::Node(node), |names| Self::Picked(node, names))
     }
 }
 
-impl From<usize> for Json {
+impl From<usize> for Json<'_> {
     fn from(count: usize) -> Self {
         Self::Number((count as i64).into())
     }
 }
 
-impl FromIterator<Json> for Json {
-    fn from_iter<I: IntoIterator<Item = Json>>(items: I) -> Self {
-        Self::Array(items.into_iter().collect())
+pub(crate) enum Items<'s, 'a> {
+    One(Option<Json<'a>>),
+    Written(Children<'a>, &'s Search<'a>),
+    Computed(Box<dyn Iterator<Item = Result<Json<'a>, EvalError>> + 's>),
+}
+
+impl<'a> Iterator for Items<'_, 'a> {
+    type Item = Result<Json<'a>, EvalError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        match self {
+            Self::One(item) => item.take().map(Ok),
+            Self::Written(children, search) => {
+                children.next().map(|item| search.spend(1).map(|()| Json::Node(item)))
+            }
+            Self::Computed(items) => items.next(),
+        }
     }
 }

@@ -1,23 +1,31 @@
 //! JsonPath in Jayway's dialect, which is NiFi's.
 
 mod aggregate;
+mod compare;
 mod document;
 mod filter;
 mod json;
 mod parse;
+mod search;
+mod string;
 mod update;
 mod walk;
-
-use std::borrow::Cow;
+mod write;
 
 use self::aggregate::Aggregate;
-pub(super) use self::document::write_escape;
-pub(crate) use self::document::{json_to_text, parse_json, parse_only_json, to_json};
+pub(crate) use self::document::{Document, Kind, Node};
 use self::filter::Filter;
-pub(crate) use self::json::{Json, JsonString};
+pub(crate) use self::json::Json;
+pub(crate) use self::search::Search;
+pub(super) use self::string::write_escape;
+pub(crate) use self::string::write_string;
 pub(super) use self::update::Change;
-use self::walk::Search;
-use super::{EvalError, quoted};
+pub(crate) use self::write::Out;
+pub(super) use self::write::collect;
+use super::{EvalError, budget, quoted};
+
+/// The memory that a compiled path may take for each byte of its text.
+const COMPILED_BYTES: usize = 128;
 
 #[derive(Clone, Debug)]
 pub struct JsonPath {
@@ -28,7 +36,7 @@ pub struct JsonPath {
 }
 
 #[derive(Clone, Debug)]
-enum Segment {
+pub(crate) enum Segment {
     Names(Vec<String>),
     Indexes(Vec<i64>),
     Slice(Option<i64>, Option<i64>),
@@ -39,6 +47,7 @@ enum Segment {
 
 impl JsonPath {
     pub fn compile(text: &str) -> Result<Self, EvalError> {
+        budget::hold(text.len().saturating_mul(COMPILED_BYTES))?;
         parse::path(text)
             .map_err(|cause| EvalError::new(format!("the JsonPath {} is not valid: {cause}", quoted(text))))
     }
@@ -50,24 +59,26 @@ impl JsonPath {
             || self.segments.iter().enumerate().all(|(index, segment)| segment.is_definite(index == last))
     }
 
-    /// `None` if the path leads nowhere, or its function has no answer. An error is a search past the limits.
-    pub(crate) fn read<'v>(&self, document: &'v Json) -> Result<Option<Cow<'v, Json>>, EvalError> {
-        Search::new(document).read(self, document)
-    }
-
     /// What the `jsonPath` function gives: a list of one is unwrapped, and nothing is empty text.
-    pub(super) fn read_text(&self, document: &Json) -> Result<String, EvalError> {
-        let Some(found) = self.read(document)? else { return Ok(String::new()) };
-        if let (Some(names), true) =
-            (found.as_array(), self.aggregate.as_ref().is_some_and(Aggregate::lists_keys))
-        {
-            return Ok(format!("[{}]", names.iter().map(json_to_text).collect::<Vec<_>>().join(", ")));
+    pub(super) fn read_text(&self, document: &Document) -> Result<String, EvalError> {
+        let search = Search::new(document);
+        let Some(mut value) = search.read(self)? else { return Ok(String::new()) };
+        if value.kind() == Kind::Array && self.aggregate.as_ref().is_some_and(Aggregate::lists_keys) {
+            return collect(|out| {
+                out("[")?;
+                for (index, name) in value.items(&search).enumerate() {
+                    out(if index > 0 { ", " } else { "" })?;
+                    name?.write_text(&search, out)?;
+                }
+                out("]")
+            });
         }
-        let mut value = &*found;
-        while let Some([only]) = value.as_array() {
+        while value.kind() == Kind::Array {
+            let mut items = value.items(&search);
+            let (Some(only), None) = (items.next().transpose()?, items.next().transpose()?) else { break };
             value = only;
         }
-        Ok(json_to_text(value))
+        collect(|out| value.write_text(&search, out))
     }
 
     fn descends(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The grammar of paths and their filters.
 
 use super::aggregate::Aggregate;
-use super::filter::{Filter, OPERATORS, Operand};
-use super::{Json, JsonPath, Segment, parse_only_json};
+use super::compare::OPERATORS;
+use super::filter::{Filter, Operand};
+use super::{Document, JsonPath, Segment, collect, write_string};
 use crate::expression::functions::unescape_java;
 use crate::expression::{JavaRegex, MAX_NESTING, quoted};
 
@@ -182,7 +183,7 @@ impl<'a> Parser<'a> {
         }
         let left = self.operand()?;
         if self.token("=~") {
-            return Ok(Filter::Matches(left, Box::new(self.regex()?)));
+            return Ok(Filter::Matches(left, self.regex()?));
         }
         let symbol = match self.take_while(|character| "<>=!".contains(character)) {
             "" => self.take_while(|character| character.is_ascii_alphabetic()),
@@ -207,28 +208,34 @@ impl<'a> Parser<'a> {
         if self.rest.starts_with(['@', '$']) {
             return self.nested(DEPTH_OF_INNER_PATH, Self::path).map(Operand::Path);
         }
-        self.literal().map(Operand::Literal)
+        let json = self.literal()?;
+        Ok(Operand::Literal(Document::parse(&json).map_err(|error| error.to_string())?.into_owned()))
     }
 
-    /// JSON, whose strings may have single quotes.
-    fn literal(&mut self) -> Result<Json, String> {
+    /// Reads JSON whose strings may have single quotes, and gives it as plain JSON.
+    fn literal(&mut self) -> Result<String, String> {
         if self.token("[") {
-            return self.enclosed("]", Self::literal).map(Json::Array);
+            return self.enclosed("]", Self::literal).map(|items| format!("[{}]", items.join(",")));
         }
         if self.token("{") {
             let member = |parser: &mut Self| {
-                let name = parser.string()?;
+                let name = parser.json_string()?;
                 parser.require(":")?;
-                Ok((name.as_str().into(), parser.literal()?))
+                Ok(format!("{name}:{}", parser.literal()?))
             };
-            return self.enclosed("}", member).map(Json::Object);
+            return self.enclosed("}", member).map(|members| format!("{{{}}}", members.join(",")));
         }
         if self.rest.starts_with(['\'', '"']) {
-            return self.string().map(|string| string.as_str().into());
+            return self.json_string();
         }
         let wanted = self.expected("a path, a number or a quoted string");
         let word =
             self.take_while(|character| character.is_ascii_alphanumeric() || "+-.".contains(character));
-        parse_only_json(word).map_err(|_| wanted)
+        Document::parse(word).map(|_| word.to_owned()).map_err(|_| wanted)
+    }
+
+    fn json_string(&mut self) -> Result<String, String> {
+        let string = self.string()?;
+        collect(|out| write_string(&string, out)).map_err(|error| error.to_string())
     }
 }

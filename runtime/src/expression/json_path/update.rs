@@ -1,113 +1,159 @@
-//! Changes a document at the places that a path finds.
+//! Writes a document anew, changed at the places that a path finds.
 
-use super::walk::{Repeats, Search, Stop};
-use super::{Json, JsonPath, JsonString};
-use crate::expression::{EvalError, check_size};
+use super::document::{Document, Kind, Node};
+use super::walk::{Hits, Repeats};
+use super::{JsonPath, Out, Search, Segment, collect, write_string};
+use crate::expression::EvalError;
 
+/// Each value is JSON text.
 pub(in crate::expression) enum Change {
     Delete,
-    Set(Json),
+    Set(String),
     /// Appends to an array.
-    Add(Json),
-    /// Sets a member of an object.
-    Put(String, Json),
+    Add(String),
+    /// Sets the member of an object that has this name.
+    Put(String, String),
 }
 
-/// The positions that lead to a value, and the names if the path ends in several of that object's.
-type Place = (Vec<usize>, Vec<String>);
+/// One bit for each byte of a document.
+struct Places(Vec<u64>);
+
+impl Places {
+    fn insert(&mut self, node: Node) {
+        self.0[node.at / 64] |= 1 << (node.at % 64);
+    }
+
+    fn has(&self, node: Node) -> bool {
+        self.0[node.at / 64] >> (node.at % 64) & 1 == 1
+    }
+}
+
+struct Edit<'e, 'a> {
+    search: &'e Search<'a>,
+    change: &'e Change,
+    changed: Places,
+    /// The objects in which a path that ends in several names sets those that are missing.
+    completed: Places,
+    names: &'e [String],
+}
 
 impl JsonPath {
     /// Where the path finds nothing, only [`Change::Put`] fails.
     pub(in crate::expression) fn change(
         &self,
-        document: &mut Json,
+        document: &Document,
         change: &Change,
-    ) -> Result<(), EvalError> {
-        let mut places = if self.aggregate.is_some() { Vec::new() } else { self.places(document)? };
-        if places.is_empty() && matches!(change, Change::Put(..)) {
-            return Err(EvalError::new("the path finds no object to put the member into"));
-        }
-        if let Change::Set(value) | Change::Add(value) | Change::Put(_, value) = change {
-            let name = if let Change::Put(name, _) = change { name.len() } else { 0 };
-            let copies = places.iter().map(|(_, names)| names.len().max(1)).sum();
-            check_size((name + value.as_str().map_or(0, str::len)).saturating_mul(copies))?;
-        }
-        // Last first, so that removing one item does not move those still to come.
-        places.sort_unstable();
-        places.dedup();
-        places.iter().rev().try_for_each(|place| apply(document, place, change)).map_err(EvalError::new)
-    }
-
-    fn places(&self, document: &Json) -> Result<Vec<Place>, EvalError> {
+    ) -> Result<String, EvalError> {
         let search = Search::new(document);
-        let mut places = Vec::new();
-        let walked = search.visit(self, document, Repeats::All, &mut |positions, _, names| {
-            let names = names.unwrap_or_default();
-            search.spend(10 * (positions.len() + names.len()))?;
-            places.push((positions.to_vec(), names.to_vec()));
-            Ok(())
-        });
-        if let Err(Stop::Failed(error)) = walked { Err(error) } else { Ok(places) }
-    }
-}
-
-fn find<'v>(document: &'v mut Json, positions: &[usize]) -> Option<&'v mut Json> {
-    positions.iter().try_fold(document, |value, &position| match value {
-        Json::Array(items) => items.get_mut(position),
-        Json::Object(members) => members.get_mut(position).map(|(_, member)| member),
-        _ => None,
-    })
-}
-
-fn apply(document: &mut Json, (positions, names): &Place, change: &Change) -> Result<(), &'static str> {
-    if !names.is_empty() {
-        if let Some(Json::Object(members)) = find(document, positions) {
-            names.iter().try_for_each(|name| apply_to_member(members, name, change))?;
-        }
-        return Ok(());
-    }
-    match (change, positions.split_last()) {
-        (Change::Delete | Change::Set(_), None) => {
-            return Err("the whole document cannot be deleted or replaced");
-        }
-        (Change::Delete, Some((&last, way))) => match find(document, way) {
-            Some(Json::Array(items)) => drop(items.remove(last)),
-            Some(Json::Object(members)) => drop(members.remove(last)),
-            _ => {}
-        },
-        _ => return find(document, positions).map_or(Ok(()), |found| apply_to_value(found, change)),
-    }
-    Ok(())
-}
-
-fn apply_to_member(
-    members: &mut Vec<(JsonString, Json)>,
-    name: &str,
-    change: &Change,
-) -> Result<(), &'static str> {
-    let is_named = |(known, _): &(JsonString, Json)| known.as_str() == name;
-    match change {
-        Change::Delete => members.retain(|member| !is_named(member)),
-        Change::Set(value) if !members.iter().any(is_named) => members.push((name.into(), value.clone())),
-        _ => {
-            for (_, found) in members.iter_mut().filter(|member| is_named(member)) {
-                apply_to_value(found, change)?;
+        let places = || Places(vec![0; document.bytes().len().div_ceil(64)]);
+        let names = if let Some(Segment::Names(names)) = self.segments.last() { &names[..] } else { &[] };
+        let mut edit = Edit { search: &search, change, changed: places(), completed: places(), names };
+        let mut finds_any = false;
+        for hit in Hits::new(&search, &self.segments, search.root, Repeats::All)
+            .take_while(|_| self.aggregate.is_none())
+        {
+            finds_any = true;
+            match hit? {
+                (node, None) => edit.mark(node)?,
+                (object, Some(_)) => edit.mark_members(object)?,
             }
         }
+        if !finds_any && matches!(change, Change::Put(..)) {
+            return Err(EvalError::new("the path finds no object to put the member into"));
+        }
+        collect(|out| edit.write(search.root, out))
     }
-    Ok(())
 }
 
-fn apply_to_value(found: &mut Json, change: &Change) -> Result<(), &'static str> {
-    match (found, change) {
-        (found, Change::Set(value)) => *found = value.clone(),
-        (Json::Null, _) | (_, Change::Delete) => {}
-        (Json::Array(items), Change::Add(value)) => items.push(value.clone()),
-        (Json::Object(members), Change::Put(name, value)) => {
-            apply_to_member(members, name, &Change::Set(value.clone()))?;
-        }
-        (_, Change::Add(_)) => return Err("what the path finds is not an array"),
-        (_, Change::Put(..)) => return Err("what the path finds is not an object"),
+impl<'a> Edit<'_, 'a> {
+    fn mark(&mut self, node: Node) -> Result<(), EvalError> {
+        let misfit = match (self.change, node.kind()) {
+            (Change::Delete | Change::Set(_), _) if node.at == 0 => {
+                "the whole document cannot be deleted or replaced"
+            }
+            (Change::Add(_), kind) if !matches!(kind, Kind::Array | Kind::Null) => {
+                "what the path finds is not an array"
+            }
+            (Change::Put(..), kind) if !matches!(kind, Kind::Object | Kind::Null) => {
+                "what the path finds is not an object"
+            }
+            _ => {
+                self.changed.insert(node);
+                return Ok(());
+            }
+        };
+        Err(EvalError::new(misfit))
     }
-    Ok(())
+
+    fn mark_members(&mut self, object: Node) -> Result<(), EvalError> {
+        self.completed.insert(object);
+        for (name, value) in object.members() {
+            self.search.spend(self.names.len())?;
+            if self.names.iter().any(|wanted| name.is_named(wanted, value)) {
+                self.mark(value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_kept(&self, node: Node) -> bool {
+        !(matches!(self.change, Change::Delete) && self.changed.has(node))
+    }
+
+    fn write(&self, node: Node<'a>, out: Out<EvalError>) -> Result<(), EvalError> {
+        self.search.spend(1)?;
+        let change = self.changed.has(node).then_some(self.change);
+        match (change, node.kind()) {
+            (Some(Change::Set(value)), _) => out(value),
+            (_, Kind::Array) => {
+                let mut comma = "";
+                out("[")?;
+                for item in node.children().filter(|&item| self.is_kept(item)) {
+                    out(std::mem::replace(&mut comma, ","))?;
+                    self.write(item, out)?;
+                }
+                if let Some(Change::Add(value)) = change {
+                    out(comma)?;
+                    out(value)?;
+                }
+                out("]")
+            }
+            (_, Kind::Object) => self.write_object(node, change, out),
+            _ => node.write_json(out),
+        }
+    }
+
+    fn write_object(
+        &self,
+        object: Node<'a>,
+        change: Option<&Change>,
+        out: Out<EvalError>,
+    ) -> Result<(), EvalError> {
+        let mut comma = "";
+        out("{")?;
+        for (name, member) in object.members().filter(|&(_, member)| self.is_kept(member)) {
+            out(std::mem::replace(&mut comma, ","))?;
+            name.write_json(out)?;
+            out(":")?;
+            match change {
+                Some(Change::Put(wanted, value)) if name.is_named(wanted, member) => out(value)?,
+                _ => self.write(member, out)?,
+            }
+        }
+        let (names, value) = match (change, self.change) {
+            (Some(Change::Put(name, value)), _) => (std::slice::from_ref(name), value),
+            (_, Change::Set(value)) if self.completed.has(object) => (self.names, value),
+            _ => return out("}"),
+        };
+        for (index, name) in names.iter().enumerate() {
+            self.search.spend(index)?;
+            if self.search.name(object, name)?.is_none() && !names[..index].contains(name) {
+                out(std::mem::replace(&mut comma, ","))?;
+                write_string(name, out)?;
+                out(":")?;
+                out(value)?;
+            }
+        }
+        out("}")
+    }
 }

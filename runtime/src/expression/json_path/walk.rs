@@ -1,17 +1,11 @@
-//! Follows a path through a document.
+//! Finds the values that a path leads to, one at a time, with memory only for the way to the latest.
 
-use std::borrow::Cow;
-use std::cell::Cell;
+use std::ops::Range;
 
-use super::{Json, JsonPath, Segment};
+use super::document::{Children, Kind, Node};
+use super::filter::Filter;
+use super::{Search, Segment};
 use crate::expression::EvalError;
-
-/// Values visited or copied by one search; paths such as `$..*..*` multiply them.
-const MAX_STEPS: usize = 50_000_000;
-/// A copy takes memory as well as time.
-const STEPS_PER_COPY: usize = 10;
-/// Finding a name means comparing it with each of an object's.
-const NAMES_PER_STEP: usize = 64;
 
 /// Which members a name means, where an object has it more than once.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,232 +14,180 @@ pub(super) enum Repeats {
     All,
 }
 
-/// Why a walk ended early.
-pub(super) enum Stop {
-    /// The definite start of the path does not exist.
-    NotFound,
-    Failed(EvalError),
+/// A value that was found. With several names at the end of the path, it is the object that holds them, and the names.
+pub(super) type Hit<'a> = (Node<'a>, Option<&'a [String]>);
+
+/// The values that one step has yet to give.
+enum Rest<'a> {
+    /// Up to so many.
+    Children(Children<'a>, usize),
+    Nested(Children<'a>),
+    Filtered(Children<'a>, &'a Filter),
+    Indexed(Node<'a>, std::slice::Iter<'a, i64>),
+    Named(Node<'a>, std::slice::Iter<'a, String>),
+    Repeated(Box<dyn Iterator<Item = (Node<'a>, Node<'a>)> + 'a>, &'a [String]),
 }
 
-impl From<EvalError> for Stop {
-    fn from(error: EvalError) -> Self {
-        Self::Failed(error)
-    }
-}
-
-pub(super) struct Search<'v> {
-    pub(super) root: &'v Json,
-    steps: Cell<usize>,
-}
-
-/// Gets each value found, with the positions that lead to it. With several names at the end of the path, it gets the
-/// object that holds them, and the names.
-type Visit<'f, 'v> = &'f mut dyn FnMut(&[usize], &'v Json, Option<&[String]>) -> Result<(), EvalError>;
-
-impl<'v> Search<'v> {
-    pub(super) fn new(root: &'v Json) -> Self {
-        Self { root, steps: Cell::new(0) }
-    }
-
-    pub(super) fn spend(&self, steps: usize) -> Result<(), EvalError> {
-        self.steps.set(self.steps.get().saturating_add(steps));
-        if self.steps.get() > MAX_STEPS {
-            return Err(EvalError::new("the JsonPath visits or finds too many values"));
-        }
-        Ok(())
-    }
-
-    pub(super) fn copy(&self, value: &Json) -> Result<Json, EvalError> {
-        self.spend(weight(value) * STEPS_PER_COPY)?;
-        Ok(value.clone())
-    }
-
-    pub(super) fn read(
-        &self,
-        path: &JsonPath,
-        current: &'v Json,
-    ) -> Result<Option<Cow<'v, Json>>, EvalError> {
-        let definite = path.is_definite() && !path.descends();
-        let mut found = Vec::new();
-        let walked = self.visit(path, current, Repeats::Last, &mut |_, value, names| {
-            found.push(match names {
-                Some(names) => Cow::Owned(self.pick(value, names)?),
-                None if definite => Cow::Borrowed(value),
-                None => Cow::Owned(self.copy(value)?),
-            });
-            Ok(())
-        });
-        match walked {
-            Err(Stop::NotFound) => return Ok(None),
-            Err(Stop::Failed(error)) => return Err(error),
-            Ok(()) => {}
-        }
-        let list = |found: Vec<Cow<Json>>| found.into_iter().map(Cow::into_owned).collect::<Json>();
-        let Some(aggregate) = &path.aggregate else {
-            return Ok(if definite { found.pop() } else { Some(Cow::Owned(list(found))) });
-        };
-        if path.descends() {
-            return Ok(aggregate.of_descendants(&list(found), self)?.map(Cow::Owned));
-        }
-        let results: Result<Option<Vec<_>>, _> =
-            found.iter().map(|value| aggregate.of(value, self)).collect();
-        Ok(results?
-            .and_then(|mut results| if definite { results.pop() } else { Some(Json::Array(results)) })
-            .map(Cow::Owned))
-    }
-
-    fn pick(&self, object: &Json, names: &[String]) -> Result<Json, EvalError> {
-        let mut picked = Vec::new();
-        for (name, value) in names.iter().filter_map(|name| Some((name, object.get(name)?))) {
-            picked.push((name.as_str().into(), self.copy(value)?));
-        }
-        Ok(Json::Object(picked))
-    }
-
-    pub(super) fn visit(
-        &self,
-        path: &JsonPath,
-        current: &'v Json,
-        repeats: Repeats,
-        visit: Visit<'_, 'v>,
-    ) -> Result<(), Stop> {
-        let start = if path.relative { current } else { self.root };
-        Walk { search: self, positions: Vec::new(), repeats, visit }.follow(&path.segments, start, true)
-    }
-}
-
-fn weight(value: &Json) -> usize {
-    match value {
-        Json::String(string) => 1 + string.as_str().len() / 64,
-        Json::Number(number) => 1 + number.as_str().len() / 64,
-        _ => 1 + value.children().map(weight).sum::<usize>(),
-    }
-}
-
-struct Walk<'w, 'v> {
-    search: &'w Search<'v>,
-    positions: Vec<usize>,
+pub(super) struct Hits<'s, 'a> {
+    search: &'s Search<'a>,
     repeats: Repeats,
-    visit: Visit<'w, 'v>,
+    /// The next value to follow segments from.
+    pending: Option<(&'a [Segment], Node<'a>)>,
+    /// The steps under way, each with the segments that its values go on with.
+    stack: Vec<(&'a [Segment], Rest<'a>)>,
 }
 
-impl<'v> Walk<'_, 'v> {
-    /// While the path is `definite`, a step that does not fit the document ends the search.
-    fn follow(&mut self, segments: &[Segment], value: &'v Json, definite: bool) -> Result<(), Stop> {
-        self.search.spend(1)?;
-        let Some((segment, rest)) = segments.split_first() else {
-            return Ok((self.visit)(&self.positions, value, None)?);
-        };
-        let still_definite = definite && segment.is_definite(false);
-        match (segment, value) {
-            (Segment::Names(names), Json::Object(_)) if names.len() > 1 && rest.is_empty() => {
-                (self.visit)(&self.positions, value, Some(names))?;
-            }
-            (Segment::Names(names), Json::Object(members)) => {
-                for name in names {
-                    self.search.spend(members.len() / NAMES_PER_STEP)?;
-                    let mut named =
-                        members.iter().enumerate().filter(|(_, (known, _))| known.as_str() == name);
-                    let last = named.next_back();
-                    if self.repeats == Repeats::All {
-                        named.try_for_each(|(position, (_, member))| {
-                            self.enter(position, rest, member, false)
-                        })?;
-                    }
-                    match last {
-                        Some((position, (_, member))) => {
-                            self.enter(position, rest, member, still_definite)?
-                        }
-                        None if still_definite => return Err(Stop::NotFound),
-                        None => {}
-                    }
+impl<'s, 'a> Hits<'s, 'a> {
+    pub(super) fn new(
+        search: &'s Search<'a>,
+        segments: &'a [Segment],
+        start: Node<'a>,
+        repeats: Repeats,
+    ) -> Self {
+        Self { search, repeats, pending: Some((segments, start)), stack: Vec::new() }
+    }
+
+    fn find_next(&mut self) -> Result<Option<Hit<'a>>, EvalError> {
+        loop {
+            self.search.spend(1)?;
+            let (segments, node) = match self.pending.take() {
+                Some(pending) => pending,
+                None => {
+                    let Some((segments, rest)) = self.stack.last_mut() else { return Ok(None) };
+                    let Some(node) = rest.next(self.search)? else {
+                        self.stack.pop();
+                        continue;
+                    };
+                    (*segments, node)
                 }
-            }
-            (Segment::Indexes(indexes), Json::Array(items)) => {
-                for &index in indexes {
-                    self.enter_item(items, index, rest, still_definite)?;
+            };
+            match segments {
+                [] => return Ok(Some((node, None))),
+                [Segment::Names(names)] if names.len() > 1 && node.kind() == Kind::Object => {
+                    return Ok(Some((node, Some(names))));
                 }
+                [segment, after @ ..] => self.step(segment, segments, after, node)?,
             }
-            (&Segment::Slice(from, to), Json::Array(items)) => {
-                for index in slice(from, to, items.len() as i64) {
-                    self.enter_item(items, index, rest, false)?;
-                }
-            }
-            (Segment::Wildcard, _) => value
-                .children()
-                .enumerate()
-                .try_for_each(|(position, child)| self.enter(position, rest, child, false))?,
-            (Segment::Descendants, _) => self.descend(rest, value)?,
-            (Segment::Filter(filter), Json::Object(_)) => {
-                return if filter.accepts(value, self.search)? {
-                    self.follow(rest, value, false)
-                } else {
-                    Ok(())
-                };
-            }
-            (Segment::Filter(filter), Json::Array(_)) => {
-                for (position, item) in value.children().enumerate() {
-                    if filter.accepts(item, self.search)? {
-                        self.enter(position, rest, item, false)?;
-                    }
-                }
-            }
-            _ if definite => return Err(Stop::NotFound),
-            _ => {}
         }
+    }
+
+    fn step(
+        &mut self,
+        segment: &'a Segment,
+        segments: &'a [Segment],
+        after: &'a [Segment],
+        node: Node<'a>,
+    ) -> Result<(), EvalError> {
+        let rest = match (segment, node.kind()) {
+            (Segment::Names(names), Kind::Object) => match self.repeats {
+                Repeats::Last => Rest::Named(node, names.iter()),
+                Repeats::All => Rest::Repeated(Box::new(node.members()), names),
+            },
+            (Segment::Indexes(indexes), Kind::Array) => Rest::Indexed(node, indexes.iter()),
+            (&Segment::Slice(from, to), Kind::Array) => {
+                let counts_back = from.into_iter().chain(to).any(i64::is_negative);
+                let length = if counts_back { self.search.length(node)? as i64 } else { i64::MAX };
+                for part in slice(from, to, length).into_iter().rev().filter(|part| !part.is_empty()) {
+                    let mut items = node.children();
+                    self.search.spend(items.by_ref().take(as_count(part.start)).count())?;
+                    self.stack.push((after, Rest::Children(items, as_count(part.end - part.start))));
+                }
+                return Ok(());
+            }
+            (Segment::Wildcard, Kind::Array | Kind::Object) => Rest::Children(node.children(), usize::MAX),
+            (Segment::Descendants, _) => {
+                self.stack.push((segments, Rest::Nested(node.children())));
+                self.pending = self.applies(after, node)?.then_some((after, node));
+                return Ok(());
+            }
+            (Segment::Filter(filter), Kind::Object) => {
+                self.pending = filter.accepts(node, self.search)?.then_some((after, node));
+                return Ok(());
+            }
+            (Segment::Filter(filter), Kind::Array) => Rest::Filtered(node.children(), filter),
+            _ => return Ok(()),
+        };
+        self.stack.push((after, rest));
         Ok(())
     }
 
-    fn enter(
-        &mut self,
-        position: usize,
-        segments: &[Segment],
-        value: &'v Json,
-        definite: bool,
-    ) -> Result<(), Stop> {
-        self.positions.push(position);
-        self.follow(segments, value, definite)?;
-        self.positions.pop();
-        Ok(())
-    }
-
-    fn enter_item(
-        &mut self,
-        items: &'v [Json],
-        index: i64,
-        segments: &[Segment],
-        definite: bool,
-    ) -> Result<(), Stop> {
-        let index =
-            usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).unwrap_or(usize::MAX);
-        items.get(index).map_or(Ok(()), |item| self.enter(index, segments, item, definite))
-    }
-
-    fn descend(&mut self, segments: &[Segment], value: &'v Json) -> Result<(), Stop> {
-        let applies = match segments.first() {
+    /// Whether the segments after `..` are followed from this value.
+    fn applies(&self, segments: &[Segment], node: Node<'a>) -> Result<bool, EvalError> {
+        Ok(match segments.first() {
             // An array's objects get their own turn, and would be found twice.
-            Some(Segment::Filter(_)) => value.as_object().is_some(),
-            Some(Segment::Names(names)) => names.iter().all(|name| value.get(name).is_some()),
+            Some(Segment::Filter(_)) => node.kind() == Kind::Object,
+            Some(Segment::Names(names)) if names.len() > 1 => {
+                for name in names {
+                    if self.search.name(node, name)?.is_none() {
+                        return Ok(false);
+                    }
+                }
+                true
+            }
             _ => true,
-        };
-        self.search.spend(1)?;
-        if applies {
-            self.follow(segments, value, false)?;
-        }
-        for (position, child) in value.children().enumerate().filter(|(_, child)| child.is_nested()) {
-            self.positions.push(position);
-            self.descend(segments, child)?;
-            self.positions.pop();
-        }
-        Ok(())
+        })
     }
 }
 
-/// With both bounds given, Jayway counts from one to the other as they are written, so `[1:-1]` is empty.
-fn slice(from: Option<i64>, to: Option<i64>, length: i64) -> std::ops::Range<i64> {
+impl<'a> Iterator for Hits<'_, 'a> {
+    type Item = Result<Hit<'a>, EvalError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.find_next().transpose()
+    }
+}
+
+impl<'a> Rest<'a> {
+    fn next(&mut self, search: &Search<'a>) -> Result<Option<Node<'a>>, EvalError> {
+        loop {
+            let found = match self {
+                Self::Children(_, 0) => return Ok(None),
+                Self::Children(children, left) => {
+                    *left -= 1;
+                    return Ok(children.next());
+                }
+                Self::Nested(children) => {
+                    children.next().map(|child| child.kind().is_nested().then_some(child))
+                }
+                Self::Filtered(items, filter) => match items.next() {
+                    Some(item) => Some(filter.accepts(item, search)?.then_some(item)),
+                    None => None,
+                },
+                Self::Indexed(array, indexes) => {
+                    indexes.next().map(|&index| search.item(*array, index)).transpose()?
+                }
+                Self::Named(object, names) => match names.next() {
+                    Some(name) => Some(search.name(*object, name)?.map(Node::value)),
+                    None => None,
+                },
+                Self::Repeated(members, names) => {
+                    search.spend(names.len())?;
+                    members
+                        .next()
+                        .map(|(name, value)| names.iter().any(|it| name.is_named(it, value)).then_some(value))
+                }
+            };
+            match found {
+                Some(None) => search.spend(1)?,
+                _ => return Ok(found.flatten()),
+            }
+        }
+    }
+}
+
+fn as_count(number: i64) -> usize {
+    usize::try_from(number).unwrap_or(usize::MAX)
+}
+
+/// With both bounds given, Jayway counts from one to the other as they are written, so `[1:-1]` is empty, and
+/// `[-1:1]` is the last item and the first.
+fn slice(from: Option<i64>, to: Option<i64>, length: i64) -> [Range<i64>; 2] {
     let from_start = |bound: i64| (if bound < 0 { bound + length } else { bound }).clamp(0, length);
     match (from, to) {
-        (Some(from), Some(to)) => from.max(-length)..to.min(length),
-        _ => from.map_or(0, from_start)..to.map_or(length, from_start),
+        (Some(from), Some(to)) if from < 0 => {
+            [from_start(from)..if to < 0 { from_start(to) } else { length }, 0..to]
+        }
+        (Some(from), Some(to)) => [from..to, 0..0],
+        _ => [from.map_or(0, from_start)..to.map_or(length, from_start), 0..0],
     }
 }

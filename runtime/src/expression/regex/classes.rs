@@ -1,4 +1,17 @@
-//! Java's named character classes, as the contents of a Rust `[…]`.
+//! Java's named character classes, as the contents of a Rust `[…]`, for which `regex-syntax` has the tables.
+
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+
+/// `None` if it names a property that Unicode does not have.
+pub(super) fn members(contents: &str) -> Option<ClassUnicode> {
+    Some(match regex_syntax::parse(&format!("[{contents}]")).ok()?.into_kind() {
+        HirKind::Class(Class::Unicode(class)) => class,
+        HirKind::Literal(only) => {
+            ClassUnicode::new(str::from_utf8(&only.0).ok()?.chars().map(|c| ClassUnicodeRange::new(c, c)))
+        }
+        _ => ClassUnicode::empty(),
+    })
+}
 
 /// `\d`, `\s`, `\w`, `\h` and `\v`. The first three are ASCII unless `(?U)` is on.
 pub(super) fn shorthand(letter: char, unicode: bool) -> Option<&'static str> {
@@ -65,11 +78,16 @@ const BLOCKS: &[(&str, u32, u32)] = &[
     ("emoticons", 0x1f600, 0x1f64f),
 ];
 
-/// What `\p{name}` stands for. Categories, scripts and binary properties are left for the engine to check.
+/// What `\p{name}` stands for. Categories, scripts and binary properties are left for [`members`] to check.
 pub(super) fn property(name: &str, unicode: bool, ignore_case: bool) -> Option<String> {
     let name = match name {
         "Lower" | "Upper" if ignore_case => "Alpha",
-        "Lu" | "Ll" | "Lt" if ignore_case => "LC",
+        "Lu" | "Ll" | "Lt" | "IsLu" | "IsLl" | "IsLt" if ignore_case => "LC",
+        "javaLowerCase" | "javaUpperCase" | "IsLowercase" | "IsUppercase" | "IsLower" | "IsUpper"
+            if ignore_case =>
+        {
+            "IsCased"
+        }
         name => name,
     };
     let posix = |name| POSIX.iter().find(|class| class.0 == name);

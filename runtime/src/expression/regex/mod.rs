@@ -1,55 +1,58 @@
-//! Java's regular expressions, run by `fancy-regex`: in linear time where the pattern allows it, and otherwise
-//! with a bound on backtracking.
+//! Java's regular expressions.
+//!
+//! No crate has Java's anchors without backtracking, finds all matches in linear time, or can be interrupted, so only
+//! Unicode's tables come from one. `parse` makes a `tree`, and `program` a graph of that. A `search` starts by
+//! backtracking, and goes over to `linear` once that has taken more than a few steps for each byte. For back references,
+//! look-behind, atomic groups and groups inside look-ahead, `linear` only rules starts out, and backtracking has a bound.
 
+mod automaton;
+mod backtrack;
 mod classes;
-mod translate;
+mod linear;
+mod look;
+mod parse;
+mod program;
+mod search;
+mod set;
+#[cfg(test)]
+mod tests;
+mod tree;
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use fancy_regex::{Regex, RegexBuilder};
+use self::automaton::Automaton;
+use self::backtrack::SLOTS_PER_GROUP;
+use self::program::Program;
+use self::search::{Search, Starts};
+use self::set::Bytes;
+use self::tree::Tree;
+use super::{EvalError, budget, check_size, quoted};
 
-use self::translate::{Translation, translate};
-use super::{EvalError, check_size, quoted};
+/// What compiling takes of the budget: steps and memory for any pattern, and for each of its states.
+const BASE_COST: usize = 2000;
+const STATE_COST: usize = 200;
+const STATE_BYTES: usize = 100;
+const REPLACEMENT_BYTE_COST: usize = 15;
 
-const MAX_PATTERN_BYTES: usize = 64 << 10;
-const MAX_BACKTRACKS: usize = 10_000_000;
+#[derive(Clone)]
+pub struct JavaRegex(Arc<Compiled>);
 
-#[derive(Clone, Debug)]
-pub struct JavaRegex {
-    exact: Engines,
-    /// Java's `$`, `^` and `\b` need look-around, and so backtracking, to be exact. On plain text the native ones
-    /// give the same answers.
-    plain: Option<Engines>,
-    /// Whether the pattern looks for lines or words, which makes fewer texts plain.
-    looks_inside: bool,
-    /// The name of each group, from group 1.
-    groups: Vec<Option<String>>,
+struct Compiled {
+    tree: Tree,
+    program: Program,
+    /// For each state, the bytes at which it may succeed.
+    firsts: Vec<Bytes>,
+    starts: Starts,
+    /// Built when a text first needs it.
+    automaton: OnceLock<Option<Automaton>>,
 }
 
-/// One translation, built for searching and for matching the whole text when first needed.
-#[derive(Clone, Debug)]
-struct Engines {
-    pattern: String,
-    built: [OnceLock<Result<Regex, String>>; 2],
-}
-
-impl Engines {
-    fn new(pattern: String) -> Self {
-        Self { pattern, built: Default::default() }
-    }
-
-    fn get(&self, whole: bool) -> Result<&Regex, EvalError> {
-        let built = self.built[usize::from(whole)].get_or_init(|| {
-            let pattern = if whole { format!(r"\A(?:{})\z", self.pattern) } else { self.pattern.clone() };
-            RegexBuilder::new(&pattern).backtrack_limit(MAX_BACKTRACKS).build().map_err(|error| match error {
-                // Its position would be one in the translation.
-                fancy_regex::Error::ParseError(_, cause) => cause.to_string(),
-                error => error.to_string(),
-            })
-        });
-        built.as_ref().map_err(|cause| EvalError::new(cause.as_str()))
+impl fmt::Debug for JavaRegex {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("JavaRegex").field("groups", &self.0.tree.groups).finish_non_exhaustive()
     }
 }
 
@@ -57,94 +60,81 @@ impl Engines {
 #[derive(Clone, Debug)]
 pub struct Captures<'t> {
     text: &'t str,
-    groups: Vec<Option<Range<usize>>>,
+    whole: Range<usize>,
+    slots: Vec<usize>,
 }
 
 impl<'t> Captures<'t> {
     /// `None` for a group that took no part in the match.
     pub fn get(&self, group: usize) -> Option<&'t str> {
-        self.text.get(self.groups.get(group)?.clone()?)
+        if group == 0 {
+            return self.text.get(self.range());
+        }
+        let slots = self.slots.chunks_exact(SLOTS_PER_GROUP).nth(group)?;
+        self.text.get(slots[0]..slots[1])
     }
 
     /// The bytes of the whole match.
     pub fn range(&self) -> Range<usize> {
-        self.groups.first().cloned().flatten().unwrap_or_default()
+        self.whole.clone()
     }
 }
 
 impl JavaRegex {
+    pub const MAX_BYTES: usize = 64 << 10;
+
     /// Options go into the pattern, as in `(?is)`.
     pub fn compile(pattern: &str) -> Result<Self, EvalError> {
         let invalid =
             |cause: String| EvalError::new(format!("the regex {} is not valid: {cause}", quoted(pattern)));
-        if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(invalid(format!("it is longer than {} KiB", MAX_PATTERN_BYTES >> 10)));
+        if pattern.len() > Self::MAX_BYTES {
+            return Err(invalid(format!("it is longer than {} KiB", Self::MAX_BYTES >> 10)));
         }
-        let Translation { pattern: exact, looks_inside, groups } =
-            translate(pattern, false).map_err(invalid)?;
-        let plain = translate(pattern, true).map_err(invalid)?.pattern;
-        let regex = Self {
-            plain: (plain != exact).then(|| Engines::new(plain)),
-            exact: Engines::new(exact),
-            looks_inside,
-            groups,
+        budget::spend(BASE_COST + pattern.len() * STATE_COST)?;
+        let tree = parse::parse(pattern);
+        // A budget that ran out on the way is no fault of the pattern.
+        budget::spend(0)?;
+        let tree = tree.map_err(invalid)?;
+        let Some(program) = Program::full(&tree) else {
+            budget::spend(program::MOST_STATES * STATE_COST / 2)?;
+            return Err(invalid(
+                "it is too large with its {…} written out; use * or + for long repetitions".into(),
+            ));
         };
-        regex.exact.get(false).map_err(|error| invalid(error.to_string()))?;
-        Ok(regex)
+        let classes: usize = tree.sets.iter().map(|set| size_of_val(set.class.ranges())).sum();
+        budget::spend(program.size * STATE_COST)?;
+        budget::hold(BASE_COST + program.size * STATE_BYTES + classes)?;
+        let (firsts, starts) = (backtrack::first_bytes(&program, &tree.sets), Starts::of(&tree, &program));
+        Ok(Self(Arc::new(Compiled { tree, program, firsts, starts, automaton: OnceLock::new() })))
     }
 
     /// Not counting group 0.
     pub fn group_count(&self) -> usize {
-        self.groups.len()
+        self.0.tree.groups.len()
     }
 
     /// The named groups, with their numbers.
     pub fn group_names(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.groups.iter().zip(1..).filter_map(|(name, number)| Some((name.as_deref()?, number)))
+        self.0.tree.groups.iter().zip(1..).filter_map(|(name, number)| Some((name.as_deref()?, number)))
     }
 
     /// Whether the whole text matches.
     pub fn matches(&self, text: &str) -> Result<bool, EvalError> {
-        self.engines(text).get(true)?.is_match(text).map_err(gave_up)
+        Ok(Search::new(&self.0, text, true).next_match()?.is_some())
     }
 
     /// Whether any part of the text matches.
     pub fn find(&self, text: &str) -> Result<bool, EvalError> {
-        self.engines(text).get(false)?.is_match(text).map_err(gave_up)
+        Ok(Search::new(&self.0, text, false).next_match()?.is_some())
     }
 
-    /// Every match in turn. Unlike in Rust, an empty match may directly follow another match.
+    /// Every match in turn.
     pub fn captures<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<Captures<'t>, EvalError>> {
-        let engines = self.engines(text);
-        let mut next = Some(0);
+        let mut search = Search::new(&self.0, text, false);
         std::iter::from_fn(move || {
-            let start = next.take()?;
-            let found =
-                engines.get(false).and_then(|regex| self.captures_from(regex, text, start)).transpose()?;
-            if let Ok(Range { start, end }) = found.as_ref().map(Captures::range) {
-                next = if start < end {
-                    Some(end)
-                } else {
-                    text[end..].chars().next().map(|c| end + c.len_utf8())
-                };
-            }
-            Some(found)
+            let found = search.next_match().transpose()?;
+            Some(found.map(|whole| Captures { text, whole, slots: search.slots().to_vec() }))
         })
-    }
-
-    fn captures_from<'t>(
-        &self,
-        regex: &Regex,
-        text: &'t str,
-        start: usize,
-    ) -> Result<Option<Captures<'t>>, EvalError> {
-        let groups = if self.groups.is_empty() {
-            regex.find_from_pos(text, start).map_err(gave_up)?.map(|found| vec![Some(found.range())])
-        } else {
-            let found = regex.captures_from_pos(text, start).map_err(gave_up)?;
-            found.map(|found| found.iter().map(|group| group.map(|group| group.range())).collect())
-        };
-        Ok(groups.map(|groups| Captures { text, groups }))
     }
 
     /// Replaces the first `limit` matches. The text is borrowed if there was none.
@@ -158,21 +148,19 @@ impl JavaRegex {
         let mut copied = None;
         for captures in self.captures(text).take(limit) {
             let captures = captures?;
-            result.push_str(&text[copied.unwrap_or(0)..captures.range().start]);
+            push(&mut result, &text[copied.unwrap_or(0)..captures.range().start])?;
             self.expand(&captures, replacement, &mut result)?;
             copied = Some(captures.range().end);
         }
-        Ok(copied.map_or(text.into(), |copied| (result + &text[copied..]).into()))
+        let Some(copied) = copied else { return Ok(text.into()) };
+        push(&mut result, &text[copied..])?;
+        Ok(result.into())
     }
 
     /// Appends a replacement, in which `$1` and `${name}` are groups and a backslash quotes the next character.
-    pub fn expand(
-        &self,
-        captures: &Captures,
-        replacement: &str,
-        result: &mut String,
-    ) -> Result<(), EvalError> {
+    fn expand(&self, captures: &Captures, replacement: &str, result: &mut String) -> Result<(), EvalError> {
         let invalid = |cause| EvalError::new(format!("the replacement {} {cause}", quoted(replacement)));
+        budget::spend(replacement.len().saturating_mul(REPLACEMENT_BYTE_COST + self.group_count()))?;
         let mut rest = replacement;
         while let Some(special) = rest.find(['$', '\\']) {
             result.push_str(&rest[..special]);
@@ -184,12 +172,10 @@ impl JavaRegex {
                 let unknown = || invalid(r"has a $ that names no group of the regex; write \$ for a dollar");
                 let group;
                 (group, rest) = self.group_reference(after.as_str()).ok_or_else(unknown)?;
-                result.push_str(captures.get(group).unwrap_or_default());
-                check_size(result.len())?;
+                push(result, captures.get(group).unwrap_or_default())?;
             }
         }
-        result.push_str(rest);
-        check_size(result.len())
+        push(result, rest)
     }
 
     /// A number takes as many digits as still name a group.
@@ -202,41 +188,40 @@ impl JavaRegex {
             text[..length]
                 .parse()
                 .ok()
-                .filter(|&group| group <= self.groups.len())
+                .filter(|&group| group <= self.group_count())
                 .map(|group| (group, &text[length..]))
         })
     }
 
     /// Java's `split`: empty pieces at the end are dropped, and so is one before an empty match at the start.
-    pub fn split<'t>(&self, text: &'t str) -> Result<Vec<&'t str>, EvalError> {
-        let mut pieces = Vec::new();
-        let mut start = 0;
-        for captures in self.captures(text) {
-            let found = captures?.range();
-            if found.end > 0 {
-                pieces.push(&text[start..found.start]);
-                check_size(size_of_val(pieces.as_slice()))?;
-                start = found.end;
+    pub fn split<'t>(&self, text: &'t str) -> impl Iterator<Item = Result<&'t str, EvalError>> {
+        let mut search = Search::new(&self.0, text, false);
+        // Empty pieces wait until one that is not empty shows that they are not at the end.
+        let (mut from, mut empty_pieces, mut next) = (Some(0), 0, text.is_empty().then_some(""));
+        std::iter::from_fn(move || {
+            while next.is_none() {
+                let start = from.take()?;
+                let found = match search.next_match() {
+                    Ok(found) => found,
+                    Err(error) => return Some(Err(error)),
+                };
+                from = found.as_ref().map(|found| found.end);
+                match &text[start..found.map_or(text.len(), |found| found.start)] {
+                    "" => empty_pieces += usize::from(from != Some(0)),
+                    piece => next = Some(piece),
+                }
             }
-        }
-        pieces.push(&text[start..]);
-        while !text.is_empty() && pieces.last() == Some(&"") {
-            pieces.pop();
-        }
-        Ok(pieces)
-    }
-
-    fn engines(&self, text: &str) -> &Engines {
-        let is_plain = || match self.looks_inside {
-            true => !text.is_empty() && !text.ends_with('\n') && text.is_ascii() && !text.contains('\r'),
-            false => !text.ends_with(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']),
-        };
-        self.plain.as_ref().filter(|_| is_plain()).unwrap_or(&self.exact)
+            if empty_pieces == 0 {
+                return next.take().map(Ok);
+            }
+            empty_pieces -= 1;
+            Some(Ok(""))
+        })
     }
 }
 
-fn gave_up(_: fancy_regex::Error) -> EvalError {
-    EvalError::new(format!(
-        "the regex backtracks too much on this text (over {MAX_BACKTRACKS} times, or a million characters deep)"
-    ))
+fn push(result: &mut String, text: &str) -> Result<(), EvalError> {
+    check_size(result.len() + text.len())?;
+    result.push_str(text);
+    Ok(())
 }

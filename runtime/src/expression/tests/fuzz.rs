@@ -1,6 +1,5 @@
 use super::answer;
-use crate::expression::json_path::parse_json;
-use crate::expression::{JavaRegex, JsonPath, parameter_references, substitute_parameters};
+use crate::expression::{Document, JavaRegex, JsonPath, parameter_references, substitute_parameters};
 use crate::fuzz::fuzz_text;
 
 const DOCUMENT: &str =
@@ -46,13 +45,13 @@ fn json_paths() {
         "$.d['e f'].length()",
         "$..[?(@.a == true && @.c empty false || @ size 2 || @ subsetof [2,-3])]",
     ];
-    let document = parse_json(DOCUMENT).unwrap();
+    let document = Document::parse(DOCUMENT).unwrap();
     fuzz_text(&seeds, 4000, |path| {
         _ = answer(
             "${json:jsonPathDelete(${p})}${json:jsonPathAdd(${p}, 1)}",
             &[("json", DOCUMENT), ("p", path)],
         );
-        JsonPath::compile(path).is_ok_and(|path| path.read(&document).is_ok())
+        JsonPath::compile(path).is_ok_and(|path| path.read_text(&document).is_ok())
     });
 }
 

@@ -88,7 +88,7 @@ fn parameters_are_substituted() {
 
 #[test]
 fn parameters_are_values_inside_an_expression_and_text_outside() {
-    let scope = Scope { parameter: &parameter, environment: false };
+    let scope = Scope { parameter: &parameter, ..Scope::QUERY };
     let evaluate = |text| Template::compile(text, &scope).unwrap().evaluate(&FILE).unwrap().into_owned();
     assert_eq!(evaluate("#{dir}/${a:append(#{two words})}"), "/in/xit's }");
     assert_eq!(evaluate("${#{dir}:toUpper()} ${#{rule}} #{rule}"), "/IN ${n:gt(5)} true");

@@ -1,5 +1,5 @@
 use super::{gives, refuses};
-use crate::expression::{JsonPath, parse_only_json, to_json};
+use crate::expression::json_path::{Document, JsonPath, Search, collect};
 
 const LOCKS: &str = r#"{"limit": 3, "tags": ["x"], "none": null, "locks": [
     {"name": "Upper", "rise": 2.50, "gates": [1, 2]}, {"name": "lower", "rise": 4}, {"name": "weir"}]}"#;
@@ -120,7 +120,7 @@ fn no_digit_of_a_number_is_lost() {
 
 #[test]
 fn a_definite_path_gives_a_value_and_any_other_a_list() {
-    let document = parse_only_json(r#"{"a": [{"b": 1}]}"#).unwrap();
+    let document = Document::parse(r#"{"a": [{"b": 1}]}"#).unwrap();
     for (path, definite, found) in [
         ("$.a[0].b", true, Some("1")),
         ("$.a[1]", true, None),
@@ -128,10 +128,9 @@ fn a_definite_path_gives_a_value_and_any_other_a_list() {
         ("$..c", false, Some("[]")),
     ] {
         let compiled = JsonPath::compile(path).unwrap();
-        assert_eq!(
-            (compiled.is_definite(), compiled.read(&document).unwrap().as_deref().map(to_json).as_deref()),
-            (definite, found),
-            "{path}"
-        );
+        let search = Search::new(&document);
+        let json =
+            search.read(&compiled).unwrap().map(|it| collect(|out| it.write_json(&search, out)).unwrap());
+        assert_eq!((compiled.is_definite(), json.as_deref()), (definite, found), "{path}");
     }
 }

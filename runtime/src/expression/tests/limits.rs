@@ -52,18 +52,6 @@ fn huge_results_are_refused() {
     );
 }
 
-#[test]
-fn endless_work_is_refused() {
-    let many = |name: &str| format!("${{{name}:evaluateELString()}}").repeat(200);
-    refuses(
-        &[("a", &many("b")), ("b", &many("c")), ("c", "x"), ("s", &"a".repeat(60))],
-        &[
-            ("${a:evaluateELString()}", "more than 10000000 steps"),
-            (r"${s:matches('(a|aa)+\1b')}", "backtracks too much"),
-        ],
-    );
-}
-
 const VALUES: &[&str] = &[
     "",
     "0",

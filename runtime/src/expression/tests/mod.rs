@@ -1,7 +1,9 @@
+mod budgets;
 mod dates;
 mod fuzz;
 mod grammar;
 mod json;
+mod json_scale;
 mod limits;
 mod recorded;
 mod regexes;
@@ -12,7 +14,11 @@ use super::{Scope, Template, functions};
 type Attributes<'a> = &'a [(&'a str, &'a str)];
 
 fn answer(expression: &str, attributes: Attributes) -> Result<String, String> {
-    let template = Template::compile(expression, &Scope::QUERY).map_err(|error| error.to_string())?;
+    answer_in(&Scope { is_query: false, ..Scope::QUERY }, expression, attributes)
+}
+
+fn answer_in(scope: &Scope, expression: &str, attributes: Attributes) -> Result<String, String> {
+    let template = Template::compile(expression, scope).map_err(|error| error.to_string())?;
     template.evaluate(&attributes).map(String::from).map_err(|error| error.to_string())
 }
 

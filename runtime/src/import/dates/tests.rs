@@ -21,7 +21,7 @@ fn definition(processors: &[Value], services: &[Value]) -> Flow {
 }
 
 fn evaluated(flow: &Flow, value: &str) -> Result<String, String> {
-    let scope = Scope { parameter: &|_| None, environment: false };
+    let scope = Scope::QUERY;
     let template =
         Template::compile(&flow.processors[0].properties[0].1, &scope).map_err(|error| error.to_string())?;
     template.evaluate(&[("v", value)]).map(String::from).map_err(|error| error.to_string())

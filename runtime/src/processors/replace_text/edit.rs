@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::REPLACEMENT;
-use crate::engine::FlowFile;
+use crate::engine::{Failure, FlowFile};
 use crate::expression::{Subject, Template};
+use crate::interrupt;
 use crate::processors::matching::Search;
 use crate::processors::trouble::Trouble;
 use crate::records::{Charset, write_text};
@@ -28,8 +29,14 @@ impl Output {
     }
 
     pub fn push(&mut self, text: &str) -> Result<(), Trouble> {
-        self.text.push_str(text);
-        if self.text.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
+        if self.text.len() + text.len() < FLUSH_BYTES {
+            self.text.push_str(text);
+            return Ok(());
+        }
+        self.flush()?;
+        // It may be all of a large content, so it is not copied.
+        self.characters_beyond_ascii += write_text(text, self.charset, &mut self.writer)?;
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<(), Trouble> {
@@ -84,6 +91,7 @@ impl Edit<'_> {
             }
             Self::Literal { search, replacement } => {
                 for (start, found) in text.match_indices(&**search) {
+                    interrupt::check().map_err(Failure::new)?;
                     out.push(&text[copied..start])?;
                     out.push(replacement)?;
                     copied = start + found.len();

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use compact_str::ToCompactString;
 
 use super::fragments::{self, Fragments};
-use super::json_content::{JsonContent, NULLS, STRING_LENGTH};
+use super::json_content::{self, JsonContent, NULLS, STRING_LENGTH};
 use super::trouble::Trouble;
 use crate::engine::{
     About, Execution, Failure, Family, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
     Relationship, Session, Setup,
 };
-use crate::expression::{Json, JsonPath};
+use crate::expression::{Json, JsonKind, JsonPath, JsonSearch};
 
 /// Streaming reads the content twice, so a small array is parsed whole.
 const STREAMED_FROM: u64 = 1 << 20;
@@ -81,15 +81,29 @@ impl SplitJson {
         {
             return self.split_streaming(session, input);
         }
-        let document = self.json.read(session, input)?;
-        let found = self.path.read(&document)?.ok_or_else(|| Trouble::with(PATH.name)("it finds nothing"))?;
-        let elements =
-            found.as_array().ok_or_else(|| Trouble::with(PATH.name)("what it finds is not an array"))?;
-        let family = family(input, elements.len())?;
-        for (index, element) in elements.iter().enumerate() {
-            self.emit(session, &family, index, element)?;
+        let text = self.json.read(session, input)?;
+        let document = self.json.parse(&text)?;
+        let search = JsonSearch::new(&document);
+        let found = search.read(&self.path)?.ok_or_else(|| Trouble::with(PATH.name)("it finds nothing"))?;
+        if found.kind() != JsonKind::Array {
+            return Err(Trouble::with(PATH.name)("what it finds is not an array"));
         }
-        Ok(elements.len())
+        let (mut count, mut bytes) = (0, 0);
+        for element in found.items(&search) {
+            bytes += element?.most_bytes(&search)?;
+            json_content::check_result(bytes)?;
+            count += 1;
+        }
+        search.lift_limit();
+        let family = family(input, count)?;
+        for (index, element) in found.items(&search).enumerate() {
+            let emitted = element
+                .map_err(Trouble::from)
+                .and_then(|it| self.emit(session, &family, index, &it, &search));
+            // Splits have been made, so the input can no longer go to `failure`.
+            emitted.map_err(|trouble| Trouble::Run(trouble.into()))?;
+        }
+        Ok(count)
     }
 
     fn split_streaming(&self, session: &mut Session, input: &mut FlowFile) -> Result<usize, Trouble> {
@@ -97,19 +111,22 @@ impl SplitJson {
         stream::each_element(session.read(input)?, |element| self.json.parse(element).map(|_| count += 1))?;
         let (family, mut index) = (family(input, count)?, 0);
         stream::each_element(session.read(input)?, |element| {
-            self.emit(session, &family, index, &self.json.parse(element)?).map(|()| index += 1)
+            let document = self.json.parse(element)?;
+            let (element, search) = (Json::Node(document.root()), JsonSearch::new(&document));
+            self.emit(session, &family, index, &element, &search).map(|()| index += 1)
         })?;
         Ok(count)
     }
 
-    fn emit(
+    fn emit<'a>(
         &self,
         session: &mut Session,
         family: &Family,
         index: usize,
-        element: &Json,
+        element: &Json<'a>,
+        search: &JsonSearch<'a>,
     ) -> Result<(), Trouble> {
-        let content = session.content(self.json.text(element).as_bytes())?;
+        let content = json_content::content(session, |out| self.json.write(element, search, out))?;
         let mut split = session.child(family);
         split.set("fragment.index", index.to_compact_string());
         split.set_content(content);

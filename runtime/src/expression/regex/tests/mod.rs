@@ -1,0 +1,102 @@
+mod recorded;
+
+use super::JavaRegex;
+use crate::expression::budget;
+use crate::interrupt::{self, Stop};
+
+/// The number of matches, and the steps that finding them took.
+fn count(regex: &JavaRegex, text: &str) -> (usize, u64) {
+    let mut count = 0;
+    let steps = budget::steps_of(|| count = regex.captures(text).map(Result::unwrap).count());
+    (count, steps)
+}
+
+#[test]
+fn all_matches_together_take_linear_time() {
+    for (pattern, piece, end, matches_per_piece, more) in [
+        (r"\b(.*FATAL.*)$", "naïve ", "\nFATAL\r\n", 0, 1),
+        (r"(?m)^(.*?),(.*),(.*)\d$", "a,é", "\u{2028},,1", 0, 1),
+        (r"x\s+$|\s+\Z", " \u{b}", "y", 0, 0),
+        (r"(a|aa)+\b\d", "a", "é", 0, 0),
+        (r"(?i)(\w*)*\R\R", "Ab", "\n", 0, 0),
+        (r"a.*\d|a", "aß", "", 1, 0),
+        (r"\G(?:a+\d|a)", "a", "", 1, 0),
+        ("(?=.*FATAL)(?=.*db)", "db ", "", 0, 0),
+        (r#",(?=(?:[^"]*"[^"]*")*[^"]*$)"#, r#""a,b","#, "", 1, 0),
+        (r#""(?:[^"\\]|\\.)*""#, r#"\"é"#, "", 0, 0),
+        (r"(\w+)\s\1\d", "word", " x", 0, 0),
+    ] {
+        let regex = JavaRegex::compile(pattern).unwrap();
+        let [small, large] = [3000, 30_000].map(|pieces| {
+            let (matches, steps) = count(&regex, &(piece.repeat(pieces) + end));
+            assert_eq!(matches, pieces * matches_per_piece + more, "{pattern}");
+            steps
+        });
+        assert!(large < 13 * small, "{pattern}: {small} and {large} steps");
+    }
+}
+
+#[test]
+fn a_match_with_groups_may_have_any_length() {
+    let text = "aé".repeat(150_000) + "b";
+    let regex = JavaRegex::compile("(?:(a)|(é)|.)*(b)$").unwrap();
+    let found = regex.captures(&text).next().unwrap().unwrap();
+    assert_eq!(
+        (found.range(), [1, 2, 3].map(|group| found.get(group))),
+        (0..text.len(), ["a", "é", "b"].map(Some))
+    );
+}
+
+#[test]
+fn an_automaton_that_outgrows_its_cache_still_finds_the_same() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let text: String = (0..60_000).map(|_| if random.bool() { 'a' } else { 'b' }).collect();
+    let regex = JavaRegex::compile("b.{19}a").unwrap();
+    let mut search = super::Search::new(&regex.0, &text, false).without_backtracking();
+    let linear: Vec<_> = std::iter::from_fn(|| search.next_match().unwrap()).collect();
+    assert!(linear.len() > 2000);
+    assert!(regex.captures(&text).map(|found| found.unwrap().range()).eq(linear));
+}
+
+#[test]
+fn backtracking_that_nothing_can_replace_has_a_bound() {
+    let error = JavaRegex::compile("(?:a|aa)+(?<!a)b").unwrap().find(&("a".repeat(90) + "b")).unwrap_err();
+    assert!(error.to_string().contains("backtracks too much"), "{error}");
+}
+
+#[test]
+fn a_forced_stop_ends_a_search_at_its_next_check() {
+    let (stop, text) = (Stop::default(), "a".repeat(200_000) + "b");
+    stop.raise();
+    for pattern in ["(?:a|aa)+(?<!a)b", "(?=(?:a|b)*c)"] {
+        let regex = JavaRegex::compile(pattern).unwrap();
+        let error = interrupt::until(&stop, || regex.find(&text)).unwrap_err();
+        assert_eq!(error.to_string(), "the work was stopped");
+    }
+}
+
+#[test]
+fn a_pattern_that_would_be_huge_is_refused() {
+    let wide = r"(?iu)[\x00-\x{10ffff}]".repeat(200);
+    for pattern in
+        ["a{300000}", "((((){99}){99}){99}){99}", "(((?:){999}){999}){999}", "(?:a|b){0,2000000000}", &wide]
+    {
+        assert!(JavaRegex::compile(pattern).unwrap_err().to_string().contains("too large"), "{pattern:.40}");
+    }
+    assert!(JavaRegex::compile("(?s).{0,65535}").unwrap().matches("x").unwrap());
+}
+
+#[test]
+fn splitting_drops_the_empty_pieces_that_java_drops() {
+    for (pattern, text, pieces) in [
+        (",", ",a,,b,,", &["", "a", "", "b"][..]),
+        (",", ",,", &[]),
+        (",", "", &[""]),
+        ("", "", &[""]),
+        ("", "aé", &["a", "é"]),
+        (",*", "a,b", &["a", "", "b"]),
+    ] {
+        let regex = JavaRegex::compile(pattern).unwrap();
+        assert_eq!(regex.split(text).map(Result::unwrap).collect::<Vec<_>>(), pieces, "{pattern} on {text}");
+    }
+}
