@@ -6,6 +6,8 @@ mod idle;
 mod import;
 mod observers;
 mod orders;
+mod pieces;
+mod priorities;
 mod queue;
 mod search;
 mod signals;
@@ -24,6 +26,15 @@ const WORKLOADS: &[Workload] = &[
     ("chain", chain::run),
     ("queue", || queue::run(1_000_000)),
     ("backlog", || queue::run(5_000_000)),
+    ("priorities", || priorities::run(priorities::Order::Levels)),
+    ("priorities-distinct", || priorities::run(priorities::Order::Distinct)),
+    ("priorities-text", || priorities::run(priorities::Order::Text)),
+    ("newest-first", || priorities::run(priorities::Order::Newest)),
+    ("fan-out", pieces::fan_out),
+    ("defragment", || pieces::defragment_content(1_000_000, 1)),
+    ("defragment-large", || pieces::defragment_content(5_000, 600)),
+    ("defragment-records", pieces::defragment_records),
+    ("bins", pieces::bins),
     ("fan-in", orders::fan_in),
     ("shards", orders::shards),
     ("signal", || signals::run(10_000)),

@@ -98,6 +98,20 @@ impl Runtime {
         Some(kilobytes.parse::<f64>().ok()? / 1024.0)
     }
 
+    /// Processor time since its start, that of threads which have ended included.
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).expect("a running process");
+        let fields = stat.rsplit(") ").next().expect("a name").split(' ');
+        fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().expect("a number")).sum::<f64>() / 100.0
+    }
+
+    /// All that it has handed to the system to write, whether or not that reached the disk.
+    pub fn megabytes_written(&self) -> f64 {
+        let io = fs::read_to_string(format!("/proc/{}/io", self.child.id())).expect("a running process");
+        let bytes = io.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse::<f64>().ok());
+        bytes.expect("a number") / f64::from(1 << 20)
+    }
+
     /// Processor time used by the threads that are alive.
     fn cpu(&self) -> Duration {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).expect("a running process");

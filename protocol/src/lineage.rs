@@ -10,7 +10,7 @@ use crate::{Id, Queued, Timestamp};
 pub struct Lineage {
     /// Oldest first.
     pub steps: Vec<Step>,
-    /// There were more FlowFiles of that name, or more steps; these are the newest.
+    /// There were more FlowFiles of that name, more steps, or more lineage than one query may go through.
     pub truncated: bool,
     /// Nothing earlier is kept.
     pub kept_since: Option<Timestamp>,
@@ -113,6 +113,8 @@ pub struct Pieces {
     pub missing: u64,
     /// The first of the missing.
     pub items: Vec<Piece>,
+    /// There was more lineage, or more in the queues, than one query may go through.
+    pub truncated: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,13 +130,14 @@ pub struct Piece {
 
 impl Pieces {
     pub fn summary(&self) -> String {
-        match (self.made, format_count(self.missing)) {
+        let counts = match (self.made, format_count(self.missing)) {
             (0, _) if self.missing == 0 => {
                 "No queue and no recent lineage has a piece of this key.".to_owned()
             }
             (0, missing) => format!("{missing} with this key in an attribute have not signalled it."),
             (made, missing) => format!("{missing} of {} pieces have not signalled.", format_count(made)),
-        }
+        };
+        if self.truncated { format!("{counts} There was too much to search all of it.") } else { counts }
     }
 }
 

@@ -75,7 +75,7 @@ pub(super) fn answer(
             Answer::Samples(samples)
         }
         Query::Lineage { of } => {
-            let mut lineage = shared.engine.lineage(&of)?;
+            let mut lineage = shared.engine.lineage(&of, viewer_mask)?;
             lineage.steps.iter_mut().for_each(|step| current.mask.hide(&mut step.detail));
             Answer::Lineage(lineage)
         }
@@ -91,7 +91,7 @@ pub(super) fn answer(
             }
             Answer::Pieces(pieces)
         }
-        Query::DiskUse => Answer::DiskUse(shared.engine.disk_use()?),
+        Query::DiskUse => Answer::DiskUse(shared.engine.disk_use(viewer_mask)?),
         _ => return Err(unsupported()),
     })
 }

@@ -33,8 +33,8 @@ pub(super) fn carry_out(shared: &Shared, by: &str, command: Command) -> Result<A
         }
         Command::ExportFlowFiles { queue, places, name } => {
             let folder = shared.data.join("exports").join(checked(name)?);
-            export(&shared.engine, queue, places, &folder, &mut done)?;
-            ("exported", queue, Some(folder.display().to_string()), Ok(()))
+            let outcome = export(&shared.engine, queue, places, &folder, &mut done);
+            ("exported", queue, Some(folder.display().to_string()), outcome)
         }
         _ => return Err(unsupported()),
     };
@@ -71,15 +71,18 @@ fn export(
 ) -> Result<(), Refusal> {
     let unwritten = |error: io::Error| failed(format!("cannot export to {}: {error}", path.display()));
     let mut folder = ExportFolder::open(path).map_err(unwritten)?;
-    engine.read_flowfiles(queue, places, |flowfile, mut content| {
+    let outcome = engine.read_flowfiles(queue, places, |flowfile, mut content| {
         if !engine.has_disk_for(flowfile.size) {
             return Err(failed("the runtime's disk is too low; `sluice queue export` can write to another"));
         }
         io::copy(&mut content, &mut folder.create(&flowfile).map_err(unwritten)?).map_err(unwritten)?;
+        folder.list(&flowfile).map_err(unwritten)?;
         (done.count, done.bytes) = (done.count + 1, done.bytes + flowfile.size);
-        folder.list(&flowfile).map_err(unwritten)
-    })?;
-    folder.finish().map_err(unwritten)
+        Ok(())
+    });
+    // What is not durable does not count, since its originals may be dropped next.
+    folder.finish().map_err(unwritten).inspect_err(|_| *done = Disposed::default())?;
+    outcome
 }
 
 pub fn preview(engine: &Engine, queue: &str, places: &Places) -> Result<Answer, Refusal> {

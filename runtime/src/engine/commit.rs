@@ -13,7 +13,7 @@ use super::report::Severity;
 use super::session::Changes;
 use super::state::{State, TaskId};
 use super::{Failure, Session, Ticket};
-use crate::store::lineage::{Event, Kind};
+use crate::store::lineage::Kind;
 use crate::store::{Bits, DAMAGED_QUEUE, Row, Store};
 
 pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
@@ -55,7 +55,7 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
     let (ticket, garbage) =
         (Ticket(state.ledger.journal.next_cut), std::mem::take(&mut state.ledger.journal.garbage));
     drop(guard);
-    drop(garbage);
+    drop((garbage, changes));
     core.store.content.delete(&unused);
     Ok(ticket)
 }
@@ -115,16 +115,12 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
         node.taken += claim.slots.len() as u64;
     }
 
-    let mut trail = std::mem::take(&mut outbox.trail);
-    for (route, flowfiles) in wiring.routes.iter().zip(std::mem::take(&mut outbox.routed)) {
-        if flowfiles.count() > 0 {
-            *node.routed.entry(route.relationship.clone()).or_default() += flowfiles.count();
-            let kind = if route.outputs.is_empty() { Kind::Terminated } else { Kind::Routed };
-            trail.push(Event { kind, detail: route.relationship.as_str().into(), relative: None, flowfiles });
-            node.last_worked = Some(now.uptime);
-        }
+    for (route, count) in wiring.routes.iter().zip(outbox.trail.routed()).filter(|(_, count)| *count > 0) {
+        *node.routed.entry(route.relationship.clone()).or_default() += count;
+        node.last_worked = Some(now.uptime);
     }
-    journal.record(&wiring.id, now.wall, trail);
+    journal.record_overflow(std::mem::take(&mut outbox.trail.overflow));
+    journal.record(&wiring.id, now.wall, outbox.trail.take_events(wiring));
 
     for (key, value) in std::mem::take(&mut changes.state) {
         state.ledger.put(Row::state(&wiring.space, &key, value));

@@ -34,6 +34,9 @@ impl State {
         if queue.parked().max(queue.penalized()) > queue.count {
             return Some(format!("{id} has more FlowFiles parked or penalised than queued"));
         }
+        if let Some(index) = queue.broken_index(CHUNKS) {
+            return Some(format!("{index} of {id} disagrees with its chunks"));
+        }
         let (mut from, mut count, mut bytes) = (0, 0, 0);
         for _ in 0..CHUNKS {
             let Some((first, chunk)) = queue.chunk_within(from, u64::MAX, false) else {

@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::unwritten::{Accounts, row_weight};
-use crate::store::{Body, ChunkId, FileId, Row, lineage};
+use crate::store::{ChunkId, FileId, Row, lineage};
 
 /// Bodies that are on disk stay in memory up to this weight.
 const CACHE_WEIGHT: usize = 16 << 20;
@@ -24,14 +24,14 @@ pub struct Journal {
     pub damaged: Vec<(ChunkId, String)>,
     /// By space and key.
     rows: HashMap<(CompactString, CompactString), Option<Vec<u8>>>,
-    pub lineage: Vec<lineage::Batch>,
+    pub lineage: lineage::Pending,
     /// The weight of all that is not on disk yet: bodies, rows and lineage.
     pub unwritten: usize,
     pub accounts: Accounts,
     pub files: FileReferences,
     pub cache: Cache,
-    /// Bodies to free once the lock has been let go.
-    pub garbage: Vec<Body>,
+    /// What is too much work to free until the lock has been let go.
+    pub garbage: Vec<Box<dyn Send>>,
 }
 
 impl Journal {
@@ -51,10 +51,17 @@ impl Journal {
 
     pub fn record(&mut self, place: &str, at: u64, events: Vec<lineage::Event>) {
         if !events.is_empty() {
-            let batch = lineage::Batch { at, place: place.into(), events };
-            self.count_lineage(lineage_weight(&batch));
-            self.lineage.push(batch);
+            let before = self.lineage.weight();
+            self.lineage.push(lineage::Batch { at, place: place.into(), events });
+            self.count_lineage(self.lineage.weight() - before);
         }
+    }
+
+    /// Records the earlier part of a large session.
+    pub fn record_overflow(&mut self, overflow: lineage::Overflow) {
+        let before = self.lineage.weight();
+        self.lineage.adopt(overflow);
+        self.count_lineage(self.lineage.weight() - before);
     }
 
     /// Records one thing that happened in a queue.
@@ -72,11 +79,6 @@ impl Journal {
             vec![lineage::Event { kind, detail: detail.into(), relative: None, flowfiles }],
         );
     }
-}
-
-/// An estimate, which takes each event to have a few runs of numbers.
-fn lineage_weight(batch: &lineage::Batch) -> usize {
-    batch.events.iter().map(|event| size_of_val(event) + event.detail.len() + 64).sum()
 }
 
 /// How many queued FlowFiles use each content file.

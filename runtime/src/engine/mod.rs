@@ -81,7 +81,7 @@ pub use places::{FileSource, InputFiles, OutputFolder, PathUse, Places};
 pub use priority::{lower_priority, off_thread};
 pub use processor::{Next, Outcome, Permit, Processor, Relationship};
 pub use report::{NodeReport, Notice, Report, Severity};
-pub use session::Session;
+pub use session::{Group, Parts, Session};
 pub use setup::{
     Declared, Invalid, Prepared, Setup, Surroundings, UNSUPPORTED, parse_number, user_defined_name,
 };

@@ -1,23 +1,26 @@
 //! What a session has produced but not yet committed, already cut into chunks.
 
+mod trail;
+
 use std::ops::Range;
 use std::sync::Arc;
-
-use compact_str::CompactString;
 
 use super::flowfile::{FlowFile, Origin, pin_filename};
 use super::node::Wiring;
 use super::{Core, Failure, Relationship};
-use crate::store::lineage::{Event, Kind, Numbers};
+use crate::store::lineage::Kind;
 use crate::store::{
     Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, EncodedBody, FlowFileData, IdSource, Identity, Label,
     Places, StoreError, WriteBehind,
 };
+use trail::Trail;
 
 /// A chunk takes no more members once it is this heavy.
 pub(super) const CHUNK_WEIGHT: usize = 1 << 20;
 /// A session that holds more than this writes it out.
 const SPILL_WEIGHT: usize = 4 << 20;
+/// With many outputs, even chunks that are not full are written once they weigh so many times that.
+const UNFILLED_SPILLS: usize = 4;
 /// Enough for a session to go on while the database folds its log.
 const SPILLS_IN_FLIGHT: usize = 6;
 /// The most memory that one FlowFile's attributes may take.
@@ -69,10 +72,8 @@ pub(super) enum Stay {
 pub(super) struct Outbox {
     /// Drafts by queue, in the order of `Wiring::outputs`.
     pub parcels: Vec<Vec<Draft>>,
-    /// By relationship.
-    pub routed: Vec<Numbers>,
     pub staying: Vec<(Origin, Stay)>,
-    pub trail: Vec<Event>,
+    pub trail: Trail,
     /// FlowFiles handed to the processor and not yet given back.
     pub outstanding: usize,
     /// Something went to a relationship that is retried.
@@ -81,31 +82,36 @@ pub(super) struct Outbox {
     pub failure: Option<Failure>,
     unspilled: usize,
     spilling: Option<WriteBehind<Vec<EncodedBody>>>,
-    numbers: Range<u64>,
-    reserved: u64,
+    numbers: Reserve,
+    /// Apart, so that both the clones' numbers and their originals' form ranges.
+    clone_numbers: Reserve,
+}
+
+/// Numbers are reserved in growing ranges, which keeps lineage small.
+#[derive(Default)]
+struct Reserve {
+    left: Range<u64>,
+    size: u64,
+}
+
+impl Reserve {
+    fn next(&mut self, ids: &IdSource) -> Identity {
+        if self.left.is_empty() {
+            self.size = (self.size * 8).clamp(1, 4096);
+            self.left = ids.reserve(self.size);
+        }
+        self.left.start += 1;
+        ids.identity(self.left.start - 1)
+    }
 }
 
 impl Outbox {
-    /// Numbers are reserved in growing runs, which keeps lineage small.
     pub fn identity(&mut self, ids: &IdSource) -> Identity {
-        if self.numbers.is_empty() {
-            self.reserved = (self.reserved * 8).clamp(1, 4096);
-            self.numbers = ids.reserve(self.reserved);
-        }
-        self.numbers.start += 1;
-        ids.identity(self.numbers.start - 1)
+        self.numbers.next(ids)
     }
 
     pub fn record(&mut self, kind: Kind, detail: &str, relative: Option<u64>, number: u64) {
-        let same =
-            |event: &&mut Event| event.kind == kind && event.relative == relative && event.detail == detail;
-        match self.trail.iter_mut().rev().take(4).find(same) {
-            Some(event) => event.flowfiles.push(number),
-            None => {
-                let (detail, flowfiles) = (CompactString::from(detail), Numbers::from_iter([number]));
-                self.trail.push(Event { kind, detail, relative, flowfiles });
-            }
-        }
+        self.trail.record(kind, detail, relative, number);
     }
 
     /// `penalty_until` applies if the FlowFile is penalised.
@@ -124,11 +130,10 @@ impl Outbox {
             self.failure = Some(Failure::new("a FlowFile was sent to a relationship that was not declared"));
             return;
         };
-        if self.routed.is_empty() {
-            self.routed.resize_with(wiring.routes.len(), Numbers::default);
+        if self.parcels.is_empty() {
             self.parcels.resize_with(wiring.outputs.len(), Vec::new);
         }
-        self.routed[to.0].push(number);
+        self.trail.route(to.0, number);
         self.retry |= route.retried;
         if flowfile.renamed {
             self.record(Kind::Named, &data.get("filename").unwrap_or_default(), None, number);
@@ -137,7 +142,7 @@ impl Outbox {
         for &output in others {
             let mut clone = data.clone();
             pin_filename(&mut clone);
-            clone.identity = self.identity(ids);
+            clone.identity = self.clone_numbers.next(ids);
             self.record(Kind::Cloned, "", Some(number), clone.identity.number);
             self.stage(output, clone, penalty_until);
         }
@@ -145,10 +150,11 @@ impl Outbox {
     }
 
     fn stage(&mut self, output: usize, data: FlowFileData, penalty_until: u64) {
-        let drafts = &mut self.parcels[output];
+        let (outputs, drafts) = (self.parcels.len(), &mut self.parcels[output]);
         if drafts.last().is_none_or(Draft::is_full) {
-            // More are likely to follow if the session holds more, or has already filled a chunk.
-            let expected = if drafts.is_empty() { self.outstanding.saturating_add(1) } else { CHUNK_MEMBERS };
+            // As many are likely to follow as last time, or else this output's share of those in hand.
+            let share = || self.outstanding.saturating_add(1).div_ceil(outputs);
+            let expected = drafts.last().map_or_else(share, |last| last.entry.places.count());
             drafts
                 .push(Draft { members: Vec::with_capacity(expected.min(CHUNK_MEMBERS)), ..Draft::default() });
         }
@@ -175,17 +181,27 @@ impl Outbox {
         self.parcels.iter().flatten()
     }
 
-    /// Keeps a huge session's memory bounded.
-    pub fn spill_if_heavy(&mut self, core: &Arc<Core>) {
+    /// Keeps a huge session's memory bounded. It may write, so never under the lock.
+    pub fn spill_if_heavy(&mut self, core: &Arc<Core>, wiring: &Wiring) {
         let store = &core.store;
-        if self.unspilled < SPILL_WEIGHT.min(store.space.dirty_cap) {
+        if self.trail.is_heavy() {
+            self.trail.pack(wiring, store, core.clock.now().wall);
+        }
+        let limit = SPILL_WEIGHT.min(store.space.dirty_cap);
+        if self.unspilled < limit {
             return;
         }
         self.unspilled = 0;
-        let full =
-            self.parcels.iter_mut().flatten().filter(|draft| draft.spilled.is_none() && draft.is_full());
-        let bodies =
-            full.map(|draft| (*draft.spilled.insert(store.ids.next()), std::mem::take(&mut draft.members)));
+        let unfilled =
+            self.parcels.iter().filter_map(|drafts| drafts.last()).filter(|draft| !draft.is_full());
+        let spills_all = unfilled.map(|draft| draft.entry.weight).sum::<usize>() >= UNFILLED_SPILLS * limit;
+        let in_memory = self.parcels.iter_mut().flat_map(|drafts| {
+            let spilled = drafts.partition_point(|draft| draft.spilled.is_some());
+            &mut drafts[spilled..]
+        });
+        let bodies = in_memory
+            .filter(|draft| spills_all || draft.is_full())
+            .map(|draft| (*draft.spilled.insert(store.ids.next()), std::mem::take(&mut draft.members)));
         let bodies: Vec<_> = bodies.collect();
         if !bodies.is_empty() && self.failure.is_none() {
             self.failure = self.spill(core, &bodies).err().map(Failure::from);

@@ -55,7 +55,7 @@ impl State {
         let queue = &mut self.ledger.queues[index];
         queue.producer = plan.and_then(|plan| node(&plan.from));
         queue.consumer = plan.and_then(|plan| node(&plan.to));
-        queue.set_plan(plan.cloned());
+        queue.set_plan(plan.cloned(), &mut self.ledger.journal);
         queue.set_holds(overrides::holds(plan.and_then(|plan| self.ledger.board.overrides(&plan.to))));
         if let Some((consumer, plan)) = queue.consumer.zip(plan) {
             self.nodes[consumer].inputs.push(index);

@@ -3,6 +3,9 @@
 //! Every FlowFile taken or created must be transferred, parked, put back or removed. Nothing is
 //! visible until the commit, and then all of it is. Without a commit, nothing happened.
 
+mod gather;
+mod parts;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Read, Write};
@@ -29,6 +32,8 @@ use crate::store::{
     Attributes, Content, ContentFiles, ContentReader, ContentWriter, FileId, FlowFileData, Label, Row,
     StoreError,
 };
+pub use gather::Group;
+pub use parts::Parts;
 
 /// How many FlowFiles an unthrottled run takes at most.
 pub(super) const BATCH: usize = 1024;
@@ -252,17 +257,6 @@ impl Session {
         self.issue(family.model.clone(), Kind::Split, &family.fragment, Some(family.parent))
     }
 
-    /// Creates the empty FlowFile that `parts` go into. Its expiration counts from now.
-    pub fn merge(&mut self, parts: &[FlowFile], attributes: Attributes) -> FlowFile {
-        let lineage_start = parts.iter().map(|part| part.lineage_start).min().unwrap_or_default();
-        let data = FlowFileData { attributes, lineage_start, ..FlowFileData::default() };
-        let merged = self.issue(data, Kind::Created, "", None);
-        for part in parts {
-            self.changes.outbox.record(Kind::Merged, "", Some(merged.identity.number), part.identity.number);
-        }
-        merged
-    }
-
     /// Creates a copy with its own uuid. The content is shared.
     pub fn duplicate(&mut self, original: &FlowFileData) -> FlowFile {
         let mut copy = original.clone();
@@ -273,7 +267,11 @@ impl Session {
     pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
         let until = self.now.uptime.saturating_add(self.wiring.penalty);
         self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
-        self.changes.outbox.spill_if_heavy(&self.core);
+        self.spill_if_heavy();
+    }
+
+    fn spill_if_heavy(&mut self) {
+        self.changes.outbox.spill_if_heavy(&self.core, &self.wiring);
     }
 
     /// Penalises it for this long, in place of the penalty duration. A retry waits no less.
@@ -282,6 +280,7 @@ impl Session {
         flowfile.penalize();
         let until = self.core.clock.now().uptime.saturating_add(millis(delay));
         self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
+        self.spill_if_heavy();
     }
 
     /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.
@@ -295,6 +294,7 @@ impl Session {
     pub fn remove(&mut self, flowfile: FlowFile) {
         self.changes.outbox.outstanding = self.changes.outbox.outstanding.wrapping_sub(1);
         self.changes.outbox.record(Kind::Dropped, "", None, flowfile.identity.number);
+        self.spill_if_heavy();
     }
 
     /// Leaves a taken FlowFile in its queue as it was. It is offered again at once unless it is
@@ -312,11 +312,13 @@ impl Session {
     pub fn park(&mut self, flowfile: FlowFile, label: Arc<Label>) {
         self.changes.outbox.record(Kind::Held, &label.key, None, flowfile.identity.number);
         self.changes.outbox.stay(flowfile, Stay::Parked(label));
+        self.spill_if_heavy();
     }
 
     /// Adds to a FlowFile's lineage, such as `Kind::Sent` with where to.
     pub fn record(&mut self, flowfile: &FlowFileData, kind: Kind, detail: &str) {
         self.changes.outbox.record(kind, detail, None, flowfile.identity.number);
+        self.spill_if_heavy();
     }
 
     /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.

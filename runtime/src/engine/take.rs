@@ -1,16 +1,23 @@
 //! Claims FlowFiles for a task, reading bodies from disk, outside the lock, as they are needed.
 
+mod prioritized;
+
+use std::sync::Arc;
+
 use parking_lot::MutexGuard;
 
 use super::clock::Now;
 use super::flowfile::{FlowFile, Origin};
 use super::ledger::Ledger;
 use super::node::Wiring;
-use super::queue::{Absent, Pick};
+use super::queue::{Absent, Pick, Sorting};
 use super::report::Severity;
 use super::state::{State, TaskId};
 use super::{Core, Failure, read_ahead};
-use crate::store::{CHUNK_MEMBERS, Note, StoreError};
+use crate::steps;
+use crate::store::{Body, CHUNK_MEMBERS, Note, StoreError};
+pub use prioritized::SORTING_WEIGHT;
+use prioritized::{Room, Taker};
 
 /// A take stops early once it holds this much memory, or this much content.
 const TAKE_WEIGHT: usize = 4 << 20;
@@ -47,6 +54,20 @@ impl Core {
         let mut search = Search { wiring, inputs, next_places: vec![0; wiring.inputs.len()], now };
         let (mut picks, mut count, mut weight, mut bytes) = (Vec::new(), 0, 0, 0);
         while count < want.most && weight < TAKE_WEIGHT && bytes < TAKE_BYTES {
+            if let Some((queue, sorting)) = search.next_if_prioritized(&state.ledger, want.source) {
+                let room = Room {
+                    count: want.most - count,
+                    weight: TAKE_WEIGHT - weight,
+                    bytes: TAKE_BYTES - bytes,
+                };
+                weight += MutexGuard::unlocked(&mut state, || {
+                    copy_out(&mut picks, &mut flowfiles);
+                    Taker { core: self, task, wiring, queue, sorting }.take(room, &mut flowfiles)
+                })?;
+                bytes += flowfiles[count..].iter().map(|flowfile| flowfile.size()).sum::<u64>();
+                count = flowfiles.len();
+                continue;
+            }
             let State { ledger, tasks, .. } = &mut **state;
             let claims = &mut tasks.get_mut(&task).ok_or_else(Failure::superseded)?.claims;
             match search.next(ledger, want.source, want.most - count) {
@@ -87,12 +108,32 @@ impl Core {
         Ok(flowfiles)
     }
 
+    fn read_body(&self, absent: Absent) -> Result<Body, StoreError> {
+        self.store.read_body(absent.id).inspect(|body| steps::add(body.len()))
+    }
+
+    /// Reads a body of so many members past the cache, unless it is at hand. Without the lock.
+    /// `None` if the chunk has changed meanwhile, and has to be looked up again.
+    pub(super) fn peek(
+        &self,
+        absent: Absent,
+        at_hand: Option<Body>,
+        count: usize,
+    ) -> Result<Option<Body>, StoreError> {
+        let body = at_hand.or_else(|| self.read_body(absent).ok()).filter(|body| body.len() == count);
+        if body.is_none() {
+            // This tells a chunk that has gone from a damaged one, which it sets aside.
+            self.load(&mut self.state.lock(), absent)?;
+        }
+        Ok(body)
+    }
+
     /// Reads a body with the lock let go, so anything may have changed when this returns.
     pub(super) fn load(&self, state: &mut MutexGuard<State>, absent: Absent) -> Result<(), StoreError> {
         let garbage = std::mem::take(&mut state.ledger.journal.garbage);
         let body = MutexGuard::unlocked(state, || {
             drop(garbage);
-            self.store.read_body(absent.id)
+            self.read_body(absent)
         });
         let Ledger { queues, journal, .. } = &mut state.ledger;
         let queue = &mut queues[absent.queue];
@@ -143,18 +184,25 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// The next input that has a FlowFile to give, if it has prioritizers.
+    fn next_if_prioritized(&mut self, ledger: &Ledger, source: Source) -> Option<(usize, Arc<Sorting>)> {
+        if matches!(source, Source::Parked { .. }) {
+            return None;
+        }
+        let cut = self.wiring.visible_cut(ledger);
+        let empty = self.inputs.iter().take_while(|input| !ledger.queues[**input].has_available(cut)).count();
+        self.inputs.drain(..empty);
+        let &input = self.inputs.first()?;
+        Some((input, ledger.queues[input].sorting()?))
+    }
+
     fn next(&mut self, ledger: &mut Ledger, source: Source, most: usize) -> Result<Option<Pick>, Absent> {
         if let Source::Parked { key, longer_than } = source {
             return self.next_parked(ledger, key, longer_than, most);
         }
         let cut = self.wiring.visible_cut(ledger);
-        while let Some(&input) = self.inputs.first() {
-            match ledger.queues[input].select(most, cut, self.now.wall, &mut ledger.journal)? {
-                None => _ = self.inputs.remove(0),
-                pick => return Ok(pick),
-            }
-        }
-        Ok(None)
+        let Some(&input) = self.inputs.first() else { return Ok(None) };
+        ledger.queues[input].select(most, cut, self.now.wall, &mut ledger.journal)
     }
 
     fn next_parked(

@@ -68,17 +68,17 @@ impl Core {
     }
 
     fn sweep(&self, state: &mut MutexGuard<State>, index: usize) {
-        let (mut from, before) = (Some(0), state.ledger.queues[index].expired);
-        while let Some(place) = from {
+        let (mut goes_on, before) = (true, state.ledger.queues[index].expired);
+        while goes_on {
             let now = self.clock.now();
             let Ledger { queues, journal, .. } = &mut state.ledger;
-            match queues[index].sweep(place, now.wall, journal) {
-                Ok(next) => from = next,
+            match queues[index].sweep(now.wall, journal) {
+                Ok(has_swept) => goes_on = has_swept,
                 Err(absent) => {
                     if let Err(error) = self.load(state, absent) {
                         state.notice(Severity::Error, "", error.to_string(), now);
                         state.ledger.queues[index].end_sweep(now.wall);
-                        from = None;
+                        goes_on = false;
                     }
                 }
             }

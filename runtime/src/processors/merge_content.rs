@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,13 +7,14 @@ use super::binning::{Candidate, Format, Merger, Reason};
 use super::rejoin::{self, Rejoiner};
 use super::trouble::Trouble;
 use crate::engine::{
-    About, Execution, FlowFile, Invalid, Processor, ProcessorType, Property, Session, Setup,
+    About, Execution, FlowFile, Invalid, Parts, Processor, ProcessorType, Property, Session, Setup,
 };
 use crate::expression::Template;
 use crate::store::{Attributes, Content};
 
 const CONCATENATION: &str = "Binary Concatenation";
 const NO_DELIMITERS: &str = "Do Not Use Delimiters";
+const UNKNOWN_TYPE: &str = "application/octet-stream";
 const LAST: &str = "Last in Bin";
 const FIRST: &str = "First in New Bin";
 
@@ -256,20 +256,17 @@ impl Format for Concatenation {
     fn merge(
         &self,
         session: &mut Session,
-        parts: &[FlowFile],
+        first: &FlowFile,
+        parts: &Parts,
         reason: Reason,
         attributes: &mut Attributes,
     ) -> Result<Content, Trouble> {
-        let first = &parts[0];
-        match first.get(if parts.len() == 1 { "filename" } else { "segment.original.filename" }) {
+        match first.get(if parts.count() == 1 { "filename" } else { "segment.original.filename" }) {
             Some(name) => attributes.set("filename", name),
             None => attributes.remove("filename"),
         }
-        let shared = |kind: &Cow<str>| parts.iter().all(|part| part.get("mime.type").as_ref() == Some(kind));
-        attributes.set(
-            "mime.type",
-            first.get("mime.type").filter(shared).unwrap_or("application/octet-stream".into()),
-        );
+        let mut kind = first.get("mime.type");
+        attributes.set("mime.type", kind.as_deref().unwrap_or(UNKNOWN_TYPE));
         let reason = match reason {
             Reason::MostBytes => "MAX_BYTES_THRESHOLD_REACHED",
             Reason::MostEntries => "MAX_ENTRIES_THRESHOLD_REACHED",
@@ -281,17 +278,21 @@ impl Format for Concatenation {
         attributes.set("merge.reason", reason);
 
         let (header, footer) = (self.header.bytes(first)?, self.footer.bytes(first)?);
-        let rejoins = self.rejoins_lines && parts.iter().any(rejoin::is_split);
+        let rejoins = |part: &FlowFile| self.rejoins_lines && rejoin::is_split(part);
         rejoin::ATTRIBUTES.into_iter().for_each(|name| attributes.remove(name));
         let mut rejoiner = Rejoiner::default();
-        if parts.len() == 1 && !rejoins && header.is_empty() && footer.is_empty() {
+        if parts.count() == 1 && !rejoins(first) && header.is_empty() && footer.is_empty() {
             return Ok(first.content.clone());
         }
         let (demarcator, mut writer) = (self.demarcator.bytes(first)?, session.writer());
-        for (position, part) in parts.iter().enumerate() {
-            writer.write_all(if position == 0 { &header } else { &demarcator })?;
-            if rejoins && rejoin::is_split(part) {
-                rejoiner.append(part, position + 1 == parts.len(), session.read(part)?, &mut writer)?;
+        for (number, part) in (1..).zip(parts.iter()) {
+            let part = &*part?;
+            if kind.take_if(|kind| part.get("mime.type").as_deref() != Some(&**kind)).is_some() {
+                attributes.set("mime.type", UNKNOWN_TYPE);
+            }
+            writer.write_all(if number == 1 { &header } else { &demarcator })?;
+            if rejoins(part) {
+                rejoiner.append(part, number == parts.count(), session.read(part)?, &mut writer)?;
             } else {
                 append(session.read(part)?, &mut writer)?;
             }

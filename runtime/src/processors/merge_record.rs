@@ -8,7 +8,7 @@ use super::binning::{Candidate, Format, Merger, Reason};
 use super::records::{Formats, READER, WRITER, content};
 use super::trouble::Trouble;
 use crate::engine::{
-    About, Execution, FlowFile, Invalid, Processor, ProcessorType, Property, Session, Setup,
+    About, Execution, FlowFile, Invalid, Parts, Processor, ProcessorType, Property, Session, Setup,
 };
 use crate::records::{Names, Reader, WriterConfig, common_schema};
 
@@ -133,24 +133,25 @@ impl Format for Records {
     fn merge(
         &self,
         session: &mut Session,
-        parts: &[FlowFile],
+        first: &FlowFile,
+        parts: &Parts,
         reason: Reason,
         attributes: &mut Attributes,
     ) -> Result<Content, Trouble> {
-        let (first, format) = self.formats.of(&parts[0])?;
-        let mut names = self.open(session, &parts[0], &format)?.names().cloned();
-        for part in parts.iter().skip(1).filter(|_| self.fields_differ) {
-            if let Some((known, more)) = names.as_ref().zip(self.open(session, part, &format)?.names()) {
+        let (reader, format) = self.formats.of(first)?;
+        let mut names = self.open(session, first, &format)?.names().cloned();
+        for part in parts.iter().take(if self.fields_differ { usize::MAX } else { 0 }).skip(1) {
+            if let Some((known, more)) = names.as_ref().zip(self.open(session, &*part?, &format)?.names()) {
                 names = Some(Names::union(known, more));
             }
         }
-        if self.fields_differ && first.infers_schema_for(&format) {
-            let readers = parts.iter().map(|part| self.open(session, part, &format));
+        if self.fields_differ && reader.infers_schema_for(&format) {
+            let readers = parts.iter().map(|part| self.open(session, &*part?, &format));
             names = Some(common_schema(readers, names.as_ref())?);
         }
         let mut writer = format.create(names.as_ref(), session.writer())?;
-        for part in parts {
-            let mut reader = self.open(session, part, &format)?;
+        for part in parts.iter() {
+            let mut reader = self.open(session, &*part?, &format)?;
             while let Some(record) = reader.next_record()? {
                 writer.write(record)?;
             }

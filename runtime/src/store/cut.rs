@@ -28,7 +28,7 @@ pub struct Cut {
     pub rows: Vec<Row>,
     pub new_files: Vec<FileId>,
     pub dead_files: Vec<FileId>,
-    pub lineage: Vec<lineage::Batch>,
+    pub lineage: lineage::Pending,
 }
 
 impl Cut {

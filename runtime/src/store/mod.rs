@@ -23,7 +23,10 @@ mod identity;
 pub mod lineage;
 mod log;
 mod notes;
+mod number_set;
 mod private;
+mod scratch;
+mod sorter;
 mod space;
 mod uptime;
 mod write_behind;
@@ -47,6 +50,9 @@ pub use error::StoreError;
 pub use flowfile::FlowFileData;
 pub use identity::{IdSource, Identity};
 pub use notes::{Label, LabelRef, Note, Notes};
+pub use number_set::NumberSet;
+pub use scratch::{Block, Scratch};
+pub use sorter::{SortKey, Sorted, Sorter};
 pub use space::{Need, Space};
 pub use write_behind::WriteBehind;
 
@@ -169,7 +175,7 @@ impl Store {
         if !cut.lineage.is_empty() {
             // Lineage is a record of the flow, never a reason to stop it.
             let appended = self.durability.step(|| Step::AppendLineage);
-            if let Err(error) = appended.and_then(|()| self.lineage.lock().append(cut.number, &cut.lineage)) {
+            if let Err(error) = appended.and_then(|()| self.lineage.lock().append(&cut.lineage)) {
                 tracing::warn!("lineage was not recorded: {error}");
             }
         }

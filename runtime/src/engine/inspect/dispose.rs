@@ -6,7 +6,7 @@ use super::walk::Walk;
 use super::{failed, find_queue, invalid};
 use crate::engine::ledger::Ledger;
 use crate::engine::outbox::Draft;
-use crate::engine::{Engine, quarantine};
+use crate::engine::{Core, Engine, quarantine};
 use crate::store::lineage::Kind;
 
 /// The FlowFiles that have been dropped or moved.
@@ -28,7 +28,7 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let core = &self.core;
         let mut walk = Walk::new(core, queue, Some(places), false)?;
-        let target = to.map(|to| destination(&mut walk.lock()?.ledger, queue, to)).transpose()?;
+        let target = to.map(|to| destination(core, queue, to)).transpose()?;
         let (kind, detail) =
             to.map_or((Kind::Dropped, by.to_owned()), |to| (Kind::Moved, format!("{to} by {by}")));
         while let Some(visit) = walk.next()? {
@@ -86,15 +86,15 @@ impl Engine {
 }
 
 /// A quarantine comes into being when it is first used, and can always be emptied to where it came from.
-fn destination(ledger: &mut Ledger, from: &str, to: &str) -> Result<usize, Refusal> {
+fn destination(core: &Core, from: &str, to: &str) -> Result<usize, Refusal> {
     if to == from {
         return Err(invalid(format!("they are in {to} already")));
     }
     if to == quarantine_counterpart(from) {
-        return Ok(ledger.queue_index(to));
+        return Ok(core.state.lock().ledger.queue_index(to));
     }
     if is_quarantine(to) {
         return Err(invalid(format!("{to} takes only the FlowFiles of {}", quarantine_counterpart(to))));
     }
-    find_queue(ledger, to)
+    find_queue(core, to)
 }

@@ -3,6 +3,7 @@
 //! The lock is held for one chunk at a time. Bodies are read and judged outside it, and never enter
 //! the cache, which belongs to the flow.
 
+mod budget;
 mod dispose;
 mod pieces;
 mod scan;
@@ -17,15 +18,20 @@ use std::io::Read;
 
 use sluicegate_protocol::{DiskUse, Places, Queued, Refusal, RefusalCode, Sample, Samples, Timestamp};
 
-use super::Engine;
-use super::ledger::Ledger;
+use super::{Core, Engine};
 use crate::flow::did_you_mean;
+use crate::secret::Mask;
 use crate::store::{ContentReader, FlowFileData, StoreError, lineage};
+use budget::Budget;
 pub use dispose::Disposed;
 pub use survey::Surveyed;
 use walk::Walk;
 
 const SAMPLE_BYTES: u64 = 1024;
+/// An answer describes no more FlowFiles once they take so many bytes.
+const ANSWER_WEIGHT: usize = 4 << 20;
+/// A longer ID is no slip of the keyboard.
+const LONGEST_MISTYPED: usize = 200;
 
 impl Engine {
     /// Hands over each of these FlowFiles that is still there, unless its content is damaged.
@@ -51,10 +57,8 @@ impl Engine {
     }
 
     pub fn tap(&self, queue: &str, after: Option<u64>) -> Result<Samples, Refusal> {
-        let mut state = self.core.state.lock();
-        let index = find_queue(&state.ledger, queue)?;
-        let (members, cursor) = state.ledger.queues[index].tap.look(after);
-        drop(state);
+        let index = find_queue(&self.core, queue)?;
+        let (members, cursor) = self.core.state.lock().ledger.queues[index].tap.look(after);
         let sample = |(place, member): (u64, FlowFileData)| {
             let mut start = Vec::new();
             // Content in a file may have gone since, and is then left out.
@@ -67,24 +71,35 @@ impl Engine {
         Ok(Samples { items: members.into_iter().map(sample).collect(), cursor })
     }
 
-    pub fn disk_use(&self) -> Result<DiskUse, Refusal> {
+    /// For a viewer, the size of a very long queue is estimated from its start.
+    pub fn disk_use(&self, mask: Option<&Mask>) -> Result<DiskUse, Refusal> {
         self.write_pending();
         let store = &self.core.store;
-        let mut queues = Vec::new();
-        for id in self.occupied_queues() {
-            let mut walk = Walk::new(&self.core, &id, None, false)?;
-            let (mut bytes, mut files) = (0, BTreeSet::new());
-            while let Some(visit) = walk.next()? {
-                bytes += store.body_size(visit.absent.id).map_err(failed)?;
-                files.extend(visit.entry.live_files());
-                walk.pass_chunk(&visit);
-            }
-            let sizes = files.into_iter().filter_map(|file| store.content.path(file).metadata().ok());
-            queues.push((id, bytes + sizes.map(|file| file.len()).sum::<u64>()));
-        }
+        let measure = |id: String| Ok((id.clone(), self.queue_size(&id, Budget::of(mask))?));
+        let mut queues =
+            self.occupied_queues().into_iter().map(measure).collect::<Result<Vec<_>, Refusal>>()?;
         queues.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
         let lineage = lineage::size(store.folder()).map_err(failed)?;
         Ok(DiskUse { queues, lineage, free: store.space.free() })
+    }
+
+    fn queue_size(&self, id: &str, budget: Budget) -> Result<u64, Refusal> {
+        let (store, mut walk) = (&self.core.store, Walk::new(&self.core, id, None, false)?);
+        let (mut bytes, mut members, mut measured, mut files) = (0, 0, 0, BTreeSet::new());
+        while let Some(visit) = walk.next()? {
+            if measured >= budget.sizes {
+                let all = walk.lock()?.ledger.queues[walk.queue].count.max(members);
+                return Ok((bytes as f64 * all as f64 / members as f64) as u64);
+            }
+            bytes += store.body_size(visit.absent.id).map_err(failed)?;
+            for file in visit.entry.live_files().filter(|file| files.insert(*file)) {
+                bytes += store.content.path(file).metadata().map_or(0, |file| file.len());
+                measured += 1;
+            }
+            (members, measured) = (members + visit.slots.len() as u64, measured + 1);
+            walk.pass_chunk(&visit);
+        }
+        Ok(bytes)
     }
 
     /// Whether so many bytes can be written beside the store and leave it room.
@@ -109,12 +124,22 @@ impl Engine {
     }
 }
 
-fn find_queue(ledger: &Ledger, id: &str) -> Result<usize, Refusal> {
-    ledger.find_queue(id).ok_or_else(|| {
-        let known = ledger.queues.iter().map(|queue| queue.id.as_str());
-        let hint = did_you_mean(id, known).map(|guess| format!("; {guess}")).unwrap_or_default();
-        Refusal::new(RefusalCode::NotFound, format!("there is no queue {id:?}{hint}"))
-    })
+/// A queue keeps its index for as long as the runtime runs.
+fn find_queue(core: &Core, id: &str) -> Result<usize, Refusal> {
+    let state = core.state.lock();
+    if let Some(index) = state.ledger.find_queue(id) {
+        return Ok(index);
+    }
+    let known: Vec<_> = state.ledger.queues.iter().map(|queue| queue.id.clone()).collect();
+    drop(state);
+    let guess = (id.len() <= LONGEST_MISTYPED).then(|| did_you_mean(id, known.iter().map(|id| id.as_str())));
+    let hint = guess.flatten().map(|guess| format!("; {guess}")).unwrap_or_default();
+    Err(Refusal::new(RefusalCode::NotFound, format!("there is no queue {id:?}{hint}")))
+}
+
+/// Roughly, in memory.
+fn weight_of(item: &Queued) -> usize {
+    512 + item.attributes.iter().map(|(name, value)| 64 + name.len() + value.len()).sum::<usize>()
 }
 
 fn describe(place: u64, member: &FlowFileData) -> Queued {

@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use sluicegate_protocol::{Found, MOST_GROUPS, Refusal, Scan};
 
-use super::invalid;
+use super::budget::Budget;
 use super::walk::{Visit, Walk};
+use super::{ANSWER_WEIGHT, failed, invalid, weight_of};
 use crate::engine::Engine;
 use crate::expression::{EvalError, Scope, Subject, Template};
+use crate::interrupt;
 use crate::secret::Mask;
 use crate::store::FlowFileData;
 
-/// A step ends after this long, or once its answer is this large.
+/// A step ends after this long, or once its answer is heavy or picks so many ranges.
 const STEP_TIME: Duration = Duration::from_millis(150);
-const STEP_WEIGHT: usize = 4 << 20;
 const STEP_RANGES: usize = 100_000;
 
 enum Filter {
@@ -75,6 +76,7 @@ struct Step<'a> {
     scan: &'a Scan,
     mask: Option<&'a Mask>,
     filters: Vec<Filter>,
+    may_be_slow: bool,
     walk: Walk<'a>,
     found: Found,
     weight: usize,
@@ -88,15 +90,34 @@ impl Engine {
 
     /// With a mask, the filters, the groups and the items have only what a viewer may see.
     pub fn scan_through(&self, scan: &Scan, mask: Option<&Mask>) -> Result<Found, Refusal> {
+        let budget = Budget::of(mask);
+        if scan.filters.len() > budget.filters {
+            return Err(invalid(format!("a viewer's scan may have at most {} filters", budget.filters)));
+        }
+        interrupt::within(budget.time, || self.scan_step(scan, mask))
+    }
+
+    fn scan_step(&self, scan: &Scan, mask: Option<&Mask>) -> Result<Found, Refusal> {
         if scan.pick && scan.backwards {
             return Err(invalid("a scan that picks goes forwards"));
         }
-        let filters = scan.filters.iter().map(|text| Filter::parse(text)).collect::<Result<_, _>>()?;
+        let parse = |text: &String| check_time().and_then(|()| Filter::parse(text));
+        let filters: Vec<Filter> = scan.filters.iter().map(parse).collect::<Result<_, _>>()?;
+        let may_be_slow =
+            mask.is_some() || filters.iter().any(|filter| matches!(filter, Filter::Expression(_)));
         let walk = Walk::new(&self.core, &scan.queue, scan.within.as_ref(), scan.backwards)?;
         let mut found = Found { end: walk.high, ..Found::default() };
         found.picked.epoch = walk.epoch;
-        let mut step =
-            Step { scan, mask, filters, walk, found, weight: 0, deadline: Instant::now() + STEP_TIME };
+        let mut step = Step {
+            scan,
+            mask,
+            filters,
+            may_be_slow,
+            walk,
+            found,
+            weight: 0,
+            deadline: Instant::now() + STEP_TIME,
+        };
         while let Some(visit) = step.walk.next()? {
             step.look_at(&visit)?;
             if step.is_full() || step.is_late() {
@@ -107,11 +128,15 @@ impl Engine {
     }
 }
 
+fn check_time() -> Result<(), Refusal> {
+    interrupt::check().map_err(|reason| failed(format!("the filters could not be applied: {reason}")))
+}
+
 impl Step<'_> {
     fn is_full(&self) -> bool {
         let Self { scan, found, .. } = self;
         !scan.count && found.items.len() >= scan.limit
-            || self.weight >= STEP_WEIGHT
+            || self.weight >= ANSWER_WEIGHT
             || found.groups.len() >= MOST_GROUPS
             || found.picked.ranges.len() >= STEP_RANGES
     }
@@ -139,9 +164,9 @@ impl Step<'_> {
             slots.reverse();
         }
         for (index, slot) in slots.into_iter().enumerate() {
-            self.judge(visit, slot, &body[usize::from(slot)]);
-            // An expression can be slow, but reading the clock for each FlowFile would be too.
-            if self.is_full() || index % 32 == 31 && self.is_late() {
+            self.judge(visit, slot, &body[usize::from(slot)])?;
+            // Expressions and masking can be slow on a single FlowFile.
+            if self.is_full() || (self.may_be_slow || index % 32 == 31) && self.is_late() {
                 self.walk.pass(visit.entry.places.at(slot));
                 return Ok(());
             }
@@ -157,7 +182,7 @@ impl Step<'_> {
         }
     }
 
-    fn judge(&mut self, visit: &Visit, slot: u8, member: &FlowFileData) {
+    fn judge(&mut self, visit: &Visit, slot: u8, member: &FlowFileData) -> Result<(), Refusal> {
         self.found.scanned += 1;
         let masked = self.mask.map(|mask| Masked(member, mask));
         let subject: &dyn Subject = match &masked {
@@ -165,13 +190,18 @@ impl Step<'_> {
             None => member,
         };
         for filter in &self.filters {
+            if self.mask.is_some() {
+                check_time()?;
+            }
             match filter.holds(subject) {
                 Ok(true) => {}
-                Ok(false) => return,
+                Ok(false) => return Ok(()),
                 Err(error) => {
+                    // An interruption says nothing of the FlowFile, and must not leave it out of the count.
+                    check_time()?;
                     self.found.failed += 1;
                     self.found.failure.get_or_insert_with(|| error.to_string());
-                    return;
+                    return Ok(());
                 }
             }
         }
@@ -182,8 +212,7 @@ impl Step<'_> {
             if let Some(mask) = self.mask {
                 mask.hide_from_viewer(&mut item.attributes);
             }
-            self.weight +=
-                item.attributes.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+            self.weight += weight_of(&item);
             self.found.items.push(item);
         }
         if let Some(name) = &self.scan.group_by {
@@ -196,5 +225,6 @@ impl Step<'_> {
                 }
             }
         }
+        Ok(())
     }
 }

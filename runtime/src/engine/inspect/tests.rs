@@ -3,8 +3,11 @@ use std::time::Duration;
 use sluicegate_protocol::{Found, Places, RefusalCode, Relation, Scan};
 
 use super::Disposed;
+use super::budget::Budget;
 use crate::engine::testing::{Workshop, connect, feeder, scripted};
 use crate::engine::{Blueprint, Engine, Failure, Family, NodePlan, Options, Relationship};
+use crate::interrupt;
+use crate::secret::Mask;
 use crate::store::Label;
 use crate::store::lineage::Kind;
 
@@ -69,7 +72,7 @@ impl Rig {
     }
 
     fn story(&self, subject: &str) -> Vec<String> {
-        let steps = self.engine.lineage(subject).unwrap().steps;
+        let steps = self.engine.lineage(subject, None).unwrap().steps;
         steps.iter().map(|step| format!("{} {} at {}", step.subject(), step.phrase(), step.place)).collect()
     }
 }
@@ -173,7 +176,7 @@ fn quarantine_keeps_everything_and_is_reversed_without_anything_expiring() {
     assert_eq!(rig.dispose("in", &rig.find(matching("in", &["kind=bad"])).picked, Some("in:quarantine")), 2);
     rig.restart();
     assert_eq!((rig.numbers("in"), rig.numbers("in:quarantine")), (vec![1], vec![0, 2]));
-    let used = rig.engine.disk_use().unwrap().queues;
+    let used = rig.engine.disk_use(None).unwrap().queues;
     assert!(used[0].0 == "in:quarantine" && (200_000..201_000).contains(&used[0].1), "{used:?}");
 
     rig.engine.advance(Duration::from_secs(3_600));
@@ -256,7 +259,7 @@ fn lineage_follows_children_from_a_name_and_parents_from_a_piece_but_not_its_sib
     );
     assert_eq!(story.last().unwrap(), "1 child dropped by ada at in");
     assert_eq!(rig.story("F"), story);
-    let steps = rig.engine.lineage(&rig.engine.contents("in")[0]["uuid"]).unwrap().steps;
+    let steps = rig.engine.lineage(&rig.engine.contents("in")[0]["uuid"], None).unwrap().steps;
     assert_eq!(steps[0].relation, Relation::Ancestor);
     assert!(steps.iter().all(|step| step.count == 1 && step.place == "feeder"), "{steps:?}");
     assert_eq!(rig.story("b.csv"), [""; 0]);
@@ -271,4 +274,85 @@ fn missing_pieces_are_found_in_queues_and_in_the_lineage() {
     assert_eq!((pieces.made, pieces.missing), (5, 3));
     rig.feed(0..4);
     assert_eq!(rig.engine.pieces("bad", None).unwrap().missing, 2);
+}
+
+#[test]
+fn a_viewer_sees_no_masked_name_in_the_lineage_and_cannot_guess_one() {
+    let (rig, mut mask) = (split_batch(), Mask::default());
+    let (mut session, _) = rig.engine.session("work").unwrap();
+    let piece = session.take_one().unwrap().unwrap();
+    let uuid = piece.uuid();
+    session.record(&piece, Kind::Sent, "https://ada:hunter22@example.org/");
+    session.transfer(piece, Relationship(0));
+    session.commit().unwrap();
+    mask.attributes.extend(["filename", "fragment.identifier"].map(String::from));
+    let details = |subject: &str, mask| {
+        let steps = rig.engine.lineage(subject, mask).unwrap().steps;
+        steps
+            .into_iter()
+            .filter(|step| !step.detail.starts_with("/in"))
+            .map(|step| step.detail)
+            .collect::<String>()
+    };
+    for secret in ["hunter22", "a.csv", "F"] {
+        assert!(
+            details(&uuid, None).contains(secret) && !details(&uuid, Some(&mask)).contains(secret),
+            "{secret}"
+        );
+    }
+    assert!(!details("F", None).is_empty() && details("F", Some(&mask)).is_empty());
+    assert_eq!(rig.engine.pieces("F", Some(&mask)).unwrap().made, 0);
+}
+
+#[test]
+fn an_answer_says_when_its_budget_cut_it_short() {
+    let (rig, ample) = (split_batch(), Budget::VIEWER);
+    let traces = |budget| rig.engine.lineage_within("a.csv", None, budget).unwrap();
+    let pieces = |budget| rig.engine.pieces_within("F", None, budget).unwrap();
+    assert!(!traces(ample).truncated && !pieces(ample).truncated);
+    for budget in [Budget { lineage: Some(10), ..ample }, Budget { ranges: 0, ..ample }] {
+        assert!(traces(budget).steps.len() < traces(ample).steps.len());
+        assert!(traces(budget).truncated && pieces(budget).truncated);
+    }
+    let unsearched = pieces(Budget { weight: 0, ..ample });
+    assert!(unsearched.truncated && unsearched.missing == 3);
+    assert!(unsearched.items.iter().all(|piece| piece.queue.is_none()));
+}
+
+#[test]
+fn the_clones_of_many_pieces_signal_for_them_within_a_small_budget() {
+    let rig = Rig::with(0);
+    let (mut session, _) = rig.engine.session("feeder").unwrap();
+    let whole = session.receive("whole");
+    let family = Family::of(&whole, [("fragment.identifier", "F")]);
+    let pieces: Vec<_> = (0..3_000).map(|_| session.child(&family)).collect();
+    let clones: Vec<_> = pieces.iter().map(|piece| session.duplicate(piece)).collect();
+    clones[1..].iter().for_each(|clone| session.record(clone, Kind::Signalled, "F"));
+    let unsignalled = pieces[0].uuid();
+    pieces.into_iter().chain(clones).chain([whole]).for_each(|flowfile| session.remove(flowfile));
+    session.commit().unwrap();
+    let found = rig.engine.pieces_within("F", None, Budget { ranges: 20, ..Budget::VIEWER }).unwrap();
+    assert_eq!((found.made, found.missing, found.truncated), (3_000, 1, false));
+    assert_eq!(found.items[0].uuid, unsignalled);
+}
+
+#[test]
+fn a_viewer_gets_an_estimate_of_a_long_queues_size() {
+    let mut rig = Rig::with(10_000);
+    rig.restart();
+    let exact = rig.engine.queue_size("in", Budget::OPERATOR).unwrap();
+    let estimate = rig.engine.queue_size("in", Budget { sizes: 10, ..Budget::VIEWER }).unwrap();
+    assert!(estimate != exact && estimate.abs_diff(exact) < exact / 10, "{estimate} for {exact}");
+}
+
+#[test]
+fn a_scan_that_runs_out_of_time_is_refused_and_never_miscounts() {
+    let rig = Rig::with(10);
+    let scan = || rig.engine.scan(&matching("in", &["${kind:matches('b.*')}"]));
+    assert!(interrupt::within(Duration::ZERO, scan).unwrap_err().to_string().contains("took too long"));
+    assert_eq!(rig.find(matching("in", &["${kind:matches('b.*')}"])).matched, 4);
+    let many = matching("in", &["kind=bad"; 17]);
+    assert!(
+        rig.engine.scan(&many).is_ok() && rig.engine.scan_through(&many, Some(&Mask::default())).is_err()
+    );
 }

@@ -7,31 +7,44 @@ use foldhash::HashMap;
 use sluicegate_protocol::{Lineage, Refusal, Relation, Step, StepKind, Timestamp};
 use uuid::Uuid;
 
+use super::budget::Budget;
 use super::{failed, invalid};
 use crate::engine::Engine;
-use crate::store::lineage::{self, Batch, Event, Kind, NumberSet, Numbers};
-use crate::store::{IdSource, Identity};
+use crate::secret::Mask;
+use crate::store::lineage::{Batch, Event, Kind, Numbers, Reader};
+use crate::store::{IdSource, Identity, NumberSet};
 
 /// Of FlowFiles that share a name.
 const MOST_FOLLOWED: u64 = 20;
 const MOST_STEPS: usize = 1_000;
+/// In bytes. A filename can be as long as any attribute.
+const LONGEST_DETAIL: usize = 4096;
 
 #[derive(Default)]
 struct Kin {
     own: NumberSet,
     ancestors: NumberSet,
     descendants: NumberSet,
+    most_ranges: usize,
     truncated: bool,
 }
 
 impl Kin {
+    /// Whether it can take in more relatives.
+    fn has_room(&mut self) -> bool {
+        let has_room = self.ancestors.ranges().len() + self.descendants.ranges().len() < self.most_ranges;
+        self.truncated |= !has_room;
+        has_room
+    }
+
     /// Given the newest event first.
-    fn look_back(&mut self, event: &Event, subject: &str) {
-        let is_named = match event.kind {
-            Kind::Named | Kind::Split => event.detail == subject,
-            Kind::Received => event.detail == subject || event.detail.rsplit('/').next() == Some(subject),
+    fn look_back(&mut self, event: &Event, subject: &str, mask: Option<&Mask>) {
+        let names_it = |detail: &str| match event.kind {
+            Kind::Named | Kind::Split => detail == subject,
+            Kind::Received => detail == subject || detail.rsplit('/').next() == Some(subject),
             _ => false,
         };
+        let is_named = names_it(&event.detail) && names_it(&shown(event, mask));
         if is_named {
             // A fragment identifier stands for the FlowFile that was split.
             let whole =
@@ -46,11 +59,13 @@ impl Kin {
         }
         let Some(relative) = event.relative else { return };
         if event.kind != Kind::Merged {
-            if [&self.own, &self.ancestors].iter().any(|set| set.among(&event.flowfiles).is_some()) {
+            if [&self.own, &self.ancestors].iter().any(|set| set.among(event.flowfiles.ranges()).is_some())
+                && self.has_room()
+            {
                 self.ancestors.insert(relative);
             }
-        } else if self.own.has(relative) || self.ancestors.has(relative) {
-            self.ancestors.extend(&event.flowfiles);
+        } else if (self.own.has(relative) || self.ancestors.has(relative)) && self.has_room() {
+            event.flowfiles.ranges().for_each(|range| self.ancestors.add(range));
         }
     }
 
@@ -58,11 +73,13 @@ impl Kin {
     fn look_ahead(&mut self, event: &Event) {
         let Some(relative) = event.relative else { return };
         if event.kind == Kind::Merged {
-            if [&self.own, &self.descendants].iter().any(|set| set.among(&event.flowfiles).is_some()) {
+            if [&self.own, &self.descendants].iter().any(|set| set.among(event.flowfiles.ranges()).is_some())
+                && self.has_room()
+            {
                 self.descendants.insert(relative);
             }
-        } else if self.own.has(relative) || self.descendants.has(relative) {
-            self.descendants.extend(&event.flowfiles);
+        } else if (self.own.has(relative) || self.descendants.has(relative)) && self.has_room() {
+            event.flowfiles.ranges().for_each(|range| self.descendants.add(range));
         }
     }
 }
@@ -71,27 +88,33 @@ impl Kin {
 #[derive(Default)]
 struct Story {
     steps: BTreeMap<usize, Step>,
-    alike: HashMap<(Relation, CompactString, StepKind, CompactString), usize>,
+    alike: HashMap<(Relation, CompactString, Kind, CompactString), usize>,
     told: usize,
 }
 
 impl Story {
-    fn tell(&mut self, step: Step) {
-        let differs_by_flowfile = !matches!(
-            step.kind,
-            StepKind::Routed | StepKind::Terminated | StepKind::Dropped | StepKind::Moved
-        );
-        if step.relation != Relation::Itself {
-            let detail = if differs_by_flowfile { "" } else { &step.detail };
-            let key = (step.relation, step.place.as_str().into(), step.kind, detail.into());
-            let number = self.alike.entry(key).or_insert(self.told);
+    /// `step` is asked only if no earlier one stands for it.
+    fn tell(
+        &mut self,
+        place: &str,
+        event: &Event,
+        relation: Relation,
+        count: u64,
+        step: impl FnOnce() -> Step,
+    ) {
+        let differs_by_flowfile =
+            !matches!(event.kind, Kind::Routed | Kind::Terminated | Kind::Dropped | Kind::Moved);
+        if relation != Relation::Itself {
+            let detail = if differs_by_flowfile { "" } else { &event.detail };
+            let number =
+                self.alike.entry((relation, place.into(), event.kind, detail.into())).or_insert(self.told);
             if let Some(earlier) = self.steps.get_mut(number) {
-                earlier.count += step.count;
+                earlier.count += count;
                 return;
             }
             *number = self.told;
         }
-        self.steps.insert(self.told, step);
+        self.steps.insert(self.told, Step { relation, count, ..step() });
         self.told += 1;
         if self.steps.len() > MOST_STEPS {
             self.steps.pop_first();
@@ -100,40 +123,54 @@ impl Story {
 }
 
 impl Engine {
-    pub fn lineage(&self, subject: &str) -> Result<Lineage, Refusal> {
+    /// With a mask, it has only what a viewer may see, and confirms no guess at the rest.
+    pub fn lineage(&self, subject: &str, mask: Option<&Mask>) -> Result<Lineage, Refusal> {
+        self.lineage_within(subject, mask, Budget::of(mask))
+    }
+
+    pub(super) fn lineage_within(
+        &self,
+        subject: &str,
+        mask: Option<&Mask>,
+        budget: Budget,
+    ) -> Result<Lineage, Refusal> {
         let (store, subject) = (&self.core.store, subject.trim());
         if subject.is_empty() {
             return Err(invalid("name a uuid, a filename or a fragment identifier"));
         }
         self.write_pending();
-        let (mut kin, mut story, mut kept_since) = (Kin::default(), Story::default(), None);
+        let lineage = Reader::open(store.folder(), budget.lineage).map_err(failed)?;
+        let mut kin = Kin { most_ranges: budget.ranges, truncated: lineage.is_partial, ..Kin::default() };
+        let (mut story, mut kept_since) = (Story::default(), None);
         if let Some(number) = number_of(&store.ids, subject) {
             kin.own.insert(number);
         }
         let look_back = |batch: Batch| {
             kept_since = Some(Timestamp(batch.at));
-            batch.events.iter().rev().for_each(|event| kin.look_back(event, subject));
+            batch.events.iter().rev().for_each(|event| kin.look_back(event, subject, mask));
         };
-        lineage::read_backwards(store.folder(), look_back).map_err(failed)?;
+        lineage.backwards(look_back).map_err(failed)?;
         let is_known = kin.own.count() > 0;
         let look_ahead = |batch: Batch| {
             // First, since a merged FlowFile's own steps may come before the merge that makes it kin.
             batch.events.iter().for_each(|event| kin.look_ahead(event));
             for event in &batch.events {
-                let own = kin.own.among(&event.flowfiles).map(|share| (Relation::Itself, share));
+                let own = kin.own.among(event.flowfiles.ranges()).map(|share| (Relation::Itself, share));
                 let own_count = own.map_or(0, |(_, (_, count))| count);
                 let others = [(Relation::Ancestor, &kin.ancestors), (Relation::Descendant, &kin.descendants)]
                     .into_iter()
-                    .filter_map(|(relation, set)| Some((relation, set.among(&event.flowfiles)?)))
+                    .filter_map(|(relation, set)| Some((relation, set.among(event.flowfiles.ranges())?)))
                     // Of several FlowFiles with the name, one may descend from another.
                     .filter(|(_, (first, count))| !(kin.own.has(*first) && *count <= own_count));
                 for (relation, (first, count)) in own.into_iter().chain(others) {
-                    story.tell(Step { relation, count, ..step(&store.ids, &batch, event, first) });
+                    story.tell(&batch.place, event, relation, count, || {
+                        step(&store.ids, &batch, event, first, mask)
+                    });
                 }
             }
         };
         if is_known {
-            lineage::read(store.folder(), look_ahead).map_err(failed)?;
+            lineage.forwards(look_ahead).map_err(failed)?;
         }
         let truncated = kin.truncated || story.told > MOST_STEPS;
         Ok(Lineage { steps: story.steps.into_values().collect(), truncated, kept_since })
@@ -146,8 +183,22 @@ fn number_of(ids: &IdSource, text: &str) -> Option<u64> {
     Some(Identity::number_of(uuid)).filter(|number| ids.identity(*number).uuid() == uuid)
 }
 
+/// The event's detail, which for a viewer is masked as the attribute that it came from is.
+pub fn shown(event: &Event, mask: Option<&Mask>) -> String {
+    let attribute = match event.kind {
+        Kind::Named => "filename",
+        Kind::Split => "fragment.identifier",
+        _ => "",
+    };
+    match mask.filter(|_| !event.detail.is_empty()) {
+        Some(mask) => mask.for_viewer(attribute, event.detail.to_string()),
+        None => event.detail.to_string(),
+    }
+}
+
 /// The event as it happened to one of its FlowFiles.
-pub fn step(ids: &IdSource, batch: &Batch, event: &Event, number: u64) -> Step {
+pub fn step(ids: &IdSource, batch: &Batch, event: &Event, number: u64, mask: Option<&Mask>) -> Step {
+    let detail = shown(event, mask);
     let kind = match event.kind {
         Kind::Created => StepKind::Created,
         Kind::Received => StepKind::Received,
@@ -168,7 +219,7 @@ pub fn step(ids: &IdSource, batch: &Batch, event: &Event, number: u64) -> Step {
         at: Timestamp(batch.at),
         place: batch.place.to_string(),
         kind,
-        detail: event.detail.to_string(),
+        detail: detail[..detail.floor_char_boundary(LONGEST_DETAIL)].to_owned(),
         relation: Relation::Itself,
         count: 1,
         uuid: ids.identity(number).uuid().to_string(),

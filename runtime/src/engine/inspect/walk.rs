@@ -5,6 +5,7 @@ use sluicegate_protocol::{Places, Queued, Refusal, RefusalCode};
 use super::{describe, failed, find_queue, invalid};
 use crate::engine::Core;
 use crate::engine::queue::Absent;
+use crate::interrupt;
 use crate::store::{Bits, Body, ChunkEntry, FlowFileData};
 
 pub struct Walk<'a> {
@@ -35,8 +36,8 @@ impl<'a> Walk<'a> {
         if !ranges.iter().flat_map(|&(start, end)| [start, end]).is_sorted() {
             return Err(invalid("the ranges of places must ascend"));
         }
+        let queue = find_queue(core, id)?;
         let state = core.state.lock();
-        let queue = find_queue(&state.ledger, id)?;
         let epoch = within.map_or(state.ledger.epoch, |places| places.epoch);
         let high = state.ledger.queues[queue].next_place().min(ranges.last().map_or(0, |(_, end)| *end));
         drop(state);
@@ -61,7 +62,7 @@ impl<'a> Walk<'a> {
     /// The next chunk with a wanted member. It comes again until it has been passed.
     pub fn next(&mut self) -> Result<Option<Visit>, Refusal> {
         loop {
-            crate::interrupt::check().map_err(failed)?;
+            interrupt::check().map_err(failed)?;
             let left = self.ranges_left();
             let (Some(&(start, _)), Some(&(_, end))) = (left.first(), left.last()) else { return Ok(None) };
             (self.low, self.high) = (self.low.max(start), self.high.min(end));
@@ -104,14 +105,7 @@ impl<'a> Walk<'a> {
 
     /// `None` if the chunk has changed meanwhile, and has to be visited again.
     pub fn body(&self, visit: &Visit) -> Result<Option<Body>, Refusal> {
-        let body = visit.body.clone().or_else(|| self.core.store.read_body(visit.absent.id).ok());
-        let body = body.filter(|body| body.len() >= visit.entry.places.count());
-        if body.is_none() {
-            // This tells a chunk that has gone from a damaged one, which it sets aside.
-            let mut state = self.lock()?;
-            self.core.load(&mut state, visit.absent).map_err(failed)?;
-        }
-        Ok(body)
+        self.core.peek(visit.absent, visit.body.clone(), visit.entry.places.count()).map_err(failed)
     }
 
     pub fn pass(&mut self, place: u64) {

@@ -1,63 +1,79 @@
-use std::sync::Arc;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::{Arc, LazyLock};
 
-use super::rank::Rank;
 use crate::engine::outbox::CHUNK_WEIGHT;
 use crate::store::{Bits, Body, CHUNK_MEMBERS, ChunkEntry, ChunkId, FlowFileData, Places};
 
 /// Whether the body is on disk.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Saved {
     No,
     Writing,
+    #[default]
     Yes,
 }
 
+/// Most chunks of a backlog only lie on disk, and take no memory for a `Usage`. Its fields read
+/// and write as the chunk's own.
 pub struct Chunk {
     pub id: ChunkId,
     pub entry: ChunkEntry,
+    usage: Option<Box<Usage>>,
+}
+
+#[derive(Default)]
+pub struct Usage {
     /// Always present until it is saved.
     pub body: Option<Body>,
     pub saved: Saved,
-    /// The cut that makes its members durable.
-    pub cut: u64,
     /// In some session's hands.
     pub taken: Bits,
     /// Parked or penalised.
     pub aside: Bits,
-    /// Its key among the queue's ready chunks.
-    pub(super) rank: Option<Rank>,
-    /// The slots by priority, kept only along with the body.
-    pub(super) ranked: Vec<(Rank, u8)>,
-    /// No member's age, less its time on hold, counts from before this.
-    pub(super) ages_from: u64,
+    /// A round of `Ages`, and a time before which no member's expiration counts.
+    pub(super) reprieve: Option<(u32, u64)>,
     pub(super) cache_tick: u64,
 }
 
+impl Deref for Chunk {
+    type Target = Usage;
+
+    fn deref(&self) -> &Usage {
+        static UNUSED: LazyLock<Usage> = LazyLock::new(Usage::default);
+        self.usage.as_deref().unwrap_or_else(|| &*UNUSED)
+    }
+}
+
+impl DerefMut for Chunk {
+    fn deref_mut(&mut self) -> &mut Usage {
+        self.usage.get_or_insert_default()
+    }
+}
+
 impl Chunk {
-    pub(super) fn new(id: ChunkId, entry: ChunkEntry, body: Option<Body>, saved: Saved, cut: u64) -> Self {
-        let (taken, aside, ages_from) = (Bits::default(), Bits::default(), entry.oldest);
-        Self {
-            id,
-            entry,
-            body,
-            saved,
-            cut,
-            taken,
-            aside,
-            rank: None,
-            ranked: Vec::new(),
-            ages_from,
-            cache_tick: 0,
-        }
+    /// Without a body, it is on disk.
+    pub(super) fn new(id: ChunkId, entry: ChunkEntry, body: Option<Body>) -> Self {
+        let usage = body.is_some().then(|| Box::new(Usage { body, saved: Saved::No, ..Usage::default() }));
+        Self { id, entry, usage }
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.usage
+            .take_if(|it| it.body.is_none() && (it.taken | it.aside).is_empty() && it.reprieve.is_none());
     }
 
     pub fn available(&self) -> Bits {
         self.entry.live - self.taken - self.aside
     }
 
-    /// Whether members can still be added: no cut has seen it, and nobody is reading it.
-    pub(super) fn is_open(&mut self, next_cut: u64) -> bool {
-        self.saved == Saved::No && self.cut == next_cut && self.body.as_mut().and_then(Arc::get_mut).is_some()
+    /// From its first member's place to just past its last one's.
+    pub(super) fn extent(&self) -> Range<u64> {
+        self.entry.places.at(0)..self.entry.places.end()
+    }
+
+    /// Whether its body is still unwritten, and nobody is reading it.
+    pub(super) fn can_grow(&self) -> bool {
+        self.saved == Saved::No && self.body.as_ref().is_some_and(|body| Arc::strong_count(body) == 1)
     }
 
     /// Adds members to an open chunk, and returns their slots.
@@ -77,8 +93,7 @@ impl Chunk {
                 .zip(0..=u8::MAX)
                 .for_each(|(slot, theirs)| entry.notes.copy(slot, &more.notes, theirs));
         }
-        self.ages_from = self.ages_from.min(more.oldest);
-        self.ranked.clear();
+        self.reprieve = None;
         if let Some(body) = &mut self.body {
             Arc::make_mut(body).extend(members);
         }
@@ -89,11 +104,8 @@ impl Chunk {
         self.entry.live = self.entry.live - slots;
         self.entry.bytes -= bytes;
         self.taken = self.taken - slots;
-        if let Some(body) = &self.body {
-            let created = self.entry.live.iter().map(|slot| body[usize::from(slot)].created);
-            self.entry.oldest = created.min().unwrap_or(self.entry.oldest);
-            self.ages_from = self.ages_from.max(self.entry.oldest);
-        }
+        let created = |body: &Body| self.entry.live.iter().map(|slot| body[usize::from(slot)].created).min();
+        self.entry.oldest = self.body.as_ref().and_then(created).unwrap_or(self.entry.oldest);
     }
 
     /// What the live members weigh, roughly.

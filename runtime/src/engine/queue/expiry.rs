@@ -1,10 +1,10 @@
 //! A connection's expiration, and the holds that stop its clock.
 
-use super::{Absent, Holds, Queue};
+use super::{Absent, Chunk, Holds, Queue};
 use crate::engine::clock::millis;
 use crate::engine::journal::Journal;
-use crate::store::Bits;
 use crate::store::lineage::Kind;
+use crate::store::{Bits, FlowFileData};
 
 /// Sweeps are at least this far apart. Taking checks for itself, so nothing expired gets out.
 const SWEEP_SPACING: u64 = 100;
@@ -20,13 +20,13 @@ impl Queue {
     }
 
     pub(super) fn rearm_sweep(&mut self) {
-        self.chunks.values_mut().for_each(|chunk| chunk.ages_from = chunk.entry.oldest);
+        self.ages.end_reprieves();
         self.sweep_at = self.first_expiry();
     }
 
     pub(super) fn watch_expiry(&mut self, first: u64) {
-        if let (Some(expiration), Some(chunk)) = (self.expiration(), self.chunks.get(&first)) {
-            let at = chunk.ages_from.saturating_add(expiration);
+        if let (Some(expiration), Some(chunk)) = (self.expiration(), self.chunk(first)) {
+            let at = self.ages.of(chunk).counts_from.saturating_add(expiration);
             self.sweep_at = Some(self.sweep_at.map_or(at, |known| known.min(at)));
         }
     }
@@ -36,23 +36,23 @@ impl Queue {
     }
 
     pub fn oldest(&self) -> Option<u64> {
-        self.chunks.values().map(|chunk| chunk.entry.oldest).min()
+        self.ages.oldest()
     }
 
     pub fn first_expiry(&self) -> Option<u64> {
         let expiration = self.expiration().filter(|_| !self.holds.all)?;
-        self.chunks.values().map(|chunk| chunk.ages_from).min()?.checked_add(expiration)
+        self.ages.first_to_expire()?.0.checked_add(expiration)
     }
 
-    /// Expires what is due in the next such chunk from `from` on, and says where to go on.
-    pub fn sweep(&mut self, from: u64, wall: u64, journal: &mut Journal) -> Result<Option<u64>, Absent> {
-        let due = self.chunks.range(from..).find(|(_, chunk)| self.is_due(chunk.ages_from, wall));
+    /// Expires what is due in one chunk, and says whether there was such a chunk.
+    pub fn sweep(&mut self, wall: u64, journal: &mut Journal) -> Result<bool, Absent> {
+        let places = self.ages.first_to_expire().map_or(0..0, |(_, places)| places);
+        let due = self.chunks.range(places).find(|(_, chunk)| self.may_have_expired(chunk, wall));
         let Some((&first, _)) = due else {
             self.end_sweep(wall);
-            return Ok(None);
+            return Ok(false);
         };
-        self.expire_chunk(first, wall, journal)?;
-        Ok(Some(first + 1))
+        self.expire_chunk(first, wall, journal).map(|()| true)
     }
 
     pub fn end_sweep(&mut self, wall: u64) {
@@ -64,38 +64,59 @@ impl Queue {
             && self.expiration().is_some_and(|expiration| ages_from.saturating_add(expiration) <= wall)
     }
 
+    fn may_have_expired(&self, chunk: &Chunk, wall: u64) -> bool {
+        self.is_due(self.ages.of(chunk).counts_from, wall)
+    }
+
+    /// The wall time from which a member's expiration counts, unless it is on hold.
+    fn counts_from(&self, chunk: &Chunk, slot: u8, member: &FlowFileData) -> Option<u64> {
+        (!self.is_held(chunk, slot)).then(|| member.created + self.current_note(chunk, slot).spared)
+    }
+
+    pub(super) fn has_expired(&self, chunk: &Chunk, slot: u8, member: &FlowFileData, wall: u64) -> bool {
+        self.may_have_expired(chunk, wall)
+            && self.counts_from(chunk, slot, member).is_some_and(|from| self.is_due(from, wall))
+    }
+
+    /// Leaves the chunk with a reprieve, which ends when a taken member comes back or a note changes.
     pub(super) fn expire_chunk(
         &mut self,
         first: u64,
         wall: u64,
         journal: &mut Journal,
     ) -> Result<(), Absent> {
-        let Some(chunk) = self.chunks.get(&first).filter(|chunk| self.is_due(chunk.ages_from, wall)) else {
+        let Some(chunk) = self.chunks.get(&first).filter(|chunk| self.may_have_expired(chunk, wall)) else {
             return Ok(());
         };
         let body = self.body(first, chunk)?;
-        let (mut expired, mut ages_from) = (Bits::default(), u64::MAX);
-        for slot in chunk.entry.live.iter().filter(|slot| !self.is_held(chunk, *slot)) {
-            let from = body[usize::from(slot)].created + self.current_note(chunk, slot).spared;
-            if self.is_due(from, wall) && !chunk.taken.has(slot) {
-                expired.insert(slot);
-            } else {
-                ages_from = ages_from.min(from);
+        let (mut expired, mut earliest) = (Bits::default(), u64::MAX);
+        for slot in (chunk.entry.live - chunk.taken).iter() {
+            match self.counts_from(chunk, slot, &body[usize::from(slot)]) {
+                Some(from) if self.is_due(from, wall) => expired.insert(slot),
+                from => earliest = earliest.min(from.unwrap_or(u64::MAX)),
             }
         }
-        self.change(first, |chunk, _| chunk.ages_from = ages_from);
-        if !expired.is_empty() {
-            let members = || expired.iter().map(|slot| &body[usize::from(slot)]);
-            journal.record_one(
-                &self.id,
-                wall,
-                Kind::Expired,
-                "",
-                members().map(|member| member.identity.number).collect(),
-            );
-            self.expired += expired.len() as u64;
-            self.remove(first, expired, members().map(|member| member.size()).sum(), journal);
+        self.expire(first, expired, |slot| &body[usize::from(slot)], wall, journal);
+        if let Some(chunk) = self.chunks.get(&first) {
+            let reprieve = self.ages.reprieve(chunk, earliest);
+            self.change(first, |chunk, _| chunk.reprieve = reprieve);
         }
         Ok(())
+    }
+
+    pub(super) fn expire<'a>(
+        &mut self,
+        first: u64,
+        slots: Bits,
+        member: impl Fn(u8) -> &'a FlowFileData,
+        wall: u64,
+        journal: &mut Journal,
+    ) {
+        if !slots.is_empty() {
+            let numbers = slots.iter().map(|slot| member(slot).identity.number).collect();
+            journal.record_one(&self.id, wall, Kind::Expired, "", numbers);
+            self.expired += slots.len() as u64;
+            self.remove(first, slots, slots.iter().map(|slot| member(slot).size()).sum(), journal);
+        }
     }
 }

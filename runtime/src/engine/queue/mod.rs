@@ -1,29 +1,43 @@
 //! A queue is a row of chunks. A FlowFile never moves within it: taking, parking and penalising
 //! only set bits, so a rollback restores the order for free, and only a commit removes anything.
 
+mod ages;
+mod check;
 mod chunk;
 mod expiry;
 mod parking;
+mod priority;
 mod rank;
 mod repack;
 mod select;
 mod tap;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use compact_str::CompactString;
 
 pub use chunk::{Chunk, Saved};
 pub use parking::{Holds, Line};
+pub use priority::{Excerpt, Position, Sorting};
 pub use select::{Absent, Pick};
 
 use super::QueuePlan;
 use super::journal::Journal;
 use super::outbox::{CHUNK_WEIGHT, Draft};
-use crate::store::{Bits, Body, CHUNK_MEMBERS, ChunkEntry, ChunkId, IdSource, LabelRef, Note, Places};
+use crate::store::{
+    Bits, Body, CHUNK_MEMBERS, ChunkEntry, ChunkId, IdSource, LabelRef, Note, NumberSet, Places,
+};
+use ages::Ages;
 use parking::Lot;
-use rank::{Order, Rank};
+use priority::Priorities;
+use rank::Order;
+
+/// So many penalties end in one hold of the lock.
+const PENALTIES_AT_ONCE: usize = 4096;
+
+/// By the place of their first member. Boxed, since a tree that grows at one end is half empty.
+type Chunks = BTreeMap<u64, Box<Chunk>>;
 
 #[derive(Default)]
 pub struct Queue {
@@ -33,11 +47,14 @@ pub struct Queue {
     plan: Option<QueuePlan>,
     pub producer: Option<usize>,
     pub consumer: Option<usize>,
-    order: Order,
-    /// By the place of their first member.
-    chunks: BTreeMap<u64, Chunk>,
-    /// The chunks that have a member to give, under a rank no worse than their best one's.
-    ready: BTreeSet<(Rank, u64)>,
+    chunks: Chunks,
+    /// The extents of the chunks that have a member to give.
+    ready: NumberSet,
+    /// Absent if they leave in order of arrival.
+    priorities: Option<Priorities>,
+    ages: Ages,
+    /// The latest cuts that have had arrivals, each with the first place of those.
+    arrivals: VecDeque<(u64, u64)>,
     /// End of penalty, and place.
     penalties: BTreeSet<(u64, u64)>,
     lot: Lot,
@@ -45,8 +62,9 @@ pub struct Queue {
     next_place: u64,
     /// No member expires before this wall time.
     sweep_at: Option<u64>,
-    /// Tiny and thinned chunks written since the last repacking.
-    litter: usize,
+    /// Tiny and thinned chunks that repacking has yet to look at, and how many were written since it last did.
+    small: BTreeSet<u64>,
+    small_writes: usize,
     pub tap: tap::Tap,
     pub count: u64,
     pub bytes: u64,
@@ -64,19 +82,12 @@ impl Queue {
         self.plan.as_ref()
     }
 
-    pub fn set_plan(&mut self, plan: Option<QueuePlan>) {
+    pub fn set_plan(&mut self, plan: Option<QueuePlan>, journal: &mut Journal) {
         if plan == self.plan {
             return;
         }
-        let order = Order::of(plan.as_ref().map_or(&[], |plan| &plan.prioritizers));
+        self.set_order(Order::of(plan.as_ref().map_or(&[], |plan| &plan.prioritizers)), journal);
         self.plan = plan;
-        if order != self.order {
-            self.order = order;
-            for first in self.firsts() {
-                self.change(first, |chunk, _| chunk.ranked.clear());
-                self.reindex(first, true);
-            }
-        }
         self.rearm_sweep();
     }
 
@@ -96,12 +107,12 @@ impl Queue {
     }
 
     pub fn chunk(&self, first: u64) -> Option<&Chunk> {
-        self.chunks.get(&first)
+        self.chunks.get(&first).map(|chunk| &**chunk)
     }
 
     #[cfg(test)]
     pub fn chunks_from(&self, first: u64) -> impl Iterator<Item = (u64, &Chunk)> {
-        self.chunks.range(first..).map(|(first, chunk)| (*first, chunk))
+        self.chunks.range(first..).map(|(first, chunk)| (*first, &**chunk))
     }
 
     /// The first chunk, or the last, that reaches into the places from `low` up to `high`.
@@ -109,15 +120,11 @@ impl Queue {
         let from = self.chunks.range(..=low).next_back().map_or(low, |(first, _)| *first);
         let mut chunks =
             self.chunks.range(from..high.max(from)).filter(|(_, chunk)| chunk.entry.places.end() > low);
-        if last { chunks.next_back() } else { chunks.next() }.map(|(first, chunk)| (*first, chunk))
+        if last { chunks.next_back() } else { chunks.next() }.map(|(first, chunk)| (*first, &**chunk))
     }
 
     pub fn next_place(&self) -> u64 {
         self.next_place
-    }
-
-    fn firsts(&self) -> Vec<u64> {
-        self.chunks.keys().copied().collect()
     }
 
     pub fn note(&self, first: u64, slot: u8) -> Option<Note> {
@@ -130,10 +137,22 @@ impl Queue {
         Some((*first, chunk, chunk.entry.places.slot_of(place)?))
     }
 
+    /// The only way to change a chunk's members or their standing, since it keeps the queue's indexes in step.
     fn change(&mut self, first: u64, change: impl FnOnce(&mut Chunk, &mut Indexes)) {
-        if let Some(chunk) = self.chunks.get_mut(&first) {
-            change(chunk, &mut Indexes { penalties: &mut self.penalties, lot: &mut self.lot });
+        let Some(chunk) = self.chunks.get_mut(&first) else { return };
+        let (was_available, old_extent, old_age) = (chunk.available(), chunk.extent(), self.ages.of(chunk));
+        change(chunk, &mut Indexes { penalties: &mut self.penalties, lot: &mut self.lot });
+        chunk.shrink();
+        let (available, extent, age) = (chunk.available(), chunk.extent(), self.ages.of(chunk));
+        if let Some(priorities) = self.priorities.as_mut().filter(|_| extent == old_extent) {
+            priorities.regain(&chunk.entry.places, available - was_available);
         }
+        match (was_available.is_empty(), available.is_empty()) {
+            (false, true) => self.ready.remove(extent),
+            (was_empty, false) if was_empty || extent != old_extent => self.ready.add(extent),
+            _ => {}
+        }
+        self.ages.update(first, Some(old_age), Some(age), &self.chunks);
     }
 
     /// Changes what the next cut must write.
@@ -148,26 +167,26 @@ impl Queue {
         self.count += entry.live.len() as u64;
         self.bytes += entry.bytes;
         self.next_place = self.next_place.max(entry.places.end());
-        self.insert(Chunk::new(id, entry, None, Saved::Yes, 0));
+        let chunk = Chunk::new(id, entry, None);
+        self.small.extend(chunk.is_small().then_some(chunk.extent().start));
+        self.insert(chunk);
         self.wake_all();
     }
 
     fn insert(&mut self, chunk: Chunk) -> u64 {
-        let (first, slots) = (chunk.entry.places.at(0), chunk.entry.live);
-        self.chunks.insert(first, chunk);
-        self.arrive(first, slots);
-        first
-    }
-
-    fn arrive(&mut self, first: u64, slots: Bits) {
-        self.change(first, |chunk, indexes| {
-            if !chunk.entry.notes.is_empty() {
-                slots.iter().for_each(|slot| indexes.file(chunk, slot));
-            }
-        });
-        self.reindex(first, true);
-        self.refresh_lines();
+        let (first, slots, age) = (chunk.extent().start, chunk.entry.live, self.ages.of(&chunk));
+        let has_notes = !chunk.entry.notes.is_empty();
+        if !slots.is_empty() {
+            self.ready.add(chunk.extent());
+        }
+        self.chunks.insert(first, Box::new(chunk));
+        self.ages.update(first, None, Some(age), &self.chunks);
+        if has_notes {
+            self.change(first, |chunk, indexes| slots.iter().for_each(|slot| indexes.file(chunk, slot)));
+            self.refresh_lines();
+        }
         self.watch_expiry(first);
+        first
     }
 
     pub fn push(&mut self, draft: Draft, ids: &IdSource, journal: &mut Journal) {
@@ -179,33 +198,38 @@ impl Queue {
         self.bytes += entry.bytes;
         self.tap.offer(self.next_place, &members);
         entry.places = Places::Run { first: self.next_place, count: count as u16 };
+        self.arrivals.retain(|(cut, _)| *cut > journal.durable_cut);
+        if self.arrivals.back().is_none_or(|(cut, _)| *cut < journal.next_cut) {
+            self.arrivals.push_back((journal.next_cut, self.next_place));
+        }
+        self.mark_unsorted(self.next_place..self.next_place + count as u64);
         self.next_place += count as u64;
-        let first = if let Some(id) = spilled {
-            self.insert(Chunk::new(id, entry, None, Saved::Yes, journal.next_cut))
-        } else {
-            journal.unwritten += entry.weight;
-            let fits = |tail: &ChunkEntry| {
-                tail.places.end() == entry.places.at(0)
-                    && tail.places.count() + count <= CHUNK_MEMBERS
-                    && tail.weight + entry.weight <= CHUNK_WEIGHT
-            };
-            let tail = self.chunks.iter_mut().next_back().filter(|(_, tail)| fits(&tail.entry));
-            match tail.and_then(|(first, tail)| tail.is_open(journal.next_cut).then_some((*first, tail))) {
-                Some((first, tail)) => {
+        journal.unwritten += if spilled.is_some() { 0 } else { entry.weight };
+        let first = match (spilled, self.open_tail(&entry)) {
+            (Some(id), _) => self.insert(Chunk::new(id, entry, None)),
+            (None, None) => self.insert(Chunk::new(ids.next(), entry, Some(Arc::new(members)))),
+            (None, Some(first)) => {
+                self.change(first, |tail, indexes| {
                     let slots = tail.append(entry, members);
-                    self.arrive(first, slots);
-                    first
-                }
-                None => self.insert(Chunk::new(
-                    ids.next(),
-                    entry,
-                    Some(Arc::new(members)),
-                    Saved::No,
-                    journal.next_cut,
-                )),
+                    if !tail.entry.notes.is_empty() {
+                        slots.iter().for_each(|slot| indexes.file(tail, slot));
+                    }
+                });
+                self.refresh_lines();
+                self.watch_expiry(first);
+                first
             }
         };
         journal.chunks.insert((self.index, first));
+    }
+
+    /// The last chunk, if it is for the same cut as these arrivals and they fit into it.
+    fn open_tail(&self, more: &ChunkEntry) -> Option<u64> {
+        let ((first, tail), (_, cut_start)) = self.chunks.last_key_value().zip(self.arrivals.back())?;
+        let fits = tail.entry.places.end() == more.places.at(0)
+            && tail.entry.places.count() + more.places.count() <= CHUNK_MEMBERS
+            && tail.entry.weight + more.weight <= CHUNK_WEIGHT;
+        (fits && first >= cut_start && tail.can_grow()).then_some(*first)
     }
 
     /// Removes members for good. `bytes` is the size of their content.
@@ -218,14 +242,14 @@ impl Queue {
         self.left += slots.len() as u64;
         self.bytes -= bytes;
         self.edit(first, journal, |chunk, indexes| {
-            if !chunk.entry.notes.is_empty() {
-                slots.iter().for_each(|slot| indexes.unfile(chunk, slot));
-            }
+            (slots & chunk.aside).iter().for_each(|slot| indexes.unfile(chunk, slot));
             chunk.remove(slots, bytes);
         });
-        self.reindex(first, false);
         if self.chunks.get(&first).is_some_and(|chunk| chunk.entry.live.is_empty()) {
             self.discard(first, journal);
+        }
+        if self.count == 0 {
+            self.sort_afresh(journal);
         }
         self.refresh_lines();
     }
@@ -233,17 +257,18 @@ impl Queue {
     /// Forgets a chunk whose members have left or are in another chunk.
     fn discard(&mut self, first: u64, journal: &mut Journal) -> Option<ChunkId> {
         let chunk = self.chunks.remove(&first)?;
-        if let Some(rank) = chunk.rank {
-            self.ready.remove(&(rank, first));
-        }
+        self.ready.remove(chunk.extent());
+        self.ages.update(first, Some(self.ages.of(&chunk)), None, &self.chunks);
+        self.small.remove(&first);
         journal.chunks.remove(&(self.index, first));
         match chunk.saved {
             Saved::No => journal.unwritten -= chunk.entry.weight,
             Saved::Writing | Saved::Yes => journal.removed.push(chunk.id),
         }
         journal.cache.forget(chunk.cache_tick);
-        journal.garbage.extend(chunk.body);
-        Some(chunk.id)
+        let id = chunk.id;
+        journal.garbage.push(chunk);
+        Some(id)
     }
 
     /// Takes an unreadable chunk out of the queue, keeping its rows. Returns how many it held.
@@ -258,8 +283,8 @@ impl Queue {
 
     /// Gives taken members back.
     pub fn release(&mut self, first: u64, slots: Bits) {
-        self.change(first, |chunk, _| chunk.taken = chunk.taken - slots);
-        self.reindex(first, true);
+        self.change(first, |chunk, _| (chunk.taken, chunk.reprieve) = (chunk.taken - slots, None));
+        self.watch_expiry(first);
     }
 
     /// Keeps members back until `until`, and counts an attempt.
@@ -289,15 +314,17 @@ impl Queue {
                 chunk.entry.notes.set_label(slot, label);
                 indexes.file(chunk, slot);
             }
+            chunk.reprieve = None;
         });
-        self.reindex(first, true);
+        self.watch_expiry(first);
         self.refresh_lines();
     }
 
     /// Ends the penalties that are over, and says when the next one is. Needs no cut: after a
     /// restart they end again.
     pub fn end_penalties(&mut self, uptime: u64) -> Option<u64> {
-        while let Some(&(until, place)) = self.penalties.first() {
+        for _ in 0..PENALTIES_AT_ONCE {
+            let &(until, place) = self.penalties.first()?;
             if until > uptime {
                 return Some(until);
             }
@@ -307,10 +334,9 @@ impl Queue {
                     chunk.entry.note_mut(slot).penalty_until = 0;
                     chunk.aside.remove(slot);
                 });
-                self.reindex(first, true);
             }
         }
-        None
+        Some(uptime)
     }
 
     pub fn penalized(&self) -> u64 {
@@ -330,15 +356,19 @@ impl Queue {
 
     pub fn evict(&mut self, first: u64, journal: &mut Journal) {
         self.change(first, |chunk, _| {
-            chunk.ranked = Vec::new();
-            journal.garbage.extend(chunk.body.take());
+            if let Some(body) = chunk.body.take() {
+                journal.garbage.push(Box::new(body));
+            }
         });
     }
 
     /// A dirty chunk as a cut needs it, with its body if that is new.
     pub fn capture(&mut self, first: u64) -> Option<(ChunkId, ChunkEntry, Option<Body>)> {
         let chunk = self.chunks.get_mut(&first)?;
-        self.litter += usize::from(chunk.is_small());
+        if chunk.is_small() {
+            self.small.insert(first);
+            self.small_writes += 1;
+        }
         let body = chunk.body.clone().filter(|_| chunk.saved == Saved::No);
         if body.is_some() {
             chunk.saved = Saved::Writing;

@@ -1,17 +1,23 @@
 //! Prioritizers as a total order. The lower rank leaves first, and the place breaks ties.
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 use sluicegate_protocol::Prioritizer;
 
 use crate::store::FlowFileData;
 
-/// The default is the best rank. It stands for "not known yet" as well as for "first in, first out".
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rank([Part; 2]);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+impl Rank {
+    /// Bytes that it keeps on the heap.
+    pub fn weight(&self) -> usize {
+        self.0.iter().map(|part| if let Part::Text(text) = part { text.len() } else { 0 }).sum()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Part {
-    #[default]
     Unranked,
     Number(i64, i64),
     Text(CompactString),
@@ -19,7 +25,7 @@ enum Part {
 }
 
 /// The prioritizers that can make a difference: at most one by age, and the attribute.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Order(Vec<Prioritizer>);
 
 impl Order {

@@ -7,29 +7,36 @@ use crate::engine::journal::Journal;
 use crate::engine::outbox::{CHUNK_WEIGHT, Draft};
 use crate::store::{CHUNK_MEMBERS, IdSource, Places};
 
-/// Small chunks written before a queue is looked over.
-const LITTER_LIMIT: usize = 32;
+/// Small chunks written before their neighbourhoods are looked over.
+const SMALL_WRITES: usize = 32;
 /// Fewer small neighbours than this are not worth rewriting, unless they waste space.
 const FEWEST_TO_MERGE: usize = 4;
 const WASTE_LIMIT: usize = 32 << 10;
 
 impl Queue {
     pub fn start_repacking(&mut self) -> bool {
-        let due = self.litter >= LITTER_LIMIT;
+        let due = self.small_writes >= SMALL_WRITES;
         if due {
-            self.litter = 0;
+            self.small_writes = 0;
         }
         due
     }
 
-    /// Repacks the next worthwhile run of chunks from `from` on, and says where to go on.
+    /// Repacks around the next small chunk from `from` on, if that is worthwhile, and says where to go on.
     pub fn repack(
         &mut self,
         from: u64,
         ids: &IdSource,
         journal: &mut Journal,
     ) -> Result<Option<u64>, Absent> {
-        let Some(run) = self.next_run(from) else { return Ok(None) };
+        let Some(&small) = self.small.range(from..).next() else { return Ok(None) };
+        let Some(run) = self.run_around(small, self.end_of_cut(journal.durable_cut)) else {
+            // One that is in use is looked at again next time.
+            if self.chunk(small).is_none_or(|chunk| chunk.taken.is_empty()) {
+                self.small.remove(&small);
+            }
+            return Ok(Some(small + 1));
+        };
         // All bodies first, so that a missing one changes nothing.
         let bodies =
             run.iter().map(|first| self.body(*first, &self.chunks[first])).collect::<Result<Vec<_>, _>>()?;
@@ -47,32 +54,34 @@ impl Queue {
         entry.places = Places::of(places);
         journal.unwritten += entry.weight;
         // Its members are durable already, in the chunks that the same cut removes.
-        let first = self.insert(Chunk::new(ids.next(), entry, Some(Arc::new(members)), Saved::No, 0));
+        let first = self.insert(Chunk::new(ids.next(), entry, Some(Arc::new(members))));
         journal.chunks.insert((self.index, first));
         Ok(Some(first + 1))
     }
 
-    fn next_run(&self, from: u64) -> Option<Vec<u64>> {
-        let (mut run, mut members, mut weight, mut waste) = (Vec::new(), 0, 0, 0);
-        let worthwhile = |run: &Vec<u64>, waste| run.len() >= FEWEST_TO_MERGE || waste >= WASTE_LIMIT;
-        for (first, chunk) in self.chunks.range(from..) {
-            let eligible = chunk.is_small() && chunk.saved == Saved::Yes && chunk.taken.is_empty();
-            let fits = members + chunk.entry.live.len() <= CHUNK_MEMBERS
+    /// The chunk and its neighbours, if they are worth merging. All lie before `end`.
+    fn run_around(&self, small: u64, end: u64) -> Option<Vec<u64>> {
+        let (mut members, mut weight, mut waste) = (0, 0, 0);
+        let mut joins = |chunk: &Chunk| {
+            let fits = chunk.is_small()
+                && chunk.saved == Saved::Yes
+                && chunk.taken.is_empty()
+                && chunk.extent().end <= end
+                && members + chunk.entry.live.len() <= CHUNK_MEMBERS
                 && weight + chunk.entry.weight <= 4 * CHUNK_WEIGHT;
-            if !eligible || !fits {
-                if worthwhile(&run, waste) {
-                    break;
-                }
-                run.clear();
-                (members, weight, waste) = (0, 0, 0);
-            }
-            if eligible {
-                run.push(*first);
+            if fits {
                 members += chunk.entry.live.len();
                 weight += chunk.entry.weight;
                 waste += chunk.entry.weight - chunk.live_weight();
             }
-        }
-        worthwhile(&run, waste).then_some(run)
+            fits
+        };
+        let mut run = self.chunk(small).filter(|chunk| joins(chunk)).map(|_| vec![small])?;
+        run.extend(
+            self.chunks.range(..small).rev().map_while(|(first, chunk)| joins(chunk).then_some(*first)),
+        );
+        run.reverse();
+        run.extend(self.chunks.range(small + 1..).map_while(|(first, chunk)| joins(chunk).then_some(*first)));
+        (run.len() >= FEWEST_TO_MERGE || waste >= WASTE_LIMIT).then_some(run)
     }
 }

@@ -1,9 +1,8 @@
-//! Chooses the members that leave next. Each chunk is a sorted run, and the queue merges them.
+//! Chooses the members that leave next, in order of arrival. For any other order, see `priority`.
 
-use super::rank::Rank;
 use super::{Chunk, Queue};
 use crate::engine::journal::Journal;
-use crate::store::{Body, ChunkId};
+use crate::store::{Bits, Body, ChunkId};
 
 /// Keeps a look at a queue of tiny chunks short.
 const CHUNKS_AHEAD: usize = 32;
@@ -27,13 +26,18 @@ pub struct Absent {
 }
 
 impl Queue {
-    /// The chunks that have a member which this cut covers, best first.
-    fn ready_chunks(&self, cut: u64) -> impl Iterator<Item = &(Rank, u64)> {
-        self.ready.iter().filter(move |(_, first)| cut == u64::MAX || self.chunks[first].cut <= cut)
+    /// A place beyond all the members that this cut covers, and before all others. The cut must be durable or later.
+    pub fn end_of_cut(&self, cut: u64) -> u64 {
+        self.arrivals.iter().find(|(theirs, _)| *theirs > cut).map_or(self.next_place, |(_, place)| *place)
+    }
+
+    /// The first chunk with a member to give that this cut covers.
+    fn first_ready(&self, cut: u64) -> Option<u64> {
+        self.ready.ranges().next().map(|places| places.start).filter(|first| *first < self.end_of_cut(cut))
     }
 
     pub fn has_available(&self, cut: u64) -> bool {
-        self.ready_chunks(cut).next().is_some()
+        self.first_ready(cut).is_some()
     }
 
     pub fn body(&self, first: u64, chunk: &Chunk) -> Result<Body, Absent> {
@@ -44,17 +48,18 @@ impl Queue {
     /// may be what its consumer is reading already.
     pub fn absent_within(&self, weight: usize) -> Option<Absent> {
         let mut left = Some(weight);
-        let next = self.ready.iter().take(CHUNKS_AHEAD).map(|(_, first)| (*first, &self.chunks[first]));
+        let ready = self.ready.ranges().flat_map(|places| self.chunks.range(places));
+        let next = ready.take(if self.is_prioritized() { 0 } else { CHUNKS_AHEAD });
         next.take_while(|(_, chunk)| {
             left = left.and_then(|left| left.checked_sub(chunk.entry.weight));
             left.is_some()
         })
-        .filter_map(|(first, chunk)| self.body(first, chunk).err())
+        .filter_map(|(first, chunk)| self.body(*first, chunk).err())
         .last()
     }
 
-    /// Takes up to `most` from the best chunk that `cut` covers. A pick can be empty, when the
-    /// chunk turned out not to be the best after all; `None` means that nothing is left.
+    /// Takes up to `most` from the first chunk that `cut` covers. A pick can be empty, when its
+    /// members turned out to have expired; `None` means that nothing is left.
     pub fn select(
         &mut self,
         most: usize,
@@ -62,63 +67,31 @@ impl Queue {
         wall: u64,
         journal: &mut Journal,
     ) -> Result<Option<Pick>, Absent> {
-        let (best, rival) = {
-            let mut ready = self.ready_chunks(cut);
-            (
-                ready.next().map(|(_, first)| *first),
-                if self.order.is_fifo() { None } else { ready.next().cloned() },
-            )
+        let Some((first, chunk)) = self.first_ready(cut).and_then(|first| Some((first, self.chunk(first)?)))
+        else {
+            return Ok(None);
         };
-        let Some(first) = best else { return Ok(None) };
-        let body = self.body(first, &self.chunks[&first])?;
+        let body = self.body(first, chunk)?;
         self.expire_chunk(first, wall, journal)?;
-        let mut slots = Vec::new();
-        if let Some(chunk) = self.chunks.get_mut(&first) {
-            let available = chunk.available();
-            if self.order.is_fifo() {
-                slots.extend(available.iter().take(most));
-            } else {
-                if chunk.ranked.is_empty() {
-                    let rank = |slot: u8| (self.order.rank(&body[usize::from(slot)]), slot);
-                    chunk.ranked = chunk.entry.live.iter().map(rank).collect();
-                    chunk.ranked.sort_unstable();
-                }
-                let leads =
-                    |rank: &Rank| rival.as_ref().is_none_or(|(theirs, at)| (rank, first) < (theirs, *at));
-                let ranked = chunk.ranked.iter().filter(|(_, slot)| available.has(*slot));
-                slots.extend(ranked.take_while(|(rank, _)| leads(rank)).take(most).map(|(_, slot)| *slot));
-            }
-        }
+        let slots = self.chunk(first).map(Chunk::available).unwrap_or_default().iter().take(most).collect();
         Ok(Some(self.pick(first, body, slots)))
     }
 
     pub fn pick(&mut self, first: u64, body: Body, slots: Vec<u8>) -> Pick {
         let mut weight = 0;
         self.change(first, |chunk, _| {
-            slots.iter().for_each(|slot| chunk.taken.insert(*slot));
+            chunk.taken = chunk.taken | slots.iter().copied().collect();
             weight = chunk.entry.weight * slots.len() / chunk.entry.places.count();
         });
-        self.reindex(first, false);
         Pick { queue: self.index, first, body, slots, weight }
     }
 
-    /// Files the chunk among the ready ones, or takes it out. Unless it has `gained` available
-    /// members, its old rank is still a bound and serves while the body is away.
-    pub(super) fn reindex(&mut self, first: u64, gained: bool) {
-        let Some(chunk) = self.chunks.get_mut(&first) else { return };
-        let available = chunk.available();
-        let rank = (!available.is_empty()).then(|| {
-            match chunk.ranked.iter().find(|(_, slot)| available.has(*slot)) {
-                Some((best, _)) => best.clone(),
-                None if gained => Rank::default(),
-                None => chunk.rank.clone().unwrap_or_default(),
-            }
+    /// Returns those that nobody had taken yet.
+    pub fn mark_taken(&mut self, first: u64, mut slots: Bits) -> Bits {
+        self.change(first, |chunk, _| {
+            slots = slots - chunk.taken;
+            chunk.taken = chunk.taken | slots;
         });
-        if rank != chunk.rank {
-            if let Some(old) = std::mem::replace(&mut chunk.rank, rank.clone()) {
-                self.ready.remove(&(old, first));
-            }
-            self.ready.extend(rank.map(|rank| (rank, first)));
-        }
+        slots
     }
 }

@@ -1,3 +1,6 @@
+mod priorities;
+mod sizes;
+
 use sluicegate_protocol::Prioritizer;
 
 use super::*;

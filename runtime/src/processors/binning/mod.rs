@@ -5,21 +5,28 @@
 //! rollback, an expiry or an operator's drop), that bin's members are simply sorted in again.
 
 mod bins;
+mod kept;
 pub mod rules;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::{CompactString, ToCompactString, format_compact};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
-use self::bins::{BinId, Bins, Fragment};
+use self::bins::{Bins, Fragment};
+use self::kept::Kept;
 use self::rules::Rules;
 use super::trouble::Trouble;
-use crate::engine::{Failure, FlowFile, Next, Outcome, Processor, Relationship, Session, Setup};
-use crate::store::{Attributes, Content};
+use crate::engine::{
+    Failure, FlowFile, Group, Next, Outcome, Parts, Processor, Relationship, Session, Setup,
+};
+use crate::store::{Attributes, Content, Label};
 
 const ARRIVALS_PER_COMMIT: usize = 1024;
+/// So many bins are compared with the queue in one hold of the engine's lock.
+const BINS_PER_LOOK: usize = 256;
 /// While more input is queued, so many bins beyond the maximum are spared: it may complete them.
 const SPARE_BINS: usize = 1024;
 /// A longer value is hashed to name its group.
@@ -34,11 +41,12 @@ pub trait Format: Send + Sync + 'static {
 
     fn inspect(&self, session: &mut Session, flowfile: &FlowFile) -> Result<Candidate, Trouble>;
 
-    /// `parts` is not empty. `attributes` starts as those that the parts pass on.
+    /// `first` is the first of the `parts`. `attributes` starts as those that they pass on.
     fn merge(
         &self,
         session: &mut Session,
-        parts: &[FlowFile],
+        first: &FlowFile,
+        parts: &Parts,
         reason: Reason,
         attributes: &mut Attributes,
     ) -> Result<Content, Trouble>;
@@ -82,42 +90,54 @@ impl<F: Format> Merger<F> {
         Self { format, rules, bins: Mutex::default(), merged, original, failure }
     }
 
-    /// Sorts in up to `most` arrivals, closes the bins that are due and commits. Returns how many arrived.
-    fn step(&self, session: &mut Session, bins: &mut Bins, most: usize) -> Result<usize, Failure> {
-        self.recover(session, bins)?;
-        let arrivals = session.take(most)?;
-        let (count, now) = (arrivals.len(), session.desk(|desk| desk.uptime()));
-        for flowfile in arrivals {
-            self.place(session, bins, flowfile, now)?;
+    /// Sorts in up to `quota` arrivals, merges the bins that are due and commits. Returns how many arrived.
+    /// With `finishes`, no closed bin is left once the quota is used up.
+    fn step(
+        &self,
+        session: &mut Session,
+        bins: &mut Bins,
+        quota: usize,
+        finishes: bool,
+    ) -> Result<usize, Failure> {
+        let arrivals = session.take(quota.min(ARRIVALS_PER_COMMIT))?;
+        let (now, waits): (u64, Vec<u64>) = session.desk(|desk| {
+            (
+                desk.uptime(),
+                arrivals.iter().map(|flowfile| desk.waited(flowfile).as_millis() as u64).collect(),
+            )
+        });
+        for (flowfile, waited) in arrivals.into_iter().zip(&waits) {
+            self.place(session, bins, flowfile, now.saturating_sub(*waited))?;
         }
-        self.close_due(session, bins)?;
-        for bin in bins.all() {
-            bin.parked += bin.held.len() as u64;
-            std::mem::take(&mut bin.held)
-                .into_iter()
-                .for_each(|member| session.park(member, bin.label.clone()));
+        let is_drained = session.desk(|desk| !desk.has_available());
+        let is_last = is_drained || waits.is_empty() || finishes && waits.len() == quota;
+        if is_drained {
+            bins.close_those_with_enough();
         }
+        // While bins are being sorted in again, an old one may have more members to come.
+        if is_last || waits.iter().all(|waited| *waited == 0) {
+            while self.time_left(bins, now) == Some(Duration::ZERO)
+                && let Some(oldest) = bins.oldest_open()
+            {
+                bins.close(oldest, Reason::Age);
+            }
+        }
+        self.close_surplus(session, bins, is_drained);
+        if is_last || bins.is_merging_worthwhile() {
+            self.merge_closed(session, bins, now)?;
+        }
+        bins.park(|key, members| {
+            let label = Arc::new(Label { key: key.into(), ..Label::default() });
+            members.into_iter().for_each(|member| session.park(member, label.clone()));
+        });
         session.commit()?;
-        Ok(count)
+        Ok(waits.len())
     }
 
-    fn recover(&self, session: &mut Session, bins: &mut Bins) -> Result<(), Failure> {
-        let mut unknown: Vec<(u64, CompactString)> = session.desk(|desk| {
-            for stale in
-                bins.select(|bin| desk.line(&bin.label.key).is_none_or(|line| line.count != bin.parked))
-            {
-                bins.remove(stale);
-            }
-            let unknown = desk.keys().filter(|(_, key)| bins.parked_under(key).is_none());
-            unknown.map(|(since, key)| (since, key.into())).collect()
-        });
-        unknown.sort_by_key(|(since, _)| *since);
-        // All are taken before any is placed, since a new bin may be given one of their keys.
-        let lines = unknown.iter().map(|(since, key)| Ok((*since, take_line(session, key)?)));
-        for (since, members) in lines.collect::<Result<Vec<_>, Failure>>()? {
-            members.into_iter().try_for_each(|member| self.place(session, bins, member, since))?;
-        }
-        Ok(())
+    /// Until the oldest bin reaches its age.
+    fn time_left(&self, bins: &Bins, now: u64) -> Option<Duration> {
+        let (since, _) = bins.oldest_open()?;
+        Some(self.rules.age?.saturating_sub(Duration::from_millis(now.saturating_sub(since))))
     }
 
     fn inspect(&self, session: &mut Session, flowfile: &FlowFile) -> Result<(Candidate, Fragment), Trouble> {
@@ -140,7 +160,7 @@ impl<F: Format> Merger<F> {
         session: &mut Session,
         bins: &mut Bins,
         flowfile: FlowFile,
-        now: u64,
+        since: u64,
     ) -> Result<(), Failure> {
         let (candidate, fragment) = match self.inspect(session, &flowfile) {
             Ok(found) => found,
@@ -155,64 +175,27 @@ impl<F: Format> Merger<F> {
             }
             Some(group) => format_compact!(" of {group}"),
         };
-        while candidate.ends_bin_before
-            && let Some(id) = bins.of_group(&group, 0)
-        {
-            self.close(session, bins, id, Reason::Terminated)?;
+        if candidate.ends_bin_before {
+            bins.close_group(&group, Reason::Terminated);
         }
-        let id = match self.bin_with_room(session, bins, &group, flowfile.size())? {
-            Some(id) => id,
-            None => bins.open(&group, now),
-        };
-        let bin = bins.get(id).ok_or_else(|| Failure::new("internal error: a bin has vanished"))?;
-        match bin.enrol(fragment) {
-            Ok(()) => bin.add(flowfile, candidate.entries),
-            Err(cause) => session.reject(flowfile, self.failure, cause),
-        }
-        match candidate.ends_bin_after.then_some(Reason::Terminated).or(bin.fullness(self.rules.strategy)) {
-            Some(reason) => self.close(session, bins, id, reason),
-            None => Ok(()),
-        }
-    }
-
-    fn bin_with_room(
-        &self,
-        session: &mut Session,
-        bins: &mut Bins,
-        group: &str,
-        bytes: u64,
-    ) -> Result<Option<BinId>, Failure> {
-        let mut position = 0;
-        while let Some(id) = bins.of_group(group, position)
-            && let Some(bin) = bins.get(id)
-        {
-            if F::OVERFILLS || bin.has_room(bytes, self.rules.strategy) {
-                return Ok(Some(id));
-            }
-            bin.refusals = bin.refusals.saturating_add(1);
-            match bin.fullness(self.rules.strategy) {
-                Some(reason) => self.close(session, bins, id, reason)?,
-                None => position += 1,
-            }
-        }
-        Ok(None)
-    }
-
-    fn close_due(&self, session: &mut Session, bins: &mut Bins) -> Result<(), Failure> {
-        let (is_drained, overdue) = session.desk(|desk| {
-            let overdue = self.rules.age.map(|age| desk.overdue_keys(age, usize::MAX));
-            (!desk.has_available(), overdue.unwrap_or_default())
+        let (strategy, needed) = (self.rules.strategy, if F::OVERFILLS { 0 } else { flowfile.size() });
+        let id = bins.with_room(&group, needed, strategy).unwrap_or_else(|| {
+            bins.open(&group, if shows_secret(session, &flowfile, &group) { "" } else { &group }, since)
         });
-        for id in bins.select(|bin| is_drained && bin.has_minimum(self.rules.strategy)) {
-            self.close(session, bins, id, Reason::Enough)?;
+        if let Err(cause) = bins.enrol(id, fragment) {
+            session.reject(flowfile, self.failure, cause);
+            return Ok(());
         }
-        for key in overdue {
-            if let Some(id) = bins.parked_under(&key) {
-                self.close(session, bins, id, Reason::Age)?;
-            }
+        let fullness = bins.add(id, flowfile, candidate.entries, strategy);
+        if let Some(reason) = candidate.ends_bin_after.then_some(Reason::Terminated).or(fullness) {
+            bins.close(id, reason);
         }
-        while bins.count() > self.rules.bins.saturating_add(if is_drained { 0 } else { SPARE_BINS })
-            && let Some(oldest) = bins.oldest()
+        Ok(())
+    }
+
+    fn close_surplus(&self, session: &Session, bins: &mut Bins, is_drained: bool) {
+        while bins.open_count() > self.rules.bins.saturating_add(if is_drained { 0 } else { SPARE_BINS })
+            && let Some(oldest) = bins.oldest_open()
         {
             if self.rules.packs() {
                 session.warn(format_args!(
@@ -221,33 +204,47 @@ impl<F: Format> Merger<F> {
                     rules::BINS.name
                 ));
             }
-            self.close(session, bins, oldest, Reason::Crowded)?;
+            bins.close(oldest, Reason::Crowded);
+        }
+    }
+
+    fn merge_closed(&self, session: &mut Session, bins: &mut Bins, now: u64) -> Result<(), Failure> {
+        if !bins.has_closed() {
+            return Ok(());
+        }
+        let mut closed = bins.take_closed();
+        let groups = closed.iter_mut().map(|(bin, ..)| {
+            let in_hand = std::mem::take(&mut bin.in_hand);
+            Group { key: (bin.parked > 0).then_some(bin.key.as_str()), in_hand }
+        });
+        let mut gathering = session
+            .gather(groups.collect(), if self.rules.packs() { |_| None } else { Fragment::index_of })?;
+        for (bin, since, reason) in closed {
+            let mut kept = Kept::new(self.rules.keeps_unique);
+            let parts = gathering.next_group(|part| kept.add(part))?;
+            let Some(first) = parts.first() else { continue };
+            let outcome = self.check_complete(first, parts.count(), bin.expected, reason).and_then(|()| {
+                let mut attributes = kept.finish()?;
+                Ok((self.format.merge(session, first, &parts, reason, &mut attributes)?, attributes))
+            });
+            self.send(session, parts, outcome, now.saturating_sub(since))?;
         }
         Ok(())
     }
 
-    fn close(
+    fn send(
         &self,
         session: &mut Session,
-        bins: &mut Bins,
-        id: BinId,
-        reason: Reason,
+        parts: Parts,
+        outcome: Result<(Content, Attributes), Trouble>,
+        age: u64,
     ) -> Result<(), Failure> {
-        let Some(mut bin) = bins.remove(id) else { return Ok(()) };
-        let mut parts = if bin.parked > 0 { take_line(session, &bin.label.key)? } else { Vec::new() };
-        parts.append(&mut bin.held);
-        let Some(first) = parts.first() else { return Ok(()) };
-        let age = session.desk(|desk| desk.waited(first));
-        let outcome = self.arrange(&mut parts, bin.expected, reason).and_then(|()| {
-            let mut attributes = self.rules.kept_attributes(&parts);
-            Ok((self.format.merge(session, &parts, reason, &mut attributes)?, attributes))
-        });
         let (name, value, to) = match outcome {
             Ok((content, attributes)) => {
-                let mut merged = session.merge(&parts, attributes);
+                let mut merged = session.merge(&parts, attributes)?;
                 merged.set_content(content);
-                merged.set("merge.count", parts.len().to_compact_string());
-                merged.set("merge.bin.age", age.as_millis().to_compact_string());
+                merged.set("merge.count", parts.count().to_compact_string());
+                merged.set("merge.bin.age", age.to_compact_string());
                 let uuid = merged.uuid();
                 session.transfer(merged, self.merged);
                 ("merge.uuid", uuid, self.original)
@@ -258,25 +255,26 @@ impl<F: Format> Merger<F> {
                 ("error.message", cause, self.failure)
             }
         };
-        for mut part in parts {
+        parts.drain(|mut part| {
             part.set(name, value.as_str());
             session.transfer(part, to);
-        }
-        Ok(())
+        })
     }
 
-    /// Puts fragments in order, if they are all there.
-    fn arrange(&self, parts: &mut [FlowFile], expected: Option<u64>, reason: Reason) -> Result<(), Trouble> {
-        if self.rules.packs() {
+    /// Fragments must all be there.
+    fn check_complete(
+        &self,
+        first: &FlowFile,
+        count: u64,
+        expected: Option<u64>,
+        reason: Reason,
+    ) -> Result<(), Trouble> {
+        if self.rules.packs() || expected == Some(count) {
             return Ok(());
         }
-        if expected == Some(parts.len() as u64) {
-            parts.sort_by_cached_key(|part| Fragment::of(part).unwrap_or_default().index);
-            return Ok(());
-        }
-        let identifier = parts.first().and_then(|part| part.get("fragment.identifier")).unwrap_or_default();
+        let identifier = first.get("fragment.identifier").unwrap_or_default();
         let found = match expected {
-            Some(expected) => format!("{identifier:?} has {} of {expected} fragments", parts.len()),
+            Some(expected) => format!("{identifier:?} has {count} of {expected} fragments"),
             None => format!("no fragment of {identifier:?} has a fragment.count"),
         };
         Err(Trouble::Data(match reason {
@@ -289,30 +287,59 @@ impl<F: Format> Merger<F> {
     /// Bins that fill a connection can get no more through it. Says whether that freed some room.
     fn unclog(&self, session: &mut Session, bins: &mut Bins) -> Result<bool, Failure> {
         let Some((connection, key)) = session.desk(|desk| desk.clogged_input()) else { return Ok(false) };
-        let advice = "raise its max-count or max-size";
-        if !self.rules.packs() {
-            session.error(format_args!(
-                "waiting fragments fill the connection {connection}, so the rest cannot arrive; {advice}"
+        if !bins.has_closed() {
+            let advice = "raise its max-count or max-size";
+            if !self.rules.packs() {
+                session.error(format_args!(
+                    "waiting fragments fill the connection {connection}, so the rest cannot arrive; {advice}"
+                ));
+                return Ok(false);
+            }
+            let Some(id) = bins.with_key(&key) else { return Ok(false) };
+            session.warn(format_args!(
+                "a bin was merged below its minimum, because the connection {connection} is full; {advice}"
             ));
-            return Ok(false);
+            bins.close(id, Reason::Crowded);
         }
-        let Some(id) = bins.parked_under(&key) else { return Ok(false) };
-        session.warn(format_args!(
-            "a bin was merged below its minimum, because the connection {connection} is full; {advice}"
-        ));
-        self.close(session, bins, id, Reason::Crowded)?;
+        let now = session.desk(|desk| desk.uptime());
+        self.merge_closed(session, bins, now)?;
         session.commit().map(|_| true)
     }
 }
 
-fn take_line(session: &mut Session, key: &str) -> Result<Vec<FlowFile>, Failure> {
-    let mut members = Vec::new();
-    loop {
-        match session.take_parked(key, usize::MAX, None)? {
-            more if more.is_empty() => return Ok(members),
-            more => members.extend(more),
+/// Has those bins sorted in again whose members are not all parked any more. Others can only take
+/// members away, so the totals tell whether there are any, and expiry goes for the oldest.
+fn reconcile(session: &mut Session, bins: &mut Bins) -> Result<(), Failure> {
+    let epoch = Some(session.epoch());
+    let mut last = None;
+    while bins.epoch == epoch {
+        let (agrees, looked_at) = session.desk(|desk| {
+            let agrees = desk.parked() == bins.parked();
+            let next = bins.after(last).take(if agrees { 0 } else { BINS_PER_LOOK });
+            let is_stale = |bin: &bins::Bin| desk.line(&bin.key).map_or(0, |line| line.count) != bin.parked;
+            (agrees, next.map(|(id, bin)| (id, is_stale(bin))).collect::<Vec<_>>())
+        });
+        if agrees {
+            return Ok(());
+        }
+        let Some(&(newest, _)) = looked_at.last() else { break };
+        last = Some(newest);
+        for bin in
+            looked_at.into_iter().filter(|(_, is_stale)| *is_stale).filter_map(|(id, _)| bins.remove(id))
+        {
+            session.unpark(Some(&bin.key))?;
         }
     }
+    *bins = Bins::default();
+    bins.epoch = epoch;
+    session.unpark(None)
+}
+
+/// Whether the group is named after a value that viewers may not see. They do see keys.
+fn shows_secret(session: &Session, flowfile: &FlowFile, group: &str) -> bool {
+    let mut named =
+        flowfile.attributes.iter().filter(|(_, value)| !value.is_empty() && group.ends_with(value));
+    named.any(|(name, value)| session.mask().for_viewer(name, value.to_owned()) != value)
 }
 
 impl<F: Format> Processor for Merger<F> {
@@ -320,22 +347,24 @@ impl<F: Format> Processor for Merger<F> {
         let mut kept = self.bins.lock();
         // A run that fails takes its summary with it.
         let mut bins = std::mem::take(&mut *kept);
+        reconcile(session, &mut bins)?;
         let queued = usize::try_from(session.desk(|desk| desk.unparked())).unwrap_or(usize::MAX);
         let mut quota = session.batch_size(queued);
+        let finishes = quota >= queued;
         loop {
-            let arrived = self.step(session, &mut bins, quota.min(ARRIVALS_PER_COMMIT))?;
+            let arrived = self.step(session, &mut bins, quota, finishes)?;
             quota -= arrived;
+            // A change from here on wakes the processor again.
+            session.desk(|desk| desk.rest_all());
+            reconcile(session, &mut bins)?;
             if arrived == 0 || quota == 0 || session.is_stopping() {
                 break;
             }
         }
-        let was_clogged = self.unclog(session, &mut bins)?;
+        let has_more = self.unclog(session, &mut bins)? || bins.has_closed();
+        let deadline = self.time_left(&bins, session.desk(|desk| desk.uptime()));
         *kept = bins;
-        let deadline = session.desk(|desk| {
-            desk.rest_all();
-            self.rules.age.and_then(|age| desk.next_overdue(age))
-        });
-        Ok(was_clogged.then_some(Duration::ZERO).or(deadline).map_or(Next::Ready, Next::After))
+        Ok(has_more.then_some(Duration::ZERO).or(deadline).map_or(Next::Ready, Next::After))
     }
 
     fn longest_wait(&self) -> Option<Duration> {
@@ -343,5 +372,7 @@ impl<F: Format> Processor for Merger<F> {
     }
 }
 
+#[cfg(test)]
+mod large_tests;
 #[cfg(test)]
 mod tests;

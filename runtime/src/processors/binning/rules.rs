@@ -1,12 +1,10 @@
 //! The properties that the merging processors share, and what they mean.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sluicegate_protocol::units::{parse_duration, parse_size};
 
-use crate::engine::{FlowFile, Invalid, Property, Setup, parse_number};
-use crate::store::Attributes;
+use crate::engine::{Invalid, Property, Setup, parse_number};
 
 const PACK: &str = "Bin-Packing Algorithm";
 const DEFRAGMENT: &str = "Defragment";
@@ -62,7 +60,7 @@ pub struct Rules {
     pub(super) strategy: Strategy,
     pub(super) age: Option<Duration>,
     pub(super) bins: usize,
-    keeps_unique: bool,
+    pub(super) keeps_unique: bool,
 }
 
 impl Rules {
@@ -90,28 +88,6 @@ impl Rules {
             Strategy::Pack { least: Load { entries: 0 | 1, bytes: 0 }, .. } => None,
             _ => Some(self.age.unwrap_or(Duration::MAX)),
         }
-    }
-
-    pub(super) fn kept_attributes(&self, parts: &[FlowFile]) -> Attributes {
-        let mut kept = Attributes::default();
-        if self.keeps_unique {
-            let mut values = BTreeMap::new();
-            for (name, value) in parts.iter().flat_map(|part| part.pairs()) {
-                let known = values.entry(name).or_insert_with(|| Some(value.clone()));
-                known.take_if(|known| *known != value);
-            }
-            values.into_iter().filter_map(|(name, value)| Some((name, value?))).for_each(|(name, value)| {
-                kept.set(name, value);
-            });
-        } else if let Some((first, others)) = parts.split_first() {
-            for (name, value) in first.pairs() {
-                if others.iter().all(|other| other.get(name).as_ref() == Some(&value)) {
-                    kept.set(name, value);
-                }
-            }
-        }
-        kept.remove("uuid");
-        kept
     }
 }
 

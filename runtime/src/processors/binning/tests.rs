@@ -7,10 +7,10 @@ use crate::services::records::{CSV_READER, CSV_WRITER, JSON_READER};
 
 type Pairs<'a> = &'a [(&'a str, &'a str)];
 
-const DEFRAGMENT: (&str, &str) = ("Merge Strategy", "Defragment");
+pub const DEFRAGMENT: (&str, &str) = ("Merge Strategy", "Defragment");
 const MINUTE: Duration = Duration::from_secs(60);
 
-fn merger(properties: Pairs) -> Runner {
+pub fn merger(properties: Pairs) -> Runner {
     Runner::new(&merge_content::TYPE, properties)
 }
 
@@ -29,7 +29,7 @@ fn fragment(runner: &mut Runner, index: &str, count: &str, text: &str) {
     runner.enqueue(&attributes, text).run();
 }
 
-fn values(runner: &Runner, relationship: &str, name: &str) -> Vec<String> {
+pub fn values(runner: &Runner, relationship: &str, name: &str) -> Vec<String> {
     runner.output(relationship).iter().map(|seen| seen[name].to_owned()).collect()
 }
 
@@ -251,7 +251,7 @@ fn impossible_and_unsupported_settings_are_refused() {
     assert!(problems(&[("Delimiter Strategy", "Filename"), ("Header", "${path}")]).contains("not supported"));
 }
 
-fn record_merger(reader: &ServiceType, properties: Pairs) -> Runner {
+pub fn record_merger(reader: &ServiceType, properties: Pairs) -> Runner {
     let workshop = Workshop::new().service("in", reader, &[]).service("out", &CSV_WRITER, &[]);
     workshop.runner(
         &merge_record::TYPE,

@@ -153,6 +153,15 @@ impl Queue {
         Some((place, chunk.entry.note(slot)))
     }
 
+    /// Unparks the key's members in the first chunk that has any, and returns them. Their time waited goes on.
+    pub fn unpark_next(&mut self, key: &str, journal: &mut Journal) -> Option<(u64, Bits)> {
+        let digest = Digest::of(key);
+        let (first, chunk, _) = self.locate(self.lot.first(digest)?)?;
+        let slots = self.lot.places(digest, 0).map_while(|place| chunk.entry.places.slot_of(place)).collect();
+        self.renote(first, slots, None, journal, |_| {});
+        Some((first, slots))
+    }
+
     /// Takes up to `most` of the key's members from the chunk of `place`, while `wanted` holds.
     pub fn select_parked(
         &mut self,
