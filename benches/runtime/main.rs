@@ -14,6 +14,7 @@ mod signals;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod waiting;
+mod writes;
 
 use serde_json::json;
 
@@ -42,6 +43,8 @@ const WORKLOADS: &[Workload] = &[
     ("contended", || contended::run(contended::Burst::Signals)),
     ("contended-wait", || contended::run(contended::Burst::Waiters)),
     ("waiting-keys", waiting::run),
+    ("post-writes", writes::posts),
+    ("trickle-writes", writes::trickle),
     ("idle", idle::run),
     ("console", observers::console),
     ("crowd", observers::crowd),

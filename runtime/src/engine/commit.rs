@@ -19,6 +19,7 @@ use crate::store::{Bits, DAMAGED_QUEUE, Row, Store};
 pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Result<Ticket, Failure> {
     let Session { core, wiring, task, changes, .. } = session;
     changes.outbox.finish_spill();
+    super::bulk::sync(&core.store, changes);
     let mut guard = core.state.lock();
     let (state, now) = (&mut **guard, core.clock.now());
     let is_wired = |output: &usize| state.ledger.queues[*output].plan().is_some();
@@ -111,7 +112,11 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     }
     for (&(queue, first), claim) in &claims {
         state.gate_changes += u64::from(queues[queue].parked() > 0);
+        let parked = queues[queue].parked();
         queues[queue].remove(first, claim.slots, claim.bytes, journal);
+        if wiring.is_gate && queues[queue].parked() < parked {
+            state.pace.stir(now);
+        }
         node.taken += claim.slots.len() as u64;
     }
 

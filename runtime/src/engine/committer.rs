@@ -1,4 +1,4 @@
-//! Writes cuts, one at a time: soon after any change, and at once when somebody waits.
+//! Writes cuts, one at a time, when `pace` says so, and watches the store between them.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -14,10 +14,11 @@ use super::state::State;
 use super::{Core, Failure};
 use crate::store::{Cut, StoreError};
 
-const CUT_INTERVAL: u64 = 50;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long the store is quiet before it gives free pages back.
 const QUIET: Duration = Duration::from_millis(500);
+/// How often an idle runtime sees that its store is still there.
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// About the most waiting time that a crash forgets.
 const UPTIME_INTERVAL: Duration = Duration::from_secs(10);
 /// How long anybody waits for a cut while the disk is failing.
@@ -32,11 +33,13 @@ pub struct Progress {
     pub durable: u64,
     /// Cuts that were given up when the state was read from disk again.
     voided: Vec<RangeInclusive<u64>>,
+    /// The store's files are gone, so waiting for a cut is of no use.
+    is_refused: bool,
 }
 
 impl Progress {
     pub fn at(durable: u64) -> Self {
-        Self { durable, voided: Vec::new() }
+        Self { durable, ..Self::default() }
     }
 
     /// Whether the ticket became durable, once that is decided.
@@ -64,8 +67,10 @@ impl Core {
             }
         }
         let mut progress = self.progress.subscribe();
-        let decided =
-            tokio::time::timeout(CUT_DEADLINE, progress.wait_for(|progress| progress.fate(ticket).is_some()));
+        let decided = tokio::time::timeout(
+            CUT_DEADLINE,
+            progress.wait_for(|progress| progress.is_refused || progress.fate(ticket).is_some()),
+        );
         if decided
             .await
             .is_ok_and(|progress| progress.is_ok_and(|progress| progress.fate(ticket) == Some(true)))
@@ -88,13 +93,13 @@ impl Core {
         let mut unfinished = self.unfinished.lock();
         let outcome = self.catch_up(&mut unfinished).and_then(|()| {
             let mut state = self.state.lock();
-            (state.dirty_since, state.urgent) = (None, false);
+            state.begin_cut(self.clock.now());
             let (cut, writing) = state.ledger.capture(self.clock.now().uptime);
             drop(state);
             *unfinished = Unfinished::Cut(Box::new((Cut { forced, ..cut }, writing)));
             self.catch_up(&mut unfinished)
         });
-        self.watch_disk(outcome.as_ref().err());
+        self.watch_disk(outcome.clone().err().or_else(|| self.store.trouble()).as_ref());
         outcome
     }
 
@@ -104,7 +109,8 @@ impl Core {
             Unfinished::Recovery => self.recover().inspect_err(|_| *unfinished = Unfinished::Recovery),
             Unfinished::Cut(pending) => match self.store.write(&pending.0) {
                 Ok(()) => {
-                    let (cut, writing) = *pending;
+                    let (mut cut, writing) = *pending;
+                    self.store.follow_up(&mut cut);
                     self.acknowledge(cut.number, writing);
                     Ok(())
                 }
@@ -119,6 +125,7 @@ impl Core {
 
     fn acknowledge(&self, cut: u64, writing: Writing) {
         let mut state = self.state.lock();
+        state.ledger.journal.accounts.is_store_behind = self.store.is_behind();
         state.ledger.written(cut, writing);
         let jobs: Vec<_> = state.after_cut.extract_if(.., |(awaited, _)| *awaited <= cut).collect();
         jobs.into_iter().for_each(|(_, job)| state.pools.push(Lane::Reserved, Item::Job(job)));
@@ -174,6 +181,29 @@ impl Core {
             (state.pressure.disk_low, state.store_fault) = (low, fault);
             state.changed_everywhere(now);
         }
+        drop(state);
+        let is_refused = matches!(error, Some(StoreError::Refused(_)));
+        self.progress.send_if_modified(|progress| {
+            std::mem::replace(&mut progress.is_refused, is_refused) != is_refused
+        });
+    }
+
+    pub(super) fn run_tidier(&self) {
+        self.store.run_tidier(|| {
+            self.resume_producers();
+            self.repack();
+        });
+    }
+
+    /// Lets those go on who paused because the store was behind with folding.
+    fn resume_producers(&self) {
+        let mut state = self.state.lock();
+        let journal = &mut state.ledger.journal;
+        if journal.accounts.is_store_behind && !self.store.is_behind() {
+            journal.accounts.is_store_behind = false;
+            journal.settle_accounts(journal.durable_cut);
+            state.consider_all(self.clock.now());
+        }
     }
 
     pub(super) fn repack(&self) {
@@ -202,21 +232,22 @@ impl Core {
         let (mut may_shrink, mut uptime_noted) = (true, self.clock.now().uptime);
         while let Some(has_changes) = self.await_changes(may_shrink) {
             let uptime = self.clock.now().uptime;
-            if uptime >= uptime_noted + millis(UPTIME_INTERVAL) {
+            let has_waiters = || self.state.lock().ledger.queues.iter().any(|queue| queue.parked() > 0);
+            if uptime >= uptime_noted + millis(UPTIME_INTERVAL)
+                && (has_changes || may_shrink || has_waiters())
+            {
                 self.store.note_uptime(uptime);
                 uptime_noted = uptime;
             }
             if !has_changes {
-                may_shrink = self.store.shrink().unwrap_or(false);
-                while may_shrink && self.state.lock().dirty_since.is_none() {
-                    may_shrink = self.store.shrink().unwrap_or(false);
+                if std::mem::take(&mut may_shrink) || self.store.space.is_low() {
+                    self.store.ask_to_shrink();
                 }
-                self.watch_disk(None);
+                self.watch_disk(self.store.verify().err().or_else(|| self.store.trouble()).as_ref());
             } else if self.cut(false).is_ok() {
-                self.repack();
                 may_shrink = true;
                 if self.store.space.is_low() {
-                    let _ = self.store.shrink();
+                    self.store.ask_to_shrink();
                 }
             } else {
                 let mut state = self.state.lock();
@@ -234,23 +265,15 @@ impl Core {
     fn await_changes(&self, may_shrink: bool) -> Option<bool> {
         let mut state = self.state.lock();
         while !state.closed {
-            match state
-                .dirty_since
-                .map(|since| (since + CUT_INTERVAL).saturating_sub(self.clock.now().uptime))
-            {
-                Some(left) if left == 0 || state.urgent => return Some(true),
+            match state.time_to_cut(self.clock.now()) {
+                Some(0) => return Some(true),
                 Some(left) => _ = self.bells.committer.wait_for(&mut state, Duration::from_millis(left)),
-                None if may_shrink || state.pressure.disk_low => {
-                    if self.bells.committer.wait_for(&mut state, QUIET).timed_out() {
+                None => {
+                    let pause = if may_shrink || state.pressure.disk_low { QUIET } else { LOOK_INTERVAL };
+                    if self.bells.committer.wait_for(&mut state, pause).timed_out() {
                         return Some(false);
                     }
                 }
-                None if state.ledger.queues.iter().any(|queue| queue.parked() > 0) => {
-                    if self.bells.committer.wait_for(&mut state, UPTIME_INTERVAL).timed_out() {
-                        return Some(false);
-                    }
-                }
-                None => self.bells.committer.wait(&mut state),
             }
         }
         None

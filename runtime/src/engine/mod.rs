@@ -7,6 +7,7 @@
 mod admission;
 mod batch;
 mod blueprint;
+mod bulk;
 mod cache;
 mod clock;
 mod commit;
@@ -29,6 +30,7 @@ mod near_miss;
 mod node;
 mod outbox;
 mod overrides;
+mod pace;
 mod places;
 mod pool;
 mod priority;
@@ -170,6 +172,7 @@ impl Engine {
                 dirty_since: None,
                 awaited_cuts: Default::default(),
                 urgent: false,
+                pace: Default::default(),
                 after_cut: Vec::new(),
                 store_fault: None,
                 notices: Vec::new(),
@@ -191,6 +194,9 @@ impl Engine {
         core.watch_disk(None);
         let engine = Self { core, threads: Mutex::default() };
         if !options.manual {
+            engine.core.store.expect_threads();
+            engine.spawn("folder", |core| core.store.run_folder())?;
+            engine.spawn("tidier", |core| core.run_tidier())?;
             engine.spawn("committer", |core| core.run_committer())?;
             engine.spawn("timekeeper", Core::run_timekeeper)?;
         }
@@ -376,6 +382,9 @@ impl Engine {
             drop(state);
             self.core.cut(true)
         });
+        if outcome.is_ok() {
+            self.core.store.wind_up();
+        }
         self.close();
         outcome
     }
@@ -390,6 +399,7 @@ impl Engine {
         self.core.bells.committer.notify_all();
         self.core.bells.timekeeper.notify_all();
         drop((state, jobs));
+        self.core.store.dismiss_threads();
         self.threads.lock().drain(..).for_each(|thread| _ = thread.join());
         if let Some(io) = self.core.io.lock().take() {
             io.shutdown_background();

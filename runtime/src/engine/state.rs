@@ -9,14 +9,15 @@ use parking_lot::Condvar;
 use sluicegate_protocol::{Fault, Id};
 use tokio::sync::{Notify, watch};
 
-use super::Blueprint;
 use super::clock::Now;
 use super::health::AwaitedCuts;
 use super::journal::ChunkKey;
 use super::ledger::Ledger;
 use super::node::{Cycle, Idle, Node, Pressure};
+use super::pace::{self, Pace};
 use super::pool::{Item, Lane, Pools};
 use super::report::Notice;
+use super::{Blueprint, Execution};
 use crate::interrupt::Stop;
 use crate::store::Bits;
 
@@ -79,6 +80,7 @@ pub struct State {
     pub awaited_cuts: AwaitedCuts,
     /// Somebody waits for the next cut.
     pub urgent: bool,
+    pub pace: Pace,
     /// Jobs by the cut that they wait for.
     pub after_cut: Vec<(u64, Job)>,
     pub store_fault: Option<Fault>,
@@ -122,7 +124,12 @@ impl State {
             }
         }
         if idle == Idle::AwaitingStore && self.ledger.is_dirty() {
-            self.hurry(now);
+            if pace::runs_as(&self.nodes[index], Execution::Sink) {
+                self.mark_dirty(now);
+                self.bells.committer.notify_one();
+            } else {
+                self.hurry(now);
+            }
         }
     }
 
@@ -187,6 +194,7 @@ impl State {
 
     /// Asks for the next cut at once.
     pub fn hurry(&mut self, now: Now) {
+        self.pace.stir(now);
         self.mark_dirty(now);
         if !std::mem::replace(&mut self.urgent, true) {
             self.bells.committer.notify_one();
@@ -275,7 +283,7 @@ impl State {
     }
 
     /// The nodes whose data can get to `start`, by way of the queues that `counts` accepts.
-    fn upstream(&self, start: usize, counts: impl Fn(usize) -> bool) -> BTreeSet<usize> {
+    pub(super) fn upstream(&self, start: usize, counts: impl Fn(usize) -> bool) -> BTreeSet<usize> {
         let (mut seen, mut open) = (BTreeSet::new(), vec![start]);
         while let Some(node) = open.pop() {
             let inputs = self.nodes[node].inputs.iter().filter(|input| counts(**input));

@@ -46,6 +46,8 @@ pub struct Accounts {
     open: Account,
     /// By cut, those that have been captured and are not durable yet.
     captured: VecDeque<(u64, Account)>,
+    /// Durable rows stay in memory until they are folded, so for now they go on counting.
+    pub is_store_behind: bool,
 }
 
 impl Accounts {
@@ -90,6 +92,9 @@ impl Journal {
     }
 
     pub(super) fn settle_accounts(&mut self, durable: u64) {
+        if self.accounts.is_store_behind {
+            return;
+        }
         while let Some((_, account)) = self.accounts.captured.pop_front_if(|(cut, _)| *cut <= durable) {
             self.unwritten -= account.lineage + account.rows;
         }

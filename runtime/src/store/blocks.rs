@@ -48,7 +48,10 @@ pub(super) fn write(file: &File, id: FileId, offset: u64, content: &[u8]) -> io:
         *sum = checksum(id, at, block);
         parts.extend([IoSlice::new(block), IoSlice::new(sum)]);
     }
-    let (mut parts, mut at) = (&mut parts[..], position(offset));
+    write_all(file, &mut parts, position(offset))
+}
+
+pub(super) fn write_all(file: &File, mut parts: &mut [IoSlice], mut at: u64) -> io::Result<()> {
     while !parts.is_empty() {
         let count = retry_on_intr(|| pwritev(file, parts, at))?;
         if count == 0 {
@@ -62,8 +65,12 @@ pub(super) fn write(file: &File, id: FileId, offset: u64, content: &[u8]) -> io:
 
 /// Sends content that was just written on its way to the disk, so that its sync has less to wait for.
 pub(super) fn start_writeback(file: &File, offset: u64, length: u64) {
+    start_writeback_at(file, position(offset), length);
+}
+
+pub(super) fn start_writeback_at(file: &File, at: u64, length: u64) {
     // Linux answers this advice for unwritten pages by writing them, and keeps them in its cache.
-    let _ = fadvise(file, position(offset), NonZeroU64::new(length), Advice::DontNeed);
+    let _ = fadvise(file, at, NonZeroU64::new(length), Advice::DontNeed);
 }
 
 type Alarm = Box<dyn FnOnce(String) + Send + Sync>;

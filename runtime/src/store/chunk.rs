@@ -10,6 +10,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::attributes::Pair;
+use super::bytes::{Decoder, Encoder};
 use super::{Attributes, Bits, Content, FlowFileData, Identity};
 
 pub const CHUNK_MEMBERS: usize = 256;
@@ -42,6 +43,11 @@ pub(super) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
 
 pub(super) fn blank_header() -> Vec<u8> {
     vec![0; HEADER]
+}
+
+/// What sealed bytes give as their checksum, right or not.
+pub(super) fn stated_checksum(bytes: &[u8]) -> u32 {
+    bytes.get(1..).and_then(<[u8]>::first_chunk).map_or(0, |checksum| u32::from_le_bytes(*checksum))
 }
 
 /// The payload, if it is intact.
@@ -89,8 +95,6 @@ fn shared_start(ours: &Content, theirs: &Content) -> u8 {
     if SHARED_START.contains(&length) { length as u8 } else { 0 }
 }
 
-struct Encoder(Vec<u8>);
-
 impl Encoder {
     fn member(&mut self, member: &FlowFileData, previous: &FlowFileData) {
         let origin = |of: &FlowFileData| [of.identity.salt, of.created, of.lineage_start];
@@ -136,24 +140,9 @@ impl Encoder {
             self.bytes(value.as_bytes());
         }
     }
-
-    fn bytes(&mut self, bytes: &[u8]) {
-        self.number(bytes.len() as u64);
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.0.push(number as u8);
-    }
 }
 
-struct Decoder<'a>(&'a [u8]);
-
-impl<'a> Decoder<'a> {
+impl Decoder<'_> {
     fn members(&mut self, members: &mut Vec<FlowFileData>, present: &mut Bits) -> Option<()> {
         let count = usize::try_from(self.number()?).ok().filter(|count| *count <= CHUNK_MEMBERS)?;
         members.reserve_exact(count);
@@ -222,27 +211,6 @@ impl<'a> Decoder<'a> {
 
     fn text(&mut self) -> Option<CompactString> {
         CompactString::from_utf8(self.bytes()?).ok()
-    }
-
-    fn bytes(&mut self) -> Option<&'a [u8]> {
-        let length = usize::try_from(self.number()?).ok()?;
-        self.take(length)
-    }
-
-    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..length)
-    }
-
-    fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.take(1)?[0];
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
@@ -15,8 +16,14 @@ use super::{ContentWriter, Durability, IdSource, Step, StoreError, private};
 /// The most content that stays in a chunk.
 pub const INLINE_LIMIT: usize = blocks::SPAN;
 
-const FOLDER: &str = "content";
+pub(super) const FOLDER: &str = "content";
 const SET_ASIDE: &str = "damaged";
+/// The bytes of new files that a cut syncs. Beyond that, each session syncs its own.
+const LEFT_TO_A_CUT: u64 = 1 << 20;
+/// A sync takes as long as writing this much, however small its file.
+const SYNC_WEIGHT: u64 = 256 << 10;
+/// Syncs that overlap share the disk's flushes.
+const SYNCS_AT_ONCE: usize = 8;
 
 pub type FileId = u64;
 
@@ -56,6 +63,9 @@ pub struct ContentFiles {
     set_aside: PathBuf,
     ids: Arc<IdSource>,
     durability: Durability,
+    /// By their sessions, and not yet named by a cut.
+    synced: Mutex<HashSet<FileId>>,
+    left_to_cut: AtomicU64,
     /// Each thread that writes behind holds a copy.
     pub(super) seat: Arc<()>,
 }
@@ -64,7 +74,15 @@ impl ContentFiles {
     pub(super) fn open(data: &Path, ids: Arc<IdSource>, durability: Durability) -> Result<Self, StoreError> {
         let folder = data.join(FOLDER);
         private::create_folder(&folder).at("create", &folder)?;
-        Ok(Self { folder, set_aside: data.join(SET_ASIDE), ids, durability, seat: Arc::default() })
+        Ok(Self {
+            folder,
+            set_aside: data.join(SET_ASIDE),
+            ids,
+            durability,
+            synced: Mutex::default(),
+            left_to_cut: 0.into(),
+            seat: Arc::default(),
+        })
     }
 
     pub fn path(&self, file: FileId) -> PathBuf {
@@ -123,29 +141,68 @@ impl ContentFiles {
         }
     }
 
-    pub(super) fn sync(&self, files: &[FileId]) -> Result<(), StoreError> {
-        for &file in files {
-            self.durability.step(|| Step::SyncFile(file))?;
-            let path = self.path(file);
-            match File::open(&path) {
-                Ok(opened) if self.durability.sync => opened.sync_data().synced(&path)?,
-                // A file that somebody removed is found out, and reported, by its reader.
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error).at("open", &path),
-                _ => {}
-            }
-        }
-        if !files.is_empty() {
-            self.durability.step(|| Step::SyncFolder)?;
-            if self.durability.sync {
-                super::sync_folder(&self.folder)?;
-            }
-        }
+    /// Whether the next cut can sync these new files too, without keeping anybody waiting.
+    pub fn leave_to_cut(&self, files: &[FileId]) -> bool {
+        let weigh = |file: &FileId| self.path(*file).metadata().map_or(0, |it| it.len()).max(SYNC_WEIGHT);
+        let weight: u64 = files.iter().map(weigh).sum();
+        let add = |left: u64| Some(left + weight).filter(|left| *left <= LEFT_TO_A_CUT);
+        self.left_to_cut.try_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    pub(super) fn sync_ahead(&self, files: &[FileId]) -> Result<(), StoreError> {
+        self.sync(files)?;
+        self.synced.lock().extend(files);
         Ok(())
+    }
+
+    pub(super) fn sync_for_cut(&self, files: &[FileId]) -> Result<(), StoreError> {
+        self.left_to_cut.store(0, Relaxed);
+        let mut synced = self.synced.lock();
+        let rest: Vec<FileId> = files.iter().copied().filter(|file| !synced.remove(file)).collect();
+        drop(synced);
+        self.sync(&rest)
+    }
+
+    fn sync(&self, files: &[FileId]) -> Result<(), StoreError> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        files.iter().try_for_each(|file| self.durability.step(|| Step::SyncFile(*file)))?;
+        self.durability.step(|| Step::SyncFolder)?;
+        if !self.durability.sync {
+            return Ok(());
+        }
+        let sync_each = |share: &[FileId]| share.iter().try_for_each(|file| self.sync_file(*file));
+        std::thread::scope(|scope| {
+            let mut shares = files.chunks(files.len().div_ceil(SYNCS_AT_ONCE));
+            let own = shares.next().unwrap_or_default();
+            let start =
+                |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || sync_each(share)));
+            let others: Vec<_> = shares.map(start).collect();
+            let outcomes = others.into_iter().map(|(share, thread)| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => sync_each(share),
+            });
+            // A failed sync must not hide behind an error after which trying again is safe.
+            let failures = [sync_each(own)].into_iter().chain(outcomes).filter_map(Result::err);
+            failures.max_by_key(|error| matches!(error, StoreError::SyncFailed(_))).map_or(Ok(()), Err)
+        })?;
+        super::sync_folder(&self.folder)
+    }
+
+    fn sync_file(&self, file: FileId) -> Result<(), StoreError> {
+        let path = self.path(file);
+        match File::open(&path) {
+            // A file that somebody removed is found out, and reported, by its reader.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            opened => opened.at("open", &path)?.sync_data().synced(&path),
+        }
     }
 
     /// A file that cannot be deleted now is swept at the next start.
     pub fn delete(&self, files: &[FileId]) {
         for &file in files {
+            self.synced.lock().remove(&file);
             if self.durability.step(|| Step::DeleteFile(file)).is_ok() {
                 let _ = fs::remove_file(self.path(file));
             }
@@ -154,10 +211,12 @@ impl ContentFiles {
 
     /// Keeps the content of a damaged chunk from being deleted with it.
     pub fn keep_aside(&self, file: FileId) -> Result<(), StoreError> {
-        let kept = self.set_aside.join(file_name(file));
-        private::create_folder(&self.set_aside)
-            .and_then(|()| fs::hard_link(self.path(file), &kept))
-            .at("create", &kept)
+        self.keep_copy(&self.path(file))
+    }
+
+    pub(super) fn keep_copy(&self, path: &Path) -> Result<(), StoreError> {
+        let kept = self.set_aside.join(path.file_name().unwrap_or_default());
+        private::create_folder(&self.set_aside).and_then(|()| link_or_copy(path, &kept)).at("create", &kept)
     }
 
     pub(super) fn sweep(&self, named: &HashSet<FileId>) -> Result<(), StoreError> {
@@ -165,6 +224,16 @@ impl ContentFiles {
         files.retain(|file| !named.contains(file));
         self.delete(&files);
         Ok(())
+    }
+}
+
+/// Gives a file a second name, also where the file system has no links. One that is taken stays as it is.
+pub(super) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::hard_link(from, to) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::copy(from, to)
+            .and_then(|_| File::open(to)?.sync_all())
+            .inspect_err(|_| _ = fs::remove_file(to)),
+        _ => Ok(()),
     }
 }
 
@@ -200,7 +269,7 @@ pub(super) fn bring_back(data: &Path, files: &HashSet<FileId>) -> Result<(), Sto
     for &file in files {
         let (found, usual) = (whereabouts(data, file), path(data, file));
         if found != usual {
-            fs::hard_link(found, &usual).at("create", &usual)?;
+            link_or_copy(&found, &usual).at("create", &usual)?;
             super::sync_folder(&data.join(FOLDER))?;
         }
     }

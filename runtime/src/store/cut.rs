@@ -1,6 +1,7 @@
 use compact_str::CompactString;
 
-use super::{Bits, Body, ChunkEntry, FileId, lineage};
+use super::segment::Change;
+use super::{Bits, Body, ChunkEntry, FileId, StoreError, lineage};
 
 pub type ChunkId = u64;
 
@@ -20,7 +21,6 @@ pub struct Cut {
     /// New and changed entries, with their queues.
     pub entries: Vec<(ChunkId, CompactString, ChunkEntry)>,
     /// Those of `entries` whose notes are as they were last written.
-    #[allow(dead_code)]
     pub same_notes: foldhash::HashSet<ChunkId>,
     pub removed: Vec<ChunkId>,
     /// Chunks that move to the table of damaged ones, with the reason.
@@ -38,6 +38,31 @@ impl Cut {
             && self.damaged.is_empty()
             && self.rows.is_empty();
         self.forced || !unchanged
+    }
+
+    pub(super) fn encode_entries(&self) -> Result<Vec<Vec<u8>>, StoreError> {
+        let encode =
+            |(id, _, entry): &(ChunkId, CompactString, ChunkEntry)| match self.same_notes.contains(id) {
+                true => ChunkEntry { notes: Default::default(), ..entry.clone() }.encode(),
+                false => entry.encode(),
+            };
+        let encoded: Result<_, _> = self.entries.iter().map(encode).collect();
+        encoded.map_err(|error| StoreError::Io(format!("cannot encode an entry: {error}")))
+    }
+
+    /// All but the bodies. `encoded` is what `encode_entries` gave.
+    pub(super) fn changes<'a>(&'a self, encoded: &'a [Vec<u8>]) -> impl Iterator<Item = Change<'a>> {
+        let entries = self.entries.iter().zip(encoded).map(|((id, queue, _), entry)| {
+            if self.same_notes.contains(id) {
+                Change::Thinned(*id, entry)
+            } else {
+                Change::Entry(*id, queue, entry)
+            }
+        });
+        let removed = self.removed.iter().map(|id| Change::Removed(*id));
+        let damaged = self.damaged.iter().map(|(id, reason)| Change::SetAside(*id, reason));
+        let rows = self.rows.iter().map(|row| Change::Row(&row.space, &row.key, row.value.as_deref()));
+        removed.chain(damaged).chain(entries).chain(rows)
     }
 }
 

@@ -1,337 +1,285 @@
-//! The SQLite database: its schema, and every statement run against it.
+//! The SQLite database: the head, the index of chunks, and the bodies that no segment is kept for.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use compact_str::CompactString;
+use foldhash::HashMap;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Transaction, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
-use super::cut::ON_DEMAND;
 use super::error::At;
-use super::identity::BOOT_GAP;
-use super::{ChunkEntry, ChunkId, Cut, IdSource, Recovered, StoreError, chunk, log, private};
+use super::head::{FORMAT, Head, Tally};
+use super::segment::Location;
+use super::update::Update;
+use super::{ChunkEntry, ChunkId, Durability, Step, StoreError, bytes, overlay, private, wal};
 
 pub const DATABASE: &str = "store.db";
-const FORMAT: i64 = 1;
 pub const PAGE_SIZE: usize = 16 << 10;
+pub const UNREADABLE_ENTRY: &str = "its entry is unreadable";
 const SHRINK_STEP_PAGES: i64 = 256;
-const UNREADABLE_ENTRY: &str = "its entry is unreadable";
 
-const SCHEMA: &str = "
-    CREATE TABLE head (cut INTEGER NOT NULL, uptime INTEGER NOT NULL, issued INTEGER NOT NULL);
-    INSERT INTO head VALUES (0, 0, 0);
-    CREATE TABLE boots (first_number INTEGER PRIMARY KEY, salt INTEGER NOT NULL);
-    CREATE TABLE chunks (id INTEGER PRIMARY KEY, queue TEXT NOT NULL, entry BLOB NOT NULL);
-    CREATE TABLE bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
-    CREATE TABLE spilled (id INTEGER PRIMARY KEY);
+pub const FIRST_TABLES: &str = "
+    CREATE TABLE head (record BLOB);
     CREATE TABLE damaged (id INTEGER PRIMARY KEY, queue TEXT, entry BLOB, reason TEXT NOT NULL);
-    CREATE TABLE state (space TEXT, key TEXT, value BLOB NOT NULL, checksum INTEGER NOT NULL,
-        PRIMARY KEY (space, key)) WITHOUT ROWID;";
+    CREATE TABLE chunks (id INTEGER PRIMARY KEY, queue TEXT NOT NULL, entry BLOB NOT NULL, checksum INTEGER);
+    CREATE TABLE bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);";
+/// Format 1 has no counterpart of these.
+pub const LAST_TABLES: &str = "
+    CREATE TABLE packed (id INTEGER PRIMARY KEY, location BLOB NOT NULL);
+    CREATE TABLE thinned (id INTEGER PRIMARY KEY, entry BLOB NOT NULL, checksum INTEGER);";
 
-/// Each table by its root page, which follows from the order above. A check needs no schema to find them.
+/// A table's name and its root page, which follows from the order above. A check needs no schema to find it.
 #[derive(Clone, Copy, Debug)]
-pub enum Table {
-    Head = 3,
-    Boots,
-    Chunks,
-    Bodies,
-    Spilled,
-    Damaged,
-    State,
+pub struct Table(pub &'static str, pub u32);
+
+impl Table {
+    pub const HEAD: Self = Self("head", 3);
+    pub const DAMAGED: Self = Self("damaged", 4);
+    pub const CHUNKS: Self = Self("chunks", 5);
+    pub const BODIES: Self = Self("bodies", 6);
+    /// Where the other bodies are.
+    pub const PACKED: Self = Self("packed", 7);
+    /// Entries without notes, each of which is newer than its chunk's.
+    pub const THINNED: Self = Self("thinned", 8);
+}
+
+/// Of a row of `chunks`, or with no queue of `thinned`.
+pub fn index_checksum(id: ChunkId, queue: &[u8], entry: &[u8]) -> u64 {
+    use xxhash_rust::xxh3::xxh3_64_with_seed;
+    xxh3_64_with_seed(entry, xxh3_64_with_seed(queue, id)) >> 17
+}
+
+pub enum Stored {
+    Here(Vec<u8>),
+    At(Location),
+}
+
+pub struct Index {
+    /// By ascending number.
+    pub chunks: Vec<(ChunkId, CompactString, ChunkEntry)>,
+    /// With their queues.
+    pub unreadable: Vec<(ChunkId, String)>,
+}
+
+/// A file's length and the time of its last change.
+type Stamp = Option<(u64, SystemTime)>;
+
+struct Writer {
+    connection: Connection,
+    stamp: Stamp,
 }
 
 pub struct Database {
     path: PathBuf,
-    sync: bool,
-    log_limit: usize,
-    writer: Mutex<Option<Connection>>,
-    /// Reads go on while a cut is being written.
+    durability: Durability,
+    head: Mutex<Head>,
+    /// Reads go on during a fold.
     reader: Mutex<Option<Connection>>,
-    /// So that a key never waits for a chunk.
-    row_reader: Mutex<Option<Connection>>,
+    writer: Mutex<Option<Writer>>,
 }
 
 impl Database {
-    pub fn open(path: &Path, sync: bool, log_limit: usize) -> Result<Self, StoreError> {
+    /// `screen` is told the format, 0 for a new database, before anything is written.
+    pub fn open(
+        path: &Path,
+        durability: Durability,
+        screen: impl FnOnce(i64) -> Result<(), StoreError>,
+    ) -> Result<(Self, i64), StoreError> {
         // SQLite gives its side files the database's permissions, and reports why one cannot be made.
         let _ = private::file().write(true).create_new(true).open(path);
-        let (writer, reader, row_reader) = Default::default();
-        let database = Self { path: path.to_owned(), sync, log_limit, writer, reader, row_reader };
-        database.reconnect()?;
-        Ok(database)
+        let connection = Connection::open(path).at("open", path)?;
+        let format =
+            connection.pragma_query_value(None, "user_version", |row| row.get(0)).at("read", path)?;
+        refuse_newer(path, format)?;
+        screen(format)?;
+        // Neither can be changed once there is a table.
+        let layout = format!("PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL;");
+        let settings = format!(
+            "PRAGMA synchronous = {}; {} PRAGMA journal_mode = WAL; PRAGMA cache_size = -2048;
+             PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0;",
+            if durability.sync { "FULL" } else { "OFF" },
+            if format == 0 { &layout } else { "" },
+        );
+        connection.execute_batch(&settings).at("set up", path)?;
+        let head = if format == FORMAT { read_head(&connection, path)? } else { Head::default() };
+        let reader = Connection::open(path).at("open", path)?;
+        reader.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512;").at("open", path)?;
+        let writer = Mutex::new(Some(Writer { connection, stamp: stamp(path) }));
+        let (head, reader) = (Mutex::new(head), Mutex::new(Some(reader)));
+        Ok((Self { path: path.to_owned(), durability, head, reader, writer }, format))
     }
 
-    pub fn reconnect(&self) -> Result<(), StoreError> {
-        let (mut writer, mut reader) = (self.writer.lock(), self.reader.lock());
-        let mut row_reader = self.row_reader.lock();
-        (*reader, *row_reader, *writer) = (None, None, None);
-        let connection = Connection::open(&self.path).at("open", &self.path)?;
-        let format = connection.pragma_query_value(None, "user_version", |row| row.get(0));
-        let format: i64 = format.at("read", &self.path)?;
-        refuse_newer(&self.path, format)?;
-        self.prepare(&connection, format == 0).at("set up", &self.path)?;
-        *writer = Some(connection);
-        for reader in [&mut reader, &mut row_reader] {
-            let connection = Connection::open(&self.path).at("open", &self.path)?;
-            connection
-                .execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512;")
-                .at("open", &self.path)?;
-            **reader = Some(connection);
-        }
-        Ok(())
-    }
-
-    fn prepare(&self, connection: &Connection, is_new: bool) -> rusqlite::Result<()> {
-        if is_new {
-            // Neither can be changed once there is a table.
-            connection.execute_batch(&format!(
-                "PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL;"
-            ))?;
-        }
-        connection.execute_batch(&format!(
-            "PRAGMA synchronous = {}; PRAGMA journal_mode = WAL; PRAGMA cache_size = -2048; PRAGMA fullfsync = ON;
-             PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {};",
-            self.synchronous(true),
-            self.log_limit / PAGE_SIZE,
-            self.log_limit,
-        ))?;
-        if is_new {
-            connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
-        }
-        Ok(())
-    }
-
-    fn synchronous(&self, durable: bool) -> &'static str {
-        match (self.sync, durable) {
-            (false, _) => "OFF",
-            (true, false) => "NORMAL",
-            (true, true) => "FULL",
-        }
+    pub fn head(&self) -> Head {
+        self.head.lock().clone()
     }
 
     pub fn close(&self) {
         *self.reader.lock() = None;
-        *self.row_reader.lock() = None;
         *self.writer.lock() = None;
     }
 
-    fn with<T>(
-        &self,
-        connection: &Mutex<Option<Connection>>,
-        action: &str,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, StoreError> {
-        match connection.lock().as_mut() {
-            Some(connection) => work(connection).at(action, &self.path),
-            None => Err(StoreError::Io(format!("{} is closed", self.path.display()))),
+    /// Closes it, and fails unless it is whole in its one file.
+    pub fn finish(&self) -> Result<(), StoreError> {
+        let empty_log = |it: &mut Connection| it.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()));
+        self.write(|connection| empty_log(connection).at("write", &self.path)).map(|()| self.close())
+    }
+
+    fn closed(&self) -> StoreError {
+        StoreError::Io(format!("{} is closed", self.path.display()))
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+        work(self.reader.lock().as_ref().ok_or_else(|| self.closed())?).at("read", &self.path)
+    }
+
+    /// SQLite's own log is emptied each time, so that the database is whole in its one file.
+    fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let mut writer = self.writer.lock();
+        let writer = writer.as_mut().ok_or_else(|| self.closed())?;
+        if !self.is_still(writer) {
+            return Err(StoreError::Refused(format!("{} has been written over", self.path.display())));
         }
+        let outcome = work(&mut writer.connection);
+        let _the_next_will = writer.connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()));
+        writer.stamp = stamp(&self.path);
+        outcome
     }
 
-    /// A transaction that is not `durable` becomes so with the next one that is.
-    fn write<T>(
+    /// One durable transaction. After a failure, a crash may still find that it has applied.
+    pub fn update<T>(
         &self,
-        durable: bool,
-        work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut Update) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.with(&self.writer, "write", |connection| {
-            connection.pragma_update(None, "synchronous", self.synchronous(durable))?;
-            let transaction = connection.transaction()?;
-            let result = work(&transaction)?;
-            transaction.commit().map(|()| result)
+        self.write(|connection| {
+            let mut update = Update::begin(connection, &self.path, self.head())?;
+            let result = work(&mut update)?;
+            self.durability.step(|| Step::Update)?;
+            let head = update.commit()?;
+            *self.head.lock() = head;
+            self.durability.step(|| Step::Updated).map(|()| result)
         })
     }
 
-    /// Starts a new epoch of numbers.
-    pub fn boot(&self) -> Result<IdSource, StoreError> {
-        let salt = getrandom::u64().map_err(|error| StoreError::Io(format!("no random numbers: {error}")))?;
-        let salts: BTreeMap<u64, u64> = self.write(true, |transaction| {
-            transaction.execute("UPDATE head SET issued = issued + ?", [BOOT_GAP as i64])?;
-            transaction.execute("INSERT INTO boots SELECT issued, ? FROM head", [salt as i64])?;
-            let mut boots = transaction.prepare("SELECT first_number, salt FROM boots")?;
-            boots.query_map([], |row| Ok((unsigned(row, 0)?, unsigned(row, 1)?)))?.collect()
-        })?;
-        Ok(IdSource::new(salts))
+    /// False if somebody else has shortened the file or written over it. A fold has just looked for itself.
+    pub fn is_as_written(&self) -> bool {
+        self.writer.try_lock().is_none_or(|mut writer| writer.as_mut().is_none_or(|it| self.is_still(it)))
     }
 
-    pub fn restore_boots(&self, salts: &BTreeMap<u64, u64>) -> Result<(), StoreError> {
-        self.write(false, |transaction| {
-            let mut insert = transaction.prepare("INSERT INTO boots VALUES (?, ?)")?;
-            salts.iter().try_for_each(|(first, salt)| insert.execute([*first as i64, *salt as i64]).map(drop))
-        })
+    fn is_still(&self, writer: &mut Writer) -> bool {
+        let now = stamp(&self.path);
+        if now != writer.stamp {
+            // A new connection has no cache to answer from.
+            let fresh = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+            if !fresh.is_ok_and(|it| read_head(&it, &self.path).is_ok_and(|head| head == *self.head.lock())) {
+                return false;
+            }
+            writer.stamp = now;
+        }
+        true
     }
 
-    pub fn recover(&self) -> Result<Recovered, StoreError> {
-        self.write(true, |transaction| {
-            transaction.execute_batch("DELETE FROM bodies WHERE id IN spilled; DELETE FROM spilled;")?;
-            let head = |row: &rusqlite::Row| Ok((unsigned(row, 0)?, unsigned(row, 1)?));
-            let (cut, uptime) = transaction.query_row("SELECT cut, uptime FROM head", [], head)?;
-            let mut recovered = Recovered { cut, uptime, ..Recovered::default() };
+    /// Nothing writes to the database's files meanwhile.
+    pub fn at_rest<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _writer = self.writer.lock();
+        work()
+    }
 
-            let mut unreadable = Vec::new();
-            let mut chunks = transaction.prepare("SELECT id, queue, entry FROM chunks")?;
-            let mut rows = chunks.query([])?;
+    /// Damage within an entry costs only its chunk. Any other leaves unknown which chunks there are.
+    pub fn index(&self) -> Result<Index, StoreError> {
+        let mut index = Index { chunks: Vec::new(), unreadable: Vec::new() };
+        let (mut tally, mut is_sound, mut thinned) = (Tally::default(), true, HashMap::default());
+        self.read(|connection| {
+            let mut select = connection.prepare("SELECT id, entry, checksum FROM thinned")?;
+            let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
-                let (id, queue) = (unsigned(row, 0)?, row.get_ref(1)?.as_str()?);
-                match ChunkEntry::decode(row.get_ref(2)?.as_blob()?) {
-                    Some(entry) => recovered.chunks.push((id, queue.into(), entry)),
-                    None => unreadable.push((id, queue.to_owned())),
-                }
+                let (id, entry, checksum) =
+                    (unsigned(row, 0)?, row.get_ref(1)?.as_blob()?, unsigned(row, 2)?);
+                tally.add(checksum);
+                is_sound &= checksum == index_checksum(id, &[], entry);
+                thinned.extend(ChunkEntry::decode(entry).map(|entry| (id, entry)));
             }
-            for (id, queue) in unreadable {
-                set_aside(transaction, id, UNREADABLE_ENTRY)?;
-                recovered
-                    .damage
-                    .push(format!("chunk {id} of queue {queue} was set aside: {UNREADABLE_ENTRY}"));
-            }
-
-            let mut state = transaction.prepare("SELECT space, key, value, checksum FROM state")?;
-            let mut rows = state.query([])?;
+            let mut select = connection.prepare("SELECT id, queue, entry, checksum FROM chunks")?;
+            let mut rows = select.query([])?;
             while let Some(row) = rows.next()? {
-                let (space, key) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
-                if ON_DEMAND.contains(&space) {
+                let (id, queue, checksum) = (unsigned(row, 0)?, row.get_ref(1)?.as_str()?, unsigned(row, 3)?);
+                let bytes = row.get_ref(2)?.as_bytes()?;
+                tally.add(checksum);
+                let Some(mut entry) = ChunkEntry::decode(bytes) else {
+                    index.unreadable.push((id, queue.to_owned()));
                     continue;
-                }
-                let value: Vec<u8> = row.get(2)?;
-                // Going on without it could open a gate that somebody holds.
-                if unsigned(row, 3)? != u64::from(state_checksum(space, key, &value)) {
-                    let cause = format!("the value of {key:?} in {space:?} fails its checksum");
-                    return Ok(Err(StoreError::needing_salvage(&cause, &self.path)));
-                }
-                recovered.state.push((space.into(), key.into(), value));
+                };
+                is_sound &= checksum == index_checksum(id, queue.as_bytes(), bytes);
+                thinned.remove(&id).into_iter().for_each(|later| overlay::thin(&mut entry, later));
+                index.chunks.push((id, queue.into(), entry));
             }
-            Ok(Ok(recovered))
-        })?
+            Ok(())
+        })?;
+        if !is_sound || tally != self.head.lock().index || !index.chunks.is_sorted_by_key(|(id, ..)| *id) {
+            let cause = format!("the index of chunks in {} fails its checksum", self.path.display());
+            return Err(StoreError::needing_salvage(&cause, &self.path));
+        }
+        Ok(index)
     }
 
     pub fn has_unreadable_entries(&self) -> Result<bool, StoreError> {
-        self.with(&self.reader, "read", |connection| {
-            connection.prepare("SELECT 1 FROM damaged WHERE reason = ?")?.exists([UNREADABLE_ENTRY])
-        })
+        self.read(|it| it.prepare("SELECT 1 FROM damaged WHERE reason = ?")?.exists([UNREADABLE_ENTRY]))
     }
 
-    pub fn commit(&self, cut: &Cut, issued: u64) -> Result<(), StoreError> {
-        self.write(true, |transaction| {
-            let run =
-                |sql: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values);
-            // Removals go first, so that their pages are used again at once.
-            for id in cut.removed.iter().map(|id| *id as i64) {
-                run("DELETE FROM chunks WHERE id = ?", params![id])?;
-                run("DELETE FROM bodies WHERE id = ?", params![id])?;
-                run("DELETE FROM spilled WHERE id = ?", params![id])?;
-            }
-            for (id, reason) in &cut.damaged {
-                set_aside(transaction, *id, reason)?;
-            }
-            for (id, body, live) in &cut.bodies {
-                run("REPLACE INTO bodies VALUES (?, ?)", params![*id as i64, chunk::encode(body, *live)])?;
-            }
-            for (id, queue, entry) in &cut.entries {
-                let entry =
-                    entry.encode().map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-                run("REPLACE INTO chunks VALUES (?, ?, ?)", params![*id as i64, queue.as_str(), entry])?;
-                run("DELETE FROM spilled WHERE id = ?", params![*id as i64])?;
-            }
-            for row in &cut.rows {
-                let (space, key) = (row.space.as_str(), row.key.as_str());
-                match &row.value {
-                    Some(value) => {
-                        let checksum = state_checksum(space, key, value);
-                        run("REPLACE INTO state VALUES (?, ?, ?, ?)", params![space, key, value, checksum])?
-                    }
-                    None => run("DELETE FROM state WHERE (space, key) = (?, ?)", params![space, key])?,
-                };
-            }
-            let head = [cut.number, cut.uptime, issued].map(|number| number as i64);
-            transaction
-                .prepare_cached("UPDATE head SET cut = ?, uptime = ?, issued = ?")?
-                .execute(head)
-                .map(drop)
-        })
-    }
-
-    pub fn spill(&self, bodies: &[(ChunkId, Vec<u8>)]) -> Result<(), StoreError> {
-        self.write(false, |transaction| {
-            for (id, body) in bodies {
-                transaction
-                    .prepare_cached("INSERT INTO bodies VALUES (?, ?)")?
-                    .execute(params![*id as i64, body])?;
-                transaction.prepare_cached("INSERT INTO spilled VALUES (?)")?.execute([*id as i64])?;
-            }
-            Ok(())
-        })
-    }
-
-    pub fn read_body<T>(&self, id: ChunkId, decode: fn(&[u8]) -> Option<T>) -> Result<T, StoreError> {
-        let bytes: Option<Vec<u8>> = self.with(&self.reader, "read", |connection| {
-            let mut select = connection.prepare_cached("SELECT body FROM bodies WHERE id = ?")?;
-            select
-                .query_row([id as i64], |row| Ok(row.get_ref(0)?.as_bytes().unwrap_or_default().to_vec()))
-                .optional()
-        })?;
-        let bytes = bytes.ok_or_else(|| StoreError::Damaged("its body is missing".into()))?;
-        decode(&bytes).ok_or_else(|| StoreError::Damaged("its body fails its checksum".into()))
-    }
-
-    pub fn scan_rows(
+    /// One statement, so that a body which is being moved is found in one place or the other.
+    fn find<T>(
         &self,
-        space: &str,
-        from: &str,
-        limit: usize,
-    ) -> Result<Vec<(CompactString, Vec<u8>)>, StoreError> {
-        let rows: Vec<(String, Vec<u8>, u32)> = self.with(&self.row_reader, "read", |connection| {
-            let mut select = connection.prepare_cached(
-                "SELECT key, value, checksum FROM state WHERE space = ? AND key >= ? ORDER BY key LIMIT ?",
-            )?;
-            let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-            select.query_map(params![space, from, limit], |row| row.try_into())?.collect()
-        })?;
-        let check = |(key, value, checksum): (String, Vec<u8>, u32)| {
-            if checksum == state_checksum(space, &key, &value) {
-                return Ok((key.into(), value));
-            }
-            let cause = format!("the value of {key:?} in {space:?} fails its checksum");
-            Err(StoreError::needing_salvage(&cause, &self.path))
+        id: ChunkId,
+        column: &str,
+        here: impl FnOnce(&rusqlite::Row) -> rusqlite::Result<T>,
+        elsewhere: impl FnOnce(Location) -> T,
+    ) -> Result<Option<T>, StoreError> {
+        let select = format!(
+            "SELECT NULL, location FROM packed WHERE id = ?1 UNION ALL SELECT {column}, NULL FROM bodies WHERE id = ?1"
+        );
+        let read = |row: &rusqlite::Row| match row.get_ref(1)?.as_bytes() {
+            Ok(location) => Ok(bytes::from_record(location, id).map(elsewhere)),
+            Err(_) => here(row).map(Some),
         };
-        rows.into_iter().map(check).collect()
+        Ok(self.read(|it| it.prepare_cached(&select)?.query_row([id as i64], read).optional())?.flatten())
+    }
+
+    pub fn body(&self, id: ChunkId) -> Result<Option<Stored>, StoreError> {
+        let here =
+            |row: &rusqlite::Row| Ok(Stored::Here(row.get_ref(0)?.as_bytes().unwrap_or_default().into()));
+        self.find(id, "body", here, Stored::At)
     }
 
     pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {
-        let size: Option<i64> = self.with(&self.reader, "read", |connection| {
-            let mut select = connection.prepare_cached("SELECT length(body) FROM bodies WHERE id = ?")?;
-            select.query_row([id as i64], |row| row.get(0)).optional()
-        })?;
-        Ok(size.unwrap_or(0).unsigned_abs())
-    }
-
-    /// Moves all of the log into the database's file, durably.
-    pub fn fold_log(&self) -> Result<(), StoreError> {
-        self.with(&self.writer, "write", |connection| {
-            connection.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))
-        })
+        Ok(self.find(id, "length(body)", |row| unsigned(row, 0), |at| at.length)?.unwrap_or(0))
     }
 
     /// Gives one step of free pages back. Unless space is `scarce`, a step's worth stays for reuse.
     pub fn shrink(&self, scarce: bool) -> Result<bool, StoreError> {
-        self.with(&self.writer, "shrink", |connection| {
-            let free: i64 = connection.pragma_query_value(None, "freelist_count", |row| row.get(0))?;
-            let shrinks = free > if scarce { 0 } else { SHRINK_STEP_PAGES };
-            connection.pragma_update(None, "synchronous", self.synchronous(false))?;
-            if shrinks {
-                connection.pragma(None, "incremental_vacuum", SHRINK_STEP_PAGES, |_| Ok(()))?;
-            }
-            if scarce || !shrinks {
-                // The file gets shorter only when the log is folded into it.
-                connection.pragma(
-                    None,
-                    "wal_checkpoint",
-                    if scarce { "TRUNCATE" } else { "PASSIVE" },
-                    |_| Ok(()),
-                )?;
-            }
-            Ok(shrinks)
-        })
+        let free: i64 = self.read(|it| it.pragma_query_value(None, "freelist_count", |row| row.get(0)))?;
+        if free <= if scarce { 0 } else { SHRINK_STEP_PAGES } {
+            return Ok(false);
+        }
+        let vacuum =
+            |it: &mut Connection| it.pragma(None, "incremental_vacuum", SHRINK_STEP_PAGES, |_| Ok(()));
+        self.write(|connection| vacuum(connection).at("shrink", &self.path)).map(|()| true)
     }
+
+    #[cfg(test)]
+    pub fn count(&self, table: &str) -> i64 {
+        self.read(|it| it.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0))).unwrap()
+    }
+}
+
+fn read_head(connection: &Connection, path: &Path) -> Result<Head, StoreError> {
+    let record: Vec<u8> =
+        connection.query_row("SELECT record FROM head", [], |row| row.get(0)).at("read", path)?;
+    let cause = || format!("the head of {} fails its checksum", path.display());
+    Head::decode(&record).ok_or_else(|| StoreError::needing_salvage(&cause(), path))
+}
+
+fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)))
 }
 
 pub fn refuse_newer(path: &Path, format: i64) -> Result<(), StoreError> {
@@ -344,28 +292,39 @@ pub fn refuse_newer(path: &Path, format: i64) -> Result<(), StoreError> {
     )))
 }
 
-/// SQLite would make a new database in its place, and delete the log.
+/// SQLite would make a new database in its place, and delete its log.
 pub fn is_missing(path: &Path) -> bool {
     !path.metadata().is_ok_and(|file| file.len() > 1)
 }
 
-/// The log, and SQLite's index to it.
+/// SQLite's log, and its index to it.
 pub fn side_files(path: &Path) -> [PathBuf; 2] {
-    [log::path(path), path.with_extension("db-shm")]
+    [wal::path(path), path.with_extension("db-shm")]
 }
 
 /// The first thing that SQLite's own check finds wrong. Changes neither the database nor its log.
-pub fn complaint(path: &Path) -> Result<Option<String>, StoreError> {
+pub fn complaint(path: &Path, format: i64) -> Result<Option<String>, StoreError> {
     let absent: Vec<_> = side_files(path).into_iter().filter(|file| !file.exists()).collect();
-    let columns = "SELECT cut, uptime, issued, first_number, salt, chunks.id, chunks.queue, chunks.entry,
-        bodies.id, body, spilled.id, damaged.id, damaged.queue, damaged.entry, reason, space, key, value,
-        checksum FROM head, boots, chunks, bodies, spilled, damaged, state";
+    let own = match format {
+        FORMAT => {
+            "record, chunks.checksum, packed.id, location, thinned.id, thinned.entry, thinned.checksum
+            FROM packed, thinned"
+        }
+        _ => {
+            "cut, uptime, issued, first_number, salt, spilled.id, space, key, value, checksum
+            FROM boots, spilled, state"
+        }
+    };
+    let columns = format!(
+        "SELECT chunks.id, chunks.queue, chunks.entry, bodies.id, body, damaged.id, damaged.queue,
+            damaged.entry, reason, {own}, head, chunks, bodies, damaged"
+    );
     let verdict =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).and_then(|connection| {
-            connection.prepare(columns)?;
-            match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-                FORMAT => connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)),
-                format => Ok(format!("its format is {format}")),
+            connection.prepare(&columns)?;
+            match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? {
+                stated if stated != format => Ok(format!("its format is {stated}")),
+                _ => connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)),
             }
         });
     absent.iter().for_each(|file| _ = std::fs::remove_file(file));
@@ -382,19 +341,6 @@ pub fn complaint(path: &Path) -> Result<Option<String>, StoreError> {
     Ok((verdict != "ok").then_some(verdict))
 }
 
-pub fn state_checksum(space: &str, key: &str, value: &[u8]) -> u32 {
-    let mut hasher = crc32fast::Hasher::new();
-    [space.as_bytes(), &[0], key.as_bytes(), &[0], value].into_iter().for_each(|part| hasher.update(part));
-    hasher.finalize()
-}
-
-/// The body stays where it is, for salvage.
-fn set_aside(transaction: &Transaction, id: ChunkId, reason: &str) -> rusqlite::Result<()> {
-    let keep = "INSERT OR IGNORE INTO damaged SELECT id, queue, entry, ? FROM chunks WHERE id = ?";
-    transaction.execute(keep, params![reason, id as i64])?;
-    transaction.execute("DELETE FROM chunks WHERE id = ?", [id as i64]).map(drop)
-}
-
-fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
+pub fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
     row.get::<_, i64>(column).map(|number| number as u64)
 }

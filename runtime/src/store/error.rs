@@ -14,7 +14,7 @@ pub enum StoreError {
     /// The bytes on disk are not the bytes that were written.
     #[error("{0}")]
     Damaged(String),
-    /// The folder is in use, or is from a newer release.
+    /// The folder is in use, is from a newer release, or no longer has the files that are being written.
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
@@ -24,10 +24,16 @@ pub enum StoreError {
 impl StoreError {
     /// Damage to the database that a runtime cannot get past by itself.
     pub(super) fn needing_salvage(cause: &str, database: &Path) -> Self {
-        let data = database.parent().unwrap_or(database).display();
+        Self::Damaged(cause.to_owned()).with_remedy(database.parent().unwrap_or(database))
+    }
+
+    /// Says how to get past damage. Other errors stay as they are.
+    pub(super) fn with_remedy(self, data: &Path) -> Self {
+        let Self::Damaged(cause) = self else { return self };
         Self::Damaged(format!(
-            "{cause}; with no runtime on the folder, `sluice check --data {data}` says what is damaged \
-             and offers a salvage"
+            "{cause}; with no runtime on the folder, `sluice check --data {}` says what is damaged \
+             and offers a salvage",
+            data.display()
         ))
     }
 }

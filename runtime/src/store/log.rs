@@ -1,188 +1,232 @@
-//! SQLite's write-ahead log, read without SQLite.
+//! The redo log: a frame for each cut, in two segments that take turns.
 //!
-//! SQLite stops at the first frame that fails its checksum and silently drops the rest. That is right
-//! for a write that a crash cut off, but after a changed byte it drops cuts that were acknowledged.
-//! The two can be told apart, because nothing is written behind a cut until that cut is synced.
+//! One segment is written while the other is folded into the database and then written over, which
+//! spares a sync the file system's journal. Nothing is written behind a frame until that frame is
+//! synced. So only the last can be unfinished, and a later frame proves a bad one to be damage.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::StoreError;
-use super::database::{PAGE_SIZE, Table};
-use super::error::At;
+use super::files::{Files, Kind, Opened};
+use super::head::Head;
+use super::overlay::Layer;
+use super::segment::{self, BLOCK, Change, Flaw, Frame, Location};
+use super::{ChunkId, EncodedBody, StoreError};
 
-const HEADER: usize = 32;
-const FRAME_HEADER: usize = 24;
-const FRAME: usize = FRAME_HEADER + PAGE_SIZE;
-const MAGIC: u32 = 0x377f_0682;
-
-#[derive(Debug, Default, PartialEq)]
-pub enum Health {
-    #[default]
-    Sound,
-    /// It ends in this many bytes of a write that did not finish.
-    Torn(u64),
-    /// Its last cut is all there but for one page. A power cut can do that, and so can a changed byte.
-    Doubtful { at: u64 },
-    /// SQLite would drop this many cuts, some of which were certainly durable.
-    Damaged { at: u64, cuts: u64 },
-}
-
-impl Health {
-    pub fn describe(&self) -> Option<String> {
-        Some(match self {
-            Self::Sound => return None,
-            Self::Torn(bytes) => format!(
-                "the write-ahead log ends in a write that was cut off: its {bytes} bytes are dropped, \
-                 and every cut before it is kept"
-            ),
-            Self::Doubtful { at } => format!(
-                "the last cut in the write-ahead log fails its checksum from byte {at}, and a start drops it: \
-                 the power failed while it was written, or it has changed since"
-            ),
-            Self::Damaged { at, cuts } => format!(
-                "the write-ahead log fails its checksum from byte {at}, which puts the {cuts} cut(s) from \
-                 there on out of reach"
-            ),
-        })
-    }
-}
-
-#[derive(Default)]
 pub struct Log {
-    pub health: Health,
-    /// Each committed page with its offset in the log, oldest first, those behind any damage included.
-    pub pages: Vec<(u32, u64)>,
-    /// How many pages the database has after the last of those commits.
-    pub size: Option<u32>,
+    store: u64,
+    pub active: Arc<Opened>,
+    /// Being folded, or else ready for its turn.
+    pub other: Arc<Opened>,
+    end: u64,
+    /// Of the last durable frame.
+    pub sequence: u64,
+    /// The last two frames of the active segment.
+    latest: [Option<Frame>; 2],
+    /// A whole frame that does not count lies at the end, until the next one takes its place.
+    pub has_failed_frame: bool,
 }
 
-struct Frame {
-    page: u32,
-    /// The database's size in pages if this frame commits, and else 0.
-    size: u32,
-    /// The log is overwritten from its start, so frames of earlier rounds linger, with other salts.
-    is_current: bool,
-    adds_up: bool,
+/// What a start finds in the log.
+pub struct Replay {
+    pub log: Log,
+    pub active: Layer,
+    pub frozen: Option<Layer>,
+    pub dropped: Option<Dropped>,
 }
 
-impl Frame {
-    fn commits(&self) -> bool {
-        self.size != 0
+/// A last frame that does not count.
+pub struct Dropped {
+    segment: Arc<Opened>,
+    at: u64,
+    bytes: u64,
+    pub flaw: Flaw,
+}
+
+impl Dropped {
+    pub fn describe(&self) -> String {
+        let (path, at, bytes) = (self.segment.path.display(), self.at, self.bytes);
+        match self.flaw {
+            Flaw::Torn => format!(
+                "the log ends in a write that was cut off: its {bytes} bytes are dropped, and every cut \
+                 before it is kept"
+            ),
+            Flaw::Changed => format!(
+                "the last cut in the log, from byte {at} of {path}, fails its checksum, and a start drops \
+                 it: the power failed while it was written, or it has changed since"
+            ),
+        }
     }
 
-    fn is_sound(&self) -> bool {
-        self.is_current && self.adds_up
+    /// Or it would be reported again.
+    pub fn erase(&self, files: &Files) -> Result<(), StoreError> {
+        files.truncate(&self.segment, self.at)
     }
 }
 
-pub fn path(database: &Path) -> PathBuf {
-    database.with_extension("db-wal")
+/// The frames at the start of a segment that belong to the log.
+struct Chain {
+    segment: Arc<Opened>,
+    frames: Vec<Frame>,
+}
+
+impl Chain {
+    fn read(segment: &Arc<Opened>, store: u64, first: u64) -> Result<Self, StoreError> {
+        let mut chain = Self { segment: segment.clone(), frames: Vec::new() };
+        while let Some(frame) = Frame::read(segment, store, chain.end())?
+            && frame.sequence == first + chain.count()
+        {
+            chain.frames.push(frame);
+        }
+        Ok(chain)
+    }
+
+    fn count(&self) -> u64 {
+        self.frames.len() as u64
+    }
+
+    fn end(&self) -> u64 {
+        self.frames.last().map_or(BLOCK, Frame::end)
+    }
+
+    fn drop_unfinished(&mut self) -> Result<Option<Dropped>, StoreError> {
+        let (segment, size) = (self.segment.clone(), self.segment.size()?);
+        if let Some(&last) = self.frames.last()
+            && let Some(flaw) = last.flaw(&segment)?
+        {
+            self.frames.pop();
+            return Ok(Some(Dropped { segment, at: last.at, bytes: last.end().min(size) - last.at, flaw }));
+        }
+        // Too little of it is left to have a header.
+        let (at, bytes) = (self.end(), size.saturating_sub(self.end()));
+        Ok((1..BLOCK).contains(&bytes).then_some(Dropped { segment, at, bytes, flaw: Flaw::Torn }))
+    }
+
+    fn refuse_later_frames(&self, store: u64, last: u64) -> Result<(), StoreError> {
+        let mut from = self.end();
+        // Frames are written over from the start, so nothing newer lies behind an older one.
+        while let Some(frame) = Frame::find(&self.segment, store, from)?.filter(|frame| frame.sequence > last)
+        {
+            if frame.sequence > last + 1 {
+                return Err(out_of_reach(&self.segment, last));
+            }
+            from = frame.at + BLOCK;
+        }
+        Ok(())
+    }
+
+    fn layer(&self) -> Result<Layer, StoreError> {
+        let mut layer = Layer::default();
+        for frame in &self.frames {
+            let records = frame.records(&self.segment)?;
+            let changes = frame.changes(&records).ok_or_else(|| {
+                let path = self.segment.path.display();
+                StoreError::Damaged(format!("the log fails its checksum from byte {} of {path}", frame.at))
+            })?;
+            changes.into_iter().for_each(|change| layer.apply(change));
+            layer.count(frame);
+        }
+        Ok(layer)
+    }
+}
+
+pub fn out_of_reach(segment: &Opened, last: u64) -> StoreError {
+    StoreError::Damaged(format!(
+        "{} holds cuts that do not follow on from record {last} of the log: either the log fails its \
+         checksum there, or the database is an older copy",
+        segment.path.display()
+    ))
 }
 
 impl Log {
-    pub fn read(database: &Path) -> Result<Self, StoreError> {
-        let path = path(database);
-        match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            file => file.and_then(|file| Self::scan(BufReader::new(file))).at("read", &path),
-        }
+    /// Two empty segments, whose names are not synced yet.
+    pub fn create(files: &Files, store: u64) -> Result<[u64; 2], StoreError> {
+        Ok([Self::create_segment(files, store)?.number, Self::create_segment(files, store)?.number])
     }
 
-    fn scan(mut input: impl Read) -> io::Result<Self> {
-        let mut bytes = Vec::with_capacity(FRAME);
-        let mut next = |bytes: &mut Vec<u8>, length: usize| {
-            bytes.clear();
-            input.by_ref().take(length as u64).read_to_end(bytes).map(|count| count == length)
+    pub fn create_segment(files: &Files, store: u64) -> Result<Opened, StoreError> {
+        let segment = segment::create(files, store)?;
+        files.sync(&segment).inspect_err(|_| files.delete(&segment.path))?;
+        Ok(segment)
+    }
+
+    /// Changes nothing.
+    pub fn replay(files: &Files, head: &Head) -> Result<Replay, StoreError> {
+        let open = |number| {
+            let segment = files.open_to_write(number, Kind::Segment)?;
+            let fault = match segment::owner(&segment)? {
+                Some(store) if store != head.store => "belongs to another folder's database",
+                Some(_) if segment.size()? >= BLOCK => return Ok(Arc::new(segment)),
+                _ => "is cut short, or fails its checksum",
+            };
+            Err(StoreError::Damaged(format!("the log {} {fault}", segment.path.display())))
         };
-        if !next(&mut bytes, HEADER)? {
-            return Ok(Self::default());
+        let (first, second, store) = (open(head.log[0])?, open(head.log[1])?, head.store);
+        let mut older = Chain::read(&first, store, head.sequence + 1)?;
+        let mut newer = Chain::read(&second, store, head.sequence + older.count() + 1)?;
+        let mut dropped = None;
+        if newer.frames.is_empty() {
+            dropped = older.drop_unfinished()?;
+            // A write that found the disk full may have been repeated in the other segment.
+            newer = Chain::read(&second, store, head.sequence + older.count() + 1)?;
         }
-        let is_big = match word(&bytes, 0) {
-            magic if magic & !1 == MAGIC => magic & 1 == 1,
-            _ => cfg!(target_endian = "big"),
+        if !newer.frames.is_empty() || dropped.is_none() {
+            dropped = newer.drop_unfinished()?;
+        }
+        let sequence = head.sequence + older.count() + newer.count();
+        newer.refuse_later_frames(store, sequence)?;
+        let (frozen, active, other) = if newer.frames.is_empty() {
+            older.refuse_later_frames(store, sequence)?;
+            (None, older, second)
+        } else {
+            (Some(older.layer()?), newer, first)
         };
-        let mut before = [sums(&bytes, 24), checksum([0; 2], &bytes[..24], is_big)];
-        let has_header = before[0] == before[1] && word(&bytes, 0) & !1 == MAGIC;
-        if has_header && word(&bytes, 8) as usize != PAGE_SIZE {
-            // Another format, which is refused for that.
-            return Ok(Self::default());
-        }
-        let mut salt = has_header.then(|| bytes[16..24].to_vec());
-        let mut frames: Vec<Frame> = Vec::new();
-        while next(&mut bytes, FRAME)? {
-            let is_worth_adding = salt.as_ref().is_none_or(|salt| *salt == bytes[8..16])
-                || frames.last().is_none_or(Frame::is_sound);
-            let add = |from| checksum(checksum(from, &bytes[..8], is_big), &bytes[FRAME_HEADER..], is_big);
-            let stored = sums(&bytes, 16);
-            let added = if is_worth_adding { add(before[0]) } else { [0; 2] };
-            // The damage may be in the very checksum that this one goes on from.
-            let adds_up = is_worth_adding
-                && stored != [0; 2]
-                && (added == stored || before[0] != before[1] && add(before[1]) == stored);
-            if adds_up {
-                salt.get_or_insert_with(|| bytes[8..16].to_vec());
+        let (end, latest) = (active.end(), [None, active.frames.last().copied()]);
+        let log = Self {
+            store,
+            active: active.segment.clone(),
+            other,
+            end,
+            sequence,
+            latest,
+            has_failed_frame: false,
+        };
+        Ok(Replay { log, active: active.layer()?, frozen, dropped })
+    }
+
+    /// Makes a frame durable. After a failure the next one takes its place.
+    pub fn append(
+        &mut self,
+        files: &Files,
+        bodies: &[EncodedBody],
+        changes: &[Change],
+    ) -> Result<(Frame, Vec<(ChunkId, Location)>), StoreError> {
+        let place = (self.store, self.sequence + 1, self.end);
+        let (frame, locations) = Frame::write(files, &self.active, place, bodies, changes)?;
+        self.has_failed_frame = true;
+        files.sync(&self.active)?;
+        self.has_failed_frame = false;
+        (self.end, self.sequence, self.latest) = (frame.end(), frame.sequence, [self.latest[1], Some(frame)]);
+        Ok((frame, locations))
+    }
+
+    /// Goes on in the other segment, which must have been folded.
+    pub fn switch(&mut self) {
+        std::mem::swap(&mut self.active, &mut self.other);
+        (self.end, self.latest) = (BLOCK, [None; 2]);
+    }
+
+    pub fn forget_cache(&self) {
+        self.active.forget_cache();
+        self.other.forget_cache();
+    }
+
+    /// False if somebody else has shortened the active segment, or written over it.
+    pub fn is_as_written(&self) -> Result<bool, StoreError> {
+        for frame in self.latest.iter().flatten() {
+            if Frame::read(&self.active, self.store, frame.at)? != Some(*frame) {
+                return Ok(false);
             }
-            let is_current = salt.as_ref().is_some_and(|salt| *salt == bytes[8..16]);
-            frames.push(Frame { page: word(&bytes, 0), size: word(&bytes, 4), is_current, adds_up });
-            before = [stored, added];
         }
-        let rest = bytes.get(8..bytes.len().min(16)).unwrap_or_default();
-        let is_rest_current = salt.is_some_and(|salt| salt.starts_with(rest));
-        Ok(Self::judge(&frames, has_header, if is_rest_current { bytes.len() } else { 0 }))
+        Ok(segment::owner(&self.active)? == Some(self.store))
     }
-
-    /// `rest` is the length of a last frame that is incomplete.
-    fn judge(frames: &[Frame], has_header: bool, rest: usize) -> Self {
-        let committed = |frames: &[Frame]| {
-            frames.iter().rposition(|frame| frame.commits() && frame.is_sound()).map_or(0, |last| last + 1)
-        };
-        let sound = frames.iter().take_while(|frame| has_header && frame.is_sound()).count();
-        let (accepted, mut reach) = (committed(&frames[..sound]), committed(frames));
-        // Only a cut changes the head, and a cut is synced. Other transactions may be lost in any order.
-        let (mut cuts, mut is_proven, mut is_cut) = (0, false, false);
-        for (index, frame) in frames.iter().enumerate().skip(accepted).filter(|(_, frame)| frame.is_current) {
-            is_cut |= frame.page == Table::Head as u32;
-            if frame.commits() && std::mem::take(&mut is_cut) {
-                cuts += 1;
-                if frames.get(index + 1).is_some_and(Frame::is_sound) {
-                    (is_proven, reach) = (true, reach.max(index + 1));
-                }
-            }
-        }
-        let offset = |index: usize| (HEADER + index * FRAME) as u64;
-        let at = if has_header { offset(sound) } else { 0 };
-        let failures = frames[accepted..reach].iter().filter(|frame| !frame.is_sound()).count();
-        let unfinished = frames[accepted..].iter().take_while(|frame| frame.is_current).count();
-        let torn = unfinished * FRAME + if accepted + unfinished == frames.len() { rest } else { 0 };
-        let (health, kept) = match torn {
-            _ if is_proven => (Health::Damaged { at, cuts }, reach),
-            _ if cuts > 0 && reach > accepted && failures <= 1 => (Health::Doubtful { at }, reach),
-            0 => (Health::Sound, accepted),
-            bytes => (Health::Torn(bytes as u64), accepted),
-        };
-        let usable = frames[..kept].iter().enumerate().filter(|(_, frame)| frame.is_current || frame.adds_up);
-        let pages = usable.map(|(index, frame)| (frame.page, offset(index) + FRAME_HEADER as u64)).collect();
-        let size = frames[..committed(&frames[..kept])].last().map(|frame| frame.size);
-        Self { health, pages, size }
-    }
-}
-
-/// The big-endian number at that offset, or 0 past the end.
-pub(super) fn word(bytes: &[u8], at: usize) -> u32 {
-    bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |word| u32::from_be_bytes(*word))
-}
-
-fn sums(bytes: &[u8], at: usize) -> [u32; 2] {
-    [word(bytes, at), word(bytes, at + 4)]
-}
-
-fn checksum([mut first, mut second]: [u32; 2], bytes: &[u8], is_big: bool) -> [u32; 2] {
-    for pair in bytes.as_chunks::<8>().0 {
-        let pair = if is_big { u64::from_be_bytes(*pair).rotate_left(32) } else { u64::from_le_bytes(*pair) };
-        first = first.wrapping_add(pair as u32).wrapping_add(second);
-        second = second.wrapping_add((pair >> 32) as u32).wrapping_add(first);
-    }
-    [first, second]
 }

@@ -1,15 +1,18 @@
-//! What is on disk: one SQLite database, content files and lineage segments.
+//! What is on disk: a redo log, the SQLite database and the sorted runs that it is folded into,
+//! content files, and lineage.
 //!
-//! The database changes only by whole cuts, so after a crash it holds exactly the last one. This
-//! assumes that SQLite's commit is atomic and that a successful fsync has reached the disk.
+//! The store changes only by whole cuts, so after a crash it holds exactly the last one. This assumes
+//! that SQLite's commit is atomic and that a successful fsync has reached the disk.
 //!
-//! A cut goes: sync the content files it names and their folder, commit, delete the content files
-//! it dropped, append lineage. A crash between steps leaves only files and chunk bodies that
-//! nothing names, and opening the store sweeps those.
+//! A cut goes: sync the content files and spills that it names, append its frame to the log and sync
+//! that, and see that the store's files are still in place. All else comes after its acknowledgement.
+//! A crash between steps leaves only files that nothing names, which are swept.
 
 mod attributes;
+mod background;
 mod bits;
 mod blocks;
+mod bytes;
 pub mod check;
 mod chunk;
 mod content;
@@ -18,26 +21,43 @@ mod cut;
 mod database;
 mod entry;
 mod error;
+mod files;
 mod flowfile;
+mod fold;
+mod head;
 mod identity;
 pub mod lineage;
 mod log;
+mod migrate;
 mod notes;
 mod number_set;
+mod overlay;
 mod private;
+mod rows;
+mod run;
 mod scratch;
+mod screen;
+mod segment;
 mod sorter;
 mod space;
+mod spill;
+mod startup;
+#[cfg(test)]
+pub mod tests;
+mod update;
 mod uptime;
+mod wal;
+mod watch;
 mod write_behind;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use compact_str::CompactString;
-use foldhash::HashSet;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 pub use attributes::Attributes;
 pub use bits::Bits;
@@ -56,12 +76,16 @@ pub use sorter::{SortKey, Sorted, Sorter};
 pub use space::{Need, Space};
 pub use write_behind::WriteBehind;
 
-use database::Database;
+use database::{Database, Stored};
 use error::At;
-use log::{Health, Log};
+use head::Counters;
+use segment::{Change, Location};
 
 /// The orphan queue that FlowFiles with damaged content go to.
 pub const DAMAGED_QUEUE: &str = "damaged-content";
+
+/// Readers get their turn after this many of a cut's changes.
+const APPLIED_AT_ONCE: usize = 256;
 
 pub type EncodedBody = (ChunkId, Vec<u8>);
 pub type RowPage = (Vec<(CompactString, Vec<u8>)>, bool);
@@ -78,6 +102,19 @@ pub enum Step {
     Committed,
     DeleteFile(FileId),
     AppendLineage,
+    /// This and the next five are for the files in `store.d`.
+    Create(PathBuf),
+    Write(PathBuf, Range<u64>),
+    Sync(PathBuf),
+    SyncNames,
+    Truncate(PathBuf),
+    Delete(PathBuf),
+    /// A part of the transaction that changes the format.
+    Migrate,
+    /// The commit of a transaction on the database.
+    Update,
+    /// It has applied, though its caller does not know yet.
+    Updated,
 }
 
 /// Sees each step before it is taken, and may fail it.
@@ -100,9 +137,21 @@ impl Durability {
 
 pub struct Store {
     folder: PathBuf,
-    lock: File,
+    /// Random, and in each of its files.
+    number: u64,
+    lock: Arc<files::Opened>,
     durability: Durability,
+    files: files::Files,
     database: Database,
+    /// Locked in this order: `folding`, `log`, `overlay`.
+    folding: Mutex<fold::Folding>,
+    log: Mutex<log::Log>,
+    overlay: RwLock<overlay::Overlay>,
+    spills: spill::Spills,
+    background: background::Background,
+    watch: watch::Watch,
+    /// As last noted.
+    uptime: AtomicU64,
     lineage: Mutex<lineage::Writer>,
     pub ids: Arc<IdSource>,
     pub content: Arc<ContentFiles>,
@@ -112,79 +161,69 @@ pub struct Store {
 }
 
 impl Store {
-    /// Creates the folder if need be, locks it, and reads the last cut.
-    pub fn open(folder: &Path, durability: Durability) -> Result<(Self, Recovered), StoreError> {
-        private::create_folder(folder).at("create", folder)?;
-        let lock = lock_folder(folder)?;
-        let space = Space::of(folder)?;
-        check::finish_salvage(folder)?;
-        let dropped = screen(folder)?;
-        let database = Database::open(&folder.join(database::DATABASE), durability.sync, space.dirty_cap)?;
-        private::protect(folder);
-        if dropped.is_some() {
-            // Or what is left of that write would be reported again after the next crash.
-            let _ = database.fold_log();
-        }
-        let ids = Arc::new(space.with_ballast_to_spare(|| database.boot())?);
-        let content = Arc::new(ContentFiles::open(folder, ids.clone(), durability.clone())?);
-        let lineage = Mutex::new(lineage::Writer::open(&folder.join("lineage"), space.lineage_cap)?);
-        if durability.sync {
-            // The folder's own name, and those in it, must outlast a power cut too.
-            sync_folder(folder)?;
-            let _ = sync_folder(&folder.join(".."));
-        }
-        let folder = folder.to_owned();
-        let store = Self { folder, lock, durability, database, lineage, ids, content, space, dropped };
-        let mut recovered = store.recover()?;
-        recovered.uptime = recovered.uptime.max(uptime::read(&store.folder).unwrap_or(0));
-        Ok((store, recovered))
-    }
-
-    /// Forgets what the operating system claims to have written, and reads the last cut again.
-    pub fn reopen(&self) -> Result<Recovered, StoreError> {
-        self.database.reconnect()?;
-        // A log that outlived the failure may be whole in the system's cache alone, so it is written again.
-        match self.database.fold_log() {
-            Err(error @ StoreError::SyncFailed(_)) => Err(error),
-            _ => self.recover(),
-        }
-    }
-
-    fn recover(&self) -> Result<Recovered, StoreError> {
-        let recovered = self.space.with_ballast_to_spare(|| self.database.recover())?;
-        // An unreadable entry may have named any file.
-        if !self.database.has_unreadable_entries()? {
-            let named: HashSet<FileId> =
-                recovered.chunks.iter().flat_map(|(_, _, entry)| entry.live_files()).collect();
-            self.content.sweep(&named)?;
-        }
-        Ok(recovered)
-    }
-
     /// Makes the cut durable. Repeating a cut, also one that did apply, is harmless.
     pub fn write(&self, cut: &Cut) -> Result<(), StoreError> {
         if cut.changes_database() || self.ids.needs_saving() {
-            self.content.sync(&cut.new_files)?;
-            self.durability.step(|| Step::Commit)?;
-            let issued = self.ids.issued();
-            self.space.with_ballast_to_spare(|| self.database.commit(cut, issued))?;
-            self.durability.step(|| Step::Committed)?;
-            self.ids.mark_saved(issued);
-        }
-        self.content.delete(&cut.dead_files);
-        if !cut.lineage.is_empty() {
-            // Lineage is a record of the flow, never a reason to stop it.
-            let appended = self.durability.step(|| Step::AppendLineage);
-            if let Err(error) = appended.and_then(|()| self.lineage.lock().append(&cut.lineage)) {
-                tracing::warn!("lineage was not recorded: {error}");
+            if self.watch.has_failed() {
+                self.verify()?;
             }
+            // A missing file explains whatever else has gone wrong.
+            self.log_cut(cut).or_else(|error| match error {
+                StoreError::SyncFailed(_) => Err(error),
+                _ => self.verify().and(Err(error)),
+            })?;
         }
+        self.verify()
+    }
+
+    fn log_cut(&self, cut: &Cut) -> Result<(), StoreError> {
+        self.await_room()?;
+        self.content.sync_for_cut(&cut.new_files)?;
+        let named = cut.entries.iter().map(|(id, ..)| *id).chain(cut.damaged.iter().map(|(id, _)| *id));
+        let spilled = self.spills.sync(&self.files, &named.collect::<Vec<_>>())?;
+        let bodies: Vec<_> =
+            cut.bodies.iter().map(|(id, body, live)| (*id, chunk::encode(body, *live))).collect();
+        let (entries, issued) = (cut.encode_entries()?, self.ids.issued());
+        let mut changes = vec![Change::Counters(Counters { cut: cut.number, uptime: cut.uptime, issued })];
+        changes.extend(spilled.iter().map(|(id, location)| Change::Body(*id, *location)));
+        changes.extend(cut.changes(&entries));
+        self.durability.step(|| Step::Commit)?;
+        self.append(&bodies, &changes)?;
+        self.spills.forget(spilled.iter().map(|(id, _)| *id).chain(cut.removed.iter().copied()));
+        self.durability.step(|| Step::Committed)?;
+        self.ids.mark_saved(issued);
         Ok(())
+    }
+
+    /// Adds a durable frame to the log, and then to the overlay.
+    fn append(&self, bodies: &[EncodedBody], changes: &[Change]) -> Result<(), StoreError> {
+        self.space.with_ballast_to_spare(|| {
+            let mut log = self.log.lock();
+            let (frame, locations) = log.append(&self.files, bodies, changes)?;
+            let mut overlay = self.overlay.write();
+            let bodies = locations.into_iter().map(|(id, location)| Change::Body(id, location));
+            for (count, change) in bodies.chain(changes.iter().copied()).enumerate() {
+                overlay.active.apply(change);
+                if count % APPLIED_AT_ONCE == APPLIED_AT_ONCE - 1 {
+                    RwLockWriteGuard::bump(&mut overlay);
+                }
+            }
+            overlay.active.count(&frame);
+            Ok(())
+        })
     }
 
     /// Far cheaper than a cut, and not certain to be kept.
     pub fn note_uptime(&self, uptime: u64) {
-        uptime::write(&self.folder, uptime);
+        self.uptime.store(uptime, Relaxed);
+        if self.verify().is_ok() {
+            self.note_progress();
+        }
+    }
+
+    fn note_progress(&self) {
+        let sequence = self.log.lock().sequence;
+        uptime::write(&self.folder, self.uptime.load(Relaxed), self.number, sequence);
     }
 
     pub fn encode_spill(
@@ -198,37 +237,55 @@ impl Store {
             .collect())
     }
 
-    /// Writes bodies that belong to nobody until a cut names them. That cut also syncs them.
+    /// Writes bodies that belong to nobody until a cut names them.
     pub fn spill(&self, bodies: &[EncodedBody]) -> Result<(), StoreError> {
-        self.database.spill(bodies)
+        self.spills.write(&self.files, self.number, self.segment_size(), bodies)
+    }
+
+    /// Makes a session's bulk durable before its commit, so that no cut has to wait for it.
+    pub fn sync_ahead(&self, spilled: &[ChunkId], files: &[FileId]) -> Result<(), StoreError> {
+        self.spills.sync(&self.files, spilled)?;
+        self.content.sync_ahead(files)
+    }
+
+    /// Looks in the order in which a body moves. `Some(None)` is for one that has been removed.
+    fn locate(&self, id: ChunkId) -> Option<Option<Location>> {
+        self.spills.locate(id).map(Some).or_else(|| self.overlay.read().locate(id))
     }
 
     pub fn read_body(&self, id: ChunkId) -> Result<Body, StoreError> {
-        self.database.read_body(id, chunk::decode).map(Arc::new)
-    }
-
-    /// A value as of the last durable cut, or of the one being written.
-    #[allow(dead_code)]
-    pub fn read_row(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let (mut rows, _) = self.scan_rows(space, key, 1)?;
-        Ok(rows.pop().filter(|(found, _)| found == key).map(|(_, value)| value))
-    }
-
-    /// The keys of a space from `from` on, in the order of their bytes, and whether there may be more.
-    pub fn scan_rows(&self, space: &str, from: &str, limit: usize) -> Result<RowPage, StoreError> {
-        let rows = self.database.scan_rows(space, from, limit)?;
-        let has_more = rows.len() == limit;
-        Ok((rows, has_more))
+        let mut tried = None;
+        let bytes = loop {
+            let stored = match self.locate(id) {
+                Some(location) => location.map(Stored::At),
+                None => self.database.body(id)?,
+            };
+            let location = match stored {
+                None => break Vec::new(),
+                Some(Stored::Here(bytes)) => break bytes,
+                Some(Stored::At(location)) => location,
+            };
+            let bytes = location.read(&self.files)?;
+            if let Some(members) = location.is_of(&bytes).then(|| chunk::decode(&bytes)).flatten() {
+                return Ok(Arc::new(members));
+            }
+            // A fold may have moved it meanwhile.
+            if tried.replace(location) == Some(location) {
+                // A store that has gone is no fault of this chunk's.
+                self.verify()?;
+                break if location.is_taken_by_another(&bytes) { Vec::new() } else { bytes };
+            }
+        };
+        let fault = if bytes.is_empty() { "its body is missing" } else { "its body fails its checksum" };
+        chunk::decode(&bytes).map(Arc::new).ok_or_else(|| StoreError::Damaged(fault.into()))
     }
 
     /// In bytes; 0 for a body that is not on disk.
     pub fn body_size(&self, id: ChunkId) -> Result<u64, StoreError> {
-        self.database.body_size(id)
-    }
-
-    /// Returns some free pages to the file system, and says whether there are more.
-    pub fn shrink(&self) -> Result<bool, StoreError> {
-        self.database.shrink(self.space.is_low())
+        match self.locate(id) {
+            Some(location) => Ok(location.map_or(0, |location| location.length)),
+            None => self.database.body_size(id),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -237,35 +294,18 @@ impl Store {
 
     /// Lets another runtime open the folder, even while abandoned tasks still hold this store.
     pub fn close(&self) {
+        self.files.close();
         self.database.close();
         self.space.drop_ballast();
-        let _ = self.lock.unlock();
+        let _ = self.lock.file.unlock();
     }
-}
 
-/// Refuses damage that SQLite would pass over, losing data. Otherwise says what it is about to drop.
-fn screen(folder: &Path) -> Result<Option<String>, StoreError> {
-    let path = folder.join(database::DATABASE);
-    let log = Log::read(&path)?;
-    if database::is_missing(&path) && !(log.pages.is_empty() && content::files(folder)?.is_empty()) {
-        return Err(StoreError::needing_salvage("the database is missing, though it had data", &path));
-    }
-    match (log.health.describe(), log.health) {
-        (Some(cause), Health::Damaged { .. }) => Err(StoreError::needing_salvage(&cause, &path)),
-        (dropped, _) => Ok(dropped),
-    }
-}
-
-fn lock_folder(folder: &Path) -> Result<File, StoreError> {
-    let path = folder.join("lock");
-    let file = private::file().create(true).append(true).open(&path).at("write to", &path)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(StoreError::Refused(format!(
-            "another runtime is using {}; attach to it, or shut it down first",
-            folder.display()
-        ))),
-        Err(TryLockError::Error(error)) => Err(error).at("lock", &path),
+    /// The rows of a table once the log is folded. `bodies` counts them wherever they are.
+    #[cfg(test)]
+    pub fn count(&self, table: &str) -> i64 {
+        self.fold_all().unwrap();
+        let elsewhere = || self.database.count("packed") + self.spills.count() as i64;
+        self.database.count(table) + if table == "bodies" { elsewhere() } else { 0 }
     }
 }
 

@@ -24,6 +24,7 @@ const ENTRIES: &[&str] = &[
     "secrets",
     "sluice.log",
     "sluice.log.1",
+    "store.d",
     "store.db",
     "store.db-shm",
     "store.db-wal",

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::stop;
 use crate::harness::{GateExample, assert_mentions, client, post, send, until};
 
-const LOG: &str = "flow.sluice/store.db-wal";
+const LOG: &str = "flow.sluice/store.d/0000000001.seg";
 
 fn change(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(&path).unwrap();
@@ -56,25 +56,14 @@ fn with_a_content_file() -> (GateExample, PathBuf) {
     (flow, file.path())
 }
 
-/// Killed with FlowFiles waiting, and then a signal. Returns their number, and where each cut ends in the log.
-fn with_cuts_in_the_log() -> (GateExample, u32, Vec<usize>) {
-    const FRAME: usize = 24 + (16 << 10);
-    let (flow, mut sent) = (GateExample::new(), 0);
-    loop {
-        let served = flow.serve();
-        flow.send(sent + 1..=sent + 8);
-        sent += 8;
-        flow.sandbox.ok(&["gate", "signal", "K"]);
-        drop(served);
-        let log = fs::read(flow.sandbox.path(LOG)).unwrap();
-        let frames = log[32..].chunks_exact(FRAME).take_while(|frame| frame[8..16] == log[16..24]);
-        let commits = frames.zip(1..).filter(|(frame, _)| frame[4..8] != [0; 4]);
-        let ends: Vec<_> = commits.map(|(_, count)| 32 + count * FRAME).collect();
-        // On a slow machine there is time to fold the log, which then starts afresh.
-        if ends.len() >= 8 {
-            return (flow, sent, ends);
-        }
-    }
+/// Killed with 1 to 8 waiting, and then a signal. Each cut is one block of the log.
+fn with_cuts_in_the_log() -> GateExample {
+    let flow = GateExample::new();
+    let served = flow.serve();
+    flow.send(1..=8);
+    flow.sandbox.ok(&["gate", "signal", "K"]);
+    drop(served);
+    flow
 }
 
 #[test]
@@ -154,8 +143,9 @@ fn a_content_file_that_is_halved_changed_or_gone_costs_only_its_flowfile() {
 
 #[test]
 fn a_changed_byte_in_the_middle_of_the_log_stops_a_start_until_it_is_salvaged() {
-    let (flow, sent, ends) = with_cuts_in_the_log();
-    change(flow.sandbox.path(LOG), |bytes| bytes[ends[ends.len() / 2] - 12_000] ^= 1);
+    let (flow, sent) = (with_cuts_in_the_log(), 8);
+    // The first record of the first frame, which is behind the segment's first block and two headers.
+    change(flow.sandbox.path(LOG), |bytes| bytes[4096 + 80 + 3] ^= 1);
     let log = fs::read(flow.sandbox.path(LOG)).unwrap();
     assert_mentions(&flow.sandbox.refused(&["serve", "flow.toml"]), &["fails its checksum", "sluice check"]);
     assert_eq!(damage(&flow)["damage"][0]["part"], "log");
@@ -163,21 +153,21 @@ fn a_changed_byte_in_the_middle_of_the_log_stops_a_start_until_it_is_salvaged() 
     let report = flow.sandbox.json(&["check", "--salvage"]);
     assert_eq!(json!([report["flowfiles"], report["salvage"]["lost"]]), json!([sent, 0]));
     let originals = flow.sandbox.path(report["salvage"]["originals"].as_str().unwrap());
-    assert!(fs::read(originals.join("store.db-wal")).unwrap() == log);
+    assert!(fs::read(originals.join("store.d/0000000001.seg")).unwrap() == log);
     let _served = flow.serve();
-    assert_eq!(flow.sandbox.gate("K").unwrap().signals, i64::from(sent / 8));
+    assert_eq!(flow.sandbox.gate("K").unwrap().signals, 1);
     drain(&flow, sent as usize);
     assert_eq!(flow.passed(), (1..=sent).collect::<Vec<_>>());
 }
 
 #[test]
 fn a_log_that_ends_within_a_cut_starts_and_says_so() {
-    let (flow, sent, ends) = with_cuts_in_the_log();
-    change(flow.sandbox.path(LOG), |bytes| bytes.truncate(ends[ends.len() - 1] - 100));
+    let flow = with_cuts_in_the_log();
+    change(flow.sandbox.path(LOG), |bytes| bytes.truncate(bytes.len() - 100));
     assert_mentions(&flow.sandbox.ok(&["check"]), &["note: ", "was cut off"]);
     let _served = flow.serve();
     assert_mentions(&flow.sandbox.ok(&["events"]), &["was cut off", "bytes are dropped"]);
-    drain(&flow, sent as usize);
+    drain(&flow, 8);
 }
 
 #[test]

@@ -2,16 +2,19 @@
 //! they are in `tests/interop/test_volumes.py`.
 
 mod damage;
-mod format_1;
+mod formats;
 mod kills;
+mod missing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod syncs;
+#[cfg(target_os = "linux")]
+mod writes;
 
 use serde_json::Value;
 
 use crate::harness::{Sandbox, Served, try_send};
 
-/// Stops it cleanly, which leaves everything in `store.db`.
+/// Stops it cleanly, which folds the log.
 fn stop(sandbox: &Sandbox, served: Served) {
     sandbox.ok(&["shutdown"]);
     assert_eq!(served.process.finish().code, 0);

@@ -56,19 +56,19 @@ fn after_one_failed_sync_of_content_its_sender_is_refused_and_the_flow_goes_on_f
 }
 
 #[test]
-fn while_the_database_cannot_be_synced_nothing_is_acknowledged_and_then_all_resumes() {
+fn while_the_log_cannot_be_synced_nothing_is_acknowledged_and_then_all_resumes() {
     let flow = GateExample::new();
     let served = serve(&flow);
     flow.send(1..=3);
     flow.sandbox.ok(&["stop", "hold"]);
-    flow.sandbox.write("fail-sync", "*/store.db*");
+    flow.sandbox.write("fail-sync", "*/store.d/*");
     std::thread::scope(|scope| {
         let sender = scope.spawn(|| post(&flow.data_url, "4"));
         let failures = || flow.sandbox.status().store.fault.map_or(0, |fault| fault.count);
         until("it to try again", || failures() > 1);
         assert!(!is_healthy(&served));
         assert_ne!(post(&flow.data_url, "99"), Some(200));
-        assert_mentions(&flow.sandbox.ok(&["status"]), &["store.db"]);
+        assert_mentions(&flow.sandbox.ok(&["status"]), &["store.d/"]);
         fs::remove_file(flow.sandbox.path("fail-sync")).unwrap();
         assert_ne!(sender.join().unwrap(), Some(200));
     });
@@ -81,6 +81,16 @@ fn while_the_database_cannot_be_synced_nothing_is_acknowledged_and_then_all_resu
 }
 
 #[test]
+fn a_stop_that_cannot_sync_the_database_leaves_all_in_the_log() {
+    let flow = GateExample::new();
+    let served = serve(&flow);
+    flow.send(1..=3);
+    flow.sandbox.write("fail-sync", "*/store.db*");
+    super::stop(&flow.sandbox, served);
+    assert_eq!(survivors(&flow, flow.serve()), [1, 2, 3]);
+}
+
+#[test]
 fn a_signal_whose_sync_failed_is_not_confirmed_and_never_counts_twice() {
     let flow = GateExample::new();
     let served = serve(&flow);
@@ -88,7 +98,7 @@ fn a_signal_whose_sync_failed_is_not_confirmed_and_never_counts_twice() {
     let mut confirmed = 0;
     // The one failure may also meet the log being folded, which nobody waits for.
     eventually("a refusal", || {
-        flow.sandbox.write("fail-sync-once", "*/store.db-wal");
+        flow.sandbox.write("fail-sync-once", "*/store.d/*.seg");
         (signal() != 200).then_some(()).or_else(|| {
             confirmed += 1;
             assert!(confirmed < 5, "a failed sync was confirmed");

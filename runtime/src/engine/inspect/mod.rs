@@ -120,6 +120,7 @@ impl Engine {
         drop(state);
         if may_write {
             let _ = self.core.cut(false);
+            self.core.store.record_lineage();
         }
     }
 }

@@ -63,6 +63,7 @@ fn a_damaged_chunk_is_set_aside_and_the_rest_flows() {
         let mut line = Line::new(forward);
         line.feed(0..600);
         line.engine.cut().unwrap();
+        line.engine.core.store.fold_all().unwrap();
         let middle = format!("(SELECT id FROM {table} ORDER BY id LIMIT 1 OFFSET 1)");
         line.restart_after(|data| {
             sql(data, &format!("UPDATE {table} SET {column} = substr({column}, 1, 20) WHERE id = {middle}"))
@@ -107,16 +108,16 @@ fn a_flowfile_whose_content_is_cut_short_or_changed_is_set_aside_and_the_others_
 fn a_log_torn_anywhere_in_its_last_cut_keeps_the_cut_before() {
     let mut line = Line::new(forward);
     line.set_running(false);
-    let log = line.data().join("store.db-wal");
+    let log = line.data().join("store.d/0000000001.seg");
     line.feed(0..5);
     line.engine.cut().unwrap();
     let before = fs::metadata(&log).unwrap().len() as usize;
     line.feed(5..9);
     line.engine.cut().unwrap();
-    let (database, whole_log) = (fs::read(line.data().join("store.db")).unwrap(), fs::read(&log).unwrap());
-    for length in (before..whole_log.len()).step_by(4_999).chain([whole_log.len() - 1, whole_log.len()]) {
+    let (uptime, whole_log) = (fs::read(line.data().join("uptime")).unwrap(), fs::read(&log).unwrap());
+    for length in (before..whole_log.len()).step_by(499).chain([whole_log.len() - 1, whole_log.len()]) {
         line.restart_after(|data| {
-            fs::write(data.join("store.db"), &database).unwrap();
+            fs::write(data.join("uptime"), &uptime).unwrap();
             fs::write(&log, &whole_log[..length]).unwrap();
         });
         assert_eq!(
@@ -144,8 +145,8 @@ fn a_folder_in_use_or_from_a_newer_release_is_refused_untouched() {
     let refusal = || Engine::open(&line.data(), Options::manual()).err().unwrap().to_string();
     assert!(refusal().contains("another runtime is using"));
     line.engine.close();
-    sql(&line.data(), "PRAGMA user_version = 2");
+    sql(&line.data(), "PRAGMA user_version = 3");
     let before = fs::read(line.data().join("store.db")).unwrap();
-    assert!(refusal().contains("has format 2"));
+    assert!(refusal().contains("has format 3"));
     assert_eq!(fs::read(line.data().join("store.db")).unwrap(), before);
 }

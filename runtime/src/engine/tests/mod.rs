@@ -1,6 +1,7 @@
 mod fairness;
 mod fatal;
 mod faults;
+mod pace;
 mod quarantine;
 mod queues;
 mod room;
@@ -94,8 +95,7 @@ impl Line {
     }
 
     fn rows(&self, table: &str) -> i64 {
-        let database = rusqlite::Connection::open(self.data().join("store.db")).unwrap();
-        database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+        self.engine.core.store.count(table)
     }
 
     fn content_files(&self) -> usize {

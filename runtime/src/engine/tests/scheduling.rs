@@ -226,7 +226,8 @@ fn a_sink_is_given_only_what_a_cut_covers() {
     line.feed(3..6);
     while line.engine.step() {}
     assert_eq!(line.numbers("out"), range(0..3));
-    assert!(line.engine.core.state.lock().urgent, "the waiting sink asks for a cut");
+    let core = &line.engine.core;
+    assert_eq!(core.state.lock().time_to_cut(core.clock.now()), Some(0), "the waiting sink asks for a cut");
     line.engine.run();
     assert_eq!(line.numbers("out"), range(0..6));
 }

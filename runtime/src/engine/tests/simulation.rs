@@ -5,68 +5,17 @@
 //! history has reached the sink as often as the flow multiplies it, and the gate's account is exact.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
 
 use fastrand::Rng;
 use sluicegate_protocol::Prioritizer;
 
 use super::*;
 use crate::processors::{notify, wait};
-use crate::store::{FileId, INLINE_LIMIT, Step};
+use crate::store::INLINE_LIMIT;
+use crate::store::tests::Disk;
 
 const SEEDS: u64 = 8;
 const ACTIONS: usize = 40;
-
-/// Tracks what a sync has not reached yet, and fails everything once the power is gone.
-#[derive(Default)]
-struct Disk {
-    steps: usize,
-    dies_at: Option<usize>,
-    unsynced: BTreeSet<FileId>,
-    unlisted: BTreeSet<FileId>,
-    spilled: Vec<u64>,
-    commits: u64,
-}
-
-impl Disk {
-    fn is_dead(&self) -> bool {
-        self.dies_at.is_some_and(|step| self.steps > step)
-    }
-
-    fn step(&mut self, step: Step) -> Result<(), StoreError> {
-        if step == Step::Committed && !self.is_dead() {
-            self.commits += 1;
-            self.spilled.clear();
-        }
-        self.steps += 1;
-        if self.is_dead() {
-            return Err(StoreError::Io("the power is gone".into()));
-        }
-        match step {
-            Step::CreateFile(file) => _ = (self.unsynced.insert(file), self.unlisted.insert(file)),
-            Step::SyncFile(file) => _ = self.unsynced.remove(&file),
-            Step::SyncFolder => self.unlisted.clear(),
-            Step::Spill(chunks) => self.spilled.extend(chunks),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn lose_unsynced_writes(&mut self, data: &Path) {
-        let path = |file: &FileId| -> PathBuf { data.join(format!("content/{file:016x}")) };
-        self.unsynced
-            .iter()
-            .filter(|file| path(file).exists())
-            .for_each(|file| fs::write(path(file), "torn").unwrap());
-        self.unlisted.iter().for_each(|file| _ = fs::remove_file(path(file)));
-        let database = rusqlite::Connection::open(data.join("store.db")).unwrap();
-        for chunk in &self.spilled {
-            database.execute("DELETE FROM bodies WHERE id = ?", [*chunk as i64]).unwrap();
-        }
-        *self = Self { commits: self.commits, ..Self::default() };
-    }
-}
 
 /// Stands for the world outside, which a crash does not roll back: by uuid, the number and piece.
 type Delivered = Arc<Mutex<BTreeMap<String, (u64, String)>>>;
@@ -159,12 +108,12 @@ struct World {
 impl World {
     fn new(seed: u64, dies_at: Option<usize>) -> Self {
         let mut random = Rng::with_seed(seed);
-        let (disk, delivered) =
-            (Arc::new(Mutex::new(Disk { dies_at, ..Disk::default() })), Delivered::default());
+        let (disk, delivered) = (Arc::new(Mutex::new(Disk::default())), Delivered::default());
         let probe = disk.clone();
         let durability =
             Durability { sync: false, probe: Some(Arc::new(move |step| probe.lock().step(step))) };
         let mut line = Line::with(Options { durability, ..Options::manual() }, forward);
+        *disk.lock() = Disk::dying_at(dies_at);
 
         let (target, releasable) = (random.u64(1..4), random.u64(1..6));
         let (n, m) = (target.to_string(), releasable.to_string());
@@ -247,6 +196,8 @@ impl World {
             4..10 => _ = self.feed(few, 10, 0),
             10..16 => _ = self.feed(0, 0, few),
             16..24 => _ = self.line.engine.cut(),
+            25 => _ = self.line.engine.core.store.fold_all(),
+            26 => _ = self.line.engine.core.store.shrink(),
             24 => self.line.engine.advance(30 * SECOND),
             _ => (0..few * 2).for_each(|_| _ = self.line.engine.step()),
         }

@@ -1,27 +1,33 @@
 //! Finds damage in a data folder that no runtime is using, and salvages it.
 //!
-//! A salvage repairs nothing in place. It writes a new file, keeps the old one under `damaged/`, and
+//! A salvage repairs nothing in place. It writes new files, keeps the old ones under `damaged/`, and
 //! then renames, so that it can be interrupted anywhere and run again.
 
 mod pages;
 mod rebuild;
+mod remains;
 mod report;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod values;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
 use super::database::{self, DATABASE};
 use super::error::At;
-use super::log::{self, Health, Log};
-use super::{DAMAGED_QUEUE, StoreError, content, lineage, lock_folder, private, sync_folder};
-use pages::Pages;
+use super::files::{Files, Opened};
+use super::startup::lock_folder;
+use super::{
+    DAMAGED_QUEUE, Durability, StoreError, content, lineage, private, screen, sync_folder, uptime, wal,
+};
+use remains::Remains;
 pub use report::{Checkup, Damage, Salvage};
 use survey::Survey;
+use values::Values;
 
 /// The orphan queue for FlowFiles that could be read, but not vouched for.
 const SALVAGED_QUEUE: &str = "salvaged";
@@ -32,9 +38,9 @@ const FINISHED: &str = "salvaged.db";
 /// Holds the folder's lock.
 pub struct Inspection {
     data: PathBuf,
-    _lock: File,
+    _lock: Opened,
     /// Present when the database has to be written anew.
-    to_rebuild: Option<(Pages, Survey)>,
+    to_rebuild: Option<(Remains, Survey, Vec<Values>)>,
     damaged_segments: Vec<PathBuf>,
     pub checkup: Checkup,
 }
@@ -42,26 +48,19 @@ pub struct Inspection {
 impl Inspection {
     pub fn of(data: &Path) -> Result<Self, StoreError> {
         let path = data.join(DATABASE);
-        if !path.try_exists().at("read", &path)? && !data.join("content").is_dir() {
+        let is_used = || screen::was_used(data, &Files::of(data, Durability::FULL)?);
+        if !path.try_exists().at("read", &path)? && !data.join(content::FOLDER).is_dir() && !is_used()? {
             return Err(StoreError::Refused(format!("{} is not a data folder", data.display())));
         }
-        let lock = lock_folder(data)?;
+        let (had_lock, lock) = (data.join("lock").exists(), lock_folder(data)?);
+        if !had_lock {
+            hand_over(&lock.path, data);
+        }
         finish_salvage(data)?;
-        let (log, mut checkup) = (Log::read(&path)?, Checkup::default());
-        let pages = Pages::open(&path, &log);
-        pages.format().map_or(Ok(()), |format| database::refuse_newer(&path, format))?;
-
-        let is_log_damaged = matches!(log.health, Health::Doubtful { .. } | Health::Damaged { .. });
-        match log.health.describe() {
-            Some(message) if is_log_damaged => checkup.found("log", message),
-            message => checkup.notes.extend(message),
-        }
-        if database::is_missing(&path) {
-            checkup.found("database", format!("{DATABASE} is missing or empty"));
-        } else if let Some(complaint) = database::complaint(&path)? {
-            checkup.found("database", format!("SQLite finds {DATABASE} corrupt: {complaint}"));
-        }
-        let survey = survey::survey(data, &pages, &mut checkup)?;
+        let mut checkup = Checkup::default();
+        let remains = Remains::read(data, &mut checkup)?;
+        let values = values::read(&remains, &mut checkup)?;
+        let survey = survey::survey(data, &remains, &mut checkup)?;
         for orphans in [DAMAGED_QUEUE, SALVAGED_QUEUE] {
             let entries = survey.chunks.values().filter_map(|verdict| verdict.stays.as_ref());
             let count: usize =
@@ -69,7 +68,7 @@ impl Inspection {
             let note = || format!("the queue {orphans} holds {count} FlowFile(s) from earlier damage");
             checkup.notes.extend((count > 0).then(note));
         }
-        let to_rebuild = (!checkup.damage.is_empty()).then_some((pages, survey));
+        let to_rebuild = (!checkup.damage.is_empty()).then_some((remains, survey, values));
 
         let mut damaged_segments = Vec::new();
         for path in lineage::segment_files(data)? {
@@ -89,18 +88,32 @@ impl Inspection {
         }
         let originals = Originals::create(&self.data)?;
         let mut salvage = Salvage { originals: originals.folder.clone(), ..Salvage::default() };
-        if let Some((pages, survey)) = self.to_rebuild.take() {
-            let (path, new) = (self.data.join(DATABASE), self.data.join(UNFINISHED));
+        if let Some((remains, survey, values)) = self.to_rebuild.take() {
+            let (path, new, files) = (self.data.join(DATABASE), self.data.join(UNFINISHED), &remains.files);
+            let list = || {
+                Ok::<_, StoreError>(
+                    files.list()?.into_iter().map(|(number, kind)| files.path(number, kind)).collect(),
+                )
+            };
+            let old: Vec<PathBuf> = list()?;
+            let added = || list().map(|all: Vec<PathBuf>| all.into_iter().filter(|file| !old.contains(file)));
             remove_with_log(&new)?;
-            let named = rebuild::rebuild(&new, &pages, survey, &mut salvage)
-                .inspect_err(|_| _ = remove_with_log(&new))?;
+            let named =
+                rebuild::rebuild(&new, &remains, survey, &values, &mut salvage).inspect_err(|_| {
+                    let _ = remove_with_log(&new);
+                    added().into_iter().flatten().for_each(|file| files.delete(&file));
+                })?;
+            added()?.chain([files.folder().to_owned()]).for_each(|path| hand_over(&path, &self.data));
             content::bring_back(&self.data, &named)?;
             // A start would delete the content files that nothing names.
             let unnamed = content::files(&self.data)?.into_iter().filter(|file| !named.contains(file));
             let unnamed = unnamed.map(|file| content::path(&self.data, file));
-            originals.keep(unnamed.chain([log::path(&path), path]).filter(|path| path.exists()))?;
+            let replaced = [wal::path(&path), path, self.data.join(uptime::FILE)];
+            originals
+                .keep(unnamed.chain(replaced).chain(old.iter().cloned()).filter(|path| path.exists()))?;
             originals.put(&new, &self.data.join(FINISHED))?;
             finish_salvage(&self.data)?;
+            old.iter().try_for_each(|path| remove(path))?;
         }
         originals.keep(self.damaged_segments.iter().chain(unwanted).cloned())?;
         for path in &self.damaged_segments {
@@ -121,6 +134,7 @@ pub(super) fn finish_salvage(data: &Path) -> Result<(), StoreError> {
     let (finished, path) = (data.join(FINISHED), data.join(DATABASE));
     if finished.exists() {
         remove_with_log(&path)?;
+        remove(&data.join(uptime::FILE))?;
         sync_folder(data)?;
         fs::rename(&finished, &path).at("rename", &finished)?;
         sync_folder(data)?;
@@ -143,8 +157,6 @@ fn remove(path: &Path) -> Result<(), StoreError> {
 struct Originals {
     data: PathBuf,
     folder: PathBuf,
-    /// The data folder's, since it may be root who salvages for a service.
-    owner: (u32, u32),
 }
 
 impl Originals {
@@ -153,10 +165,8 @@ impl Originals {
         let mut names = (1..u32::MAX).map(|number| damaged.join(format!("salvage-{number}")));
         let folder = names.find(|folder| !folder.exists()).unwrap_or_default();
         private::create_folder(&folder).at("create", &folder)?;
-        let owner = fs::metadata(data).map(|found| (found.uid(), found.gid())).at("read", data)?;
-        let originals = Self { data: data.to_owned(), folder, owner };
-        [&damaged, &originals.folder].into_iter().for_each(|folder| originals.hand_over(folder));
-        sync_folder(&damaged).and(sync_folder(data)).map(|()| originals)
+        [&damaged, &folder].into_iter().for_each(|folder| hand_over(folder, data));
+        sync_folder(&damaged).and(sync_folder(data)).map(|()| Self { data: data.to_owned(), folder })
     }
 
     /// Gives each file a second name here, which outlasts its first.
@@ -165,22 +175,26 @@ impl Originals {
         for file in files {
             let kept = self.folder.join(file.strip_prefix(&self.data).unwrap_or(&file));
             let folder = kept.parent().unwrap_or(&self.folder);
-            let copy = |_| fs::copy(&file, &kept).and_then(|_| File::open(&kept)?.sync_all());
             private::create_folder(folder)
-                .and_then(|()| fs::hard_link(&file, &kept).or_else(copy))
+                .and_then(|()| content::link_or_copy(&file, &kept))
                 .at("create", &kept)?;
             folders.insert(folder.to_owned());
         }
-        folders.iter().inspect(|folder| self.hand_over(folder)).try_for_each(|folder| sync_folder(folder))
+        folders
+            .iter()
+            .inspect(|folder| hand_over(folder, &self.data))
+            .try_for_each(|folder| sync_folder(folder))
     }
 
     fn put(&self, new: &Path, place: &Path) -> Result<(), StoreError> {
-        self.hand_over(new);
+        hand_over(new, &self.data);
         fs::rename(new, place).at("rename", new)?;
         sync_folder(place.parent().unwrap_or(&self.data))
     }
+}
 
-    fn hand_over(&self, path: &Path) {
-        let _only_root_may = chown(path, Some(self.owner.0), Some(self.owner.1));
-    }
+/// Gives a new file to the data folder's owner, since it may be root who checks for a service.
+fn hand_over(path: &Path, data: &Path) {
+    let _only_root_may =
+        fs::metadata(data).and_then(|folder| chown(path, Some(folder.uid()), Some(folder.gid())));
 }

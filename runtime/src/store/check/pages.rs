@@ -11,7 +11,7 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 
 use crate::store::database::{PAGE_SIZE, Table};
-use crate::store::log::{self, Log, word};
+use crate::store::wal::{self, Wal, word};
 
 const INDEX_BRANCH: u8 = 2;
 const TABLE_BRANCH: u8 = 5;
@@ -22,7 +22,6 @@ const TABLE_LEAF: u8 = 13;
 const CHILD: u8 = 5;
 const MAP_ENTRY: usize = 5;
 const DEEPEST_TREE: usize = 20;
-const LONGEST_ROW: u64 = 1 << 30;
 
 pub enum Value<'a> {
     Null,
@@ -31,27 +30,32 @@ pub enum Value<'a> {
     Bytes(&'a [u8]),
 }
 
+#[derive(Default)]
 pub struct Pages {
     database: Option<File>,
     log: Option<File>,
     /// Where the newest copy of a page is in the log.
     newer: HashMap<u32, u64>,
     parents: HashMap<u32, u32>,
+    /// No more than the files hold, since a changed length may go with a chain of pages that loops.
+    longest_row: u64,
 }
 
 impl Pages {
-    pub fn open(path: &Path, log: &Log) -> Self {
+    pub fn open(path: &Path, log: &Wal) -> Self {
         let mut pages = Self {
             database: File::open(path).ok(),
-            log: File::open(log::path(path)).ok(),
+            log: File::open(wal::path(path)).ok(),
             newer: log.pages.iter().copied().collect(),
-            parents: HashMap::default(),
+            ..Self::default()
         };
         // When a database shrinks, its map keeps the entries of the pages that are gone.
         let in_file = path.metadata().map_or(0, |file| file.len() / PAGE_SIZE as u64);
-        let last = log.size.unwrap_or(in_file as u32);
+        let most = in_file + pages.newer.len() as u64;
+        let last = log.size.unwrap_or(u32::MAX).min(u32::try_from(most).unwrap_or(u32::MAX));
+        pages.longest_row = most * PAGE_SIZE as u64;
         for map in (2..=last).step_by(PAGE_SIZE / MAP_ENTRY + 1) {
-            let Some(bytes) = pages.page(map) else { break };
+            let Some(bytes) = pages.page(map) else { continue };
             let entries = (map + 1..=last).zip(bytes.as_chunks::<MAP_ENTRY>().0);
             let children = entries.filter(|(_, entry)| entry[0] == CHILD);
             pages.parents.extend(children.map(|(page, entry)| (page, word(entry, 1))));
@@ -76,7 +80,7 @@ impl Pages {
 
     /// Visits each row that can be found, with its rowid, in no order. Returns how many pages are unreadable.
     pub fn rows(&self, table: Table, mut visit: impl FnMut(u64, &[Value])) -> u64 {
-        let root = table as u32;
+        let root = table.1;
         let ancestors = |page| std::iter::successors(Some(page), |page| self.parents.get(page).copied());
         let belongs = |page: &u32| ancestors(*page).take(DEEPEST_TREE).any(|page| page == root);
         let mut found: Vec<u32> = self.parents.keys().copied().filter(belongs).chain([root]).collect();
@@ -113,7 +117,7 @@ impl Pages {
                 children.push(word(cell.split_off(..4)?, 0));
             }
             if kind != TABLE_BRANCH {
-                let length = varint(&mut cell).filter(|length| *length <= LONGEST_ROW)? as usize;
+                let length = varint(&mut cell).filter(|length| *length <= self.longest_row)? as usize;
                 let rowid = if kind == TABLE_LEAF { varint(&mut cell)? } else { 0 };
                 visit(rowid, &values(&self.payload(cell, length, kind)?)?);
             }

@@ -1,128 +1,24 @@
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::*;
 use crate::store::database::{PAGE_SIZE, Table};
-use crate::store::{
-    Bits, ChunkEntry, Content, Cut, Durability, FlowFileData, INLINE_LIMIT, Places, Recovered, Row, Store,
-};
+use crate::store::tests::{Format1, Image, Queues, add, check, cut_of, only, open, queues, refusal, replace};
+use crate::store::{Cut, INLINE_LIMIT, Row, Store};
 
 const FRAME: usize = PAGE_SIZE + 24;
-const LOG: &str = "store.db-wal";
+const WAL: &str = "store.db-wal";
+const LOG: &str = "store.d/0000000001.seg";
 
-fn open(data: &Path) -> Result<(Store, Recovered), StoreError> {
-    Store::open(data, Durability { sync: false, probe: None })
-}
-
-fn content_of(number: u64) -> Vec<u8> {
-    format!("<{number}>").repeat(if number % 100 == 7 { INLINE_LIMIT / 3 + 1 } else { 40 }).into_bytes()
-}
-
-/// One cut with a chunk of these FlowFiles for `orders`, and a value.
-fn add(store: &Store, numbers: Range<u64>) {
-    let member = |number| {
-        let mut writer = store.content.writer(Arc::default());
-        writer.write_all(&content_of(number)).unwrap();
-        let mut member = FlowFileData { content: writer.finish().unwrap(), ..FlowFileData::default() };
-        member.attributes.set("n", number.to_string());
-        member
-    };
-    let members: Vec<_> = numbers.clone().map(member).collect();
-    let file = |(member, slot): (&FlowFileData, u8)| match member.content {
-        Content::File { file, .. } => Some((slot, file)),
-        _ => None,
-    };
-    let entry = ChunkEntry {
-        places: Places::of(numbers.clone().collect()),
-        live: Bits::first(members.len()),
-        bytes: members.iter().map(FlowFileData::size).sum(),
-        files: members.iter().zip(0..).filter_map(file).collect(),
-        ..ChunkEntry::default()
-    };
-    let id = store.ids.next();
-    let cut = Cut {
-        number: numbers.end,
-        bodies: vec![(id, Arc::new(members), entry.live)],
-        entries: vec![(id, "orders".into(), entry)],
-        rows: vec![Row::state("tally", "sent", Some(format!("up to {}", numbers.end).into()))],
-        ..Cut::default()
-    };
-    store.write(&cut).unwrap();
-}
-
-/// A data folder's files, by their path in it.
-#[derive(Clone, PartialEq)]
-struct Image(BTreeMap<PathBuf, Vec<u8>>);
-
-impl Image {
-    fn of(data: &Path) -> Self {
-        let folders = ["", "content"].into_iter().flat_map(|folder| fs::read_dir(data.join(folder)));
-        let files = folders.flatten().map(|entry| entry.unwrap().path());
-        let files = files.filter(|path| path.is_file() && !path.ends_with("store.db-shm"));
-        Self(files.map(|path| (path.strip_prefix(data).unwrap().into(), fs::read(&path).unwrap())).collect())
-    }
-
-    /// 300 FlowFiles in three cuts, as a clean stop leaves them, or with the cuts in the log as a crash does.
-    fn after(is_crash: bool) -> Self {
-        let data = tempfile::tempdir().unwrap();
-        let (store, _) = open(data.path()).unwrap();
-        store.database.fold_log().unwrap();
-        [0..100, 100..200, 200..300].into_iter().for_each(|numbers| add(&store, numbers));
-        if !is_crash {
-            store.close();
-        }
-        Self::of(data.path())
-    }
-
-    fn file(&mut self, name: &str) -> &mut Vec<u8> {
-        self.0.get_mut(Path::new(name)).unwrap()
-    }
-
-    fn with(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) -> TempDir {
-        let (data, mut changed) = (tempfile::tempdir().unwrap(), self.clone());
-        change(changed.file(name));
-        fs::create_dir(data.path().join("content")).unwrap();
-        changed.0.iter().for_each(|(name, bytes)| fs::write(data.path().join(name), bytes).unwrap());
-        data
-    }
-}
-
-fn replace(bytes: &mut [u8], old: &str, new: &str) {
-    let at = memchr::memmem::find(bytes, old.as_bytes()).unwrap();
-    bytes[at..][..new.len()].copy_from_slice(new.as_bytes());
-}
-
-fn check(data: &TempDir) -> Checkup {
-    Inspection::of(data.path()).unwrap().checkup
+fn stop(store: &Store) {
+    store.wind_up();
+    store.close();
 }
 
 fn findings(checkup: &Checkup) -> Vec<(&str, Option<&str>, u64)> {
     checkup.damage.iter().map(|damage| (damage.part, damage.queue.as_deref(), damage.flowfiles)).collect()
-}
-
-type Queues = BTreeMap<String, BTreeSet<u64>>;
-
-/// Opens the store, and reads it all. What is in `orders` must be exactly what was written.
-fn queues(data: &TempDir) -> Queues {
-    let ((store, recovered), mut queues) = (open(data.path()).unwrap(), Queues::new());
-    for (id, queue, entry) in recovered.chunks {
-        let body = store.read_body(id).unwrap();
-        for member in entry.live.iter().map(|slot| &body[usize::from(slot)]) {
-            let number = member.get("n").and_then(|number| number.parse().ok()).unwrap_or(u64::MAX);
-            let is_new = queues.entry(queue.to_string()).or_default().insert(number);
-            if queue == "orders" {
-                let mut bytes = Vec::new();
-                store.content.reader(&member.content).unwrap().read_to_end(&mut bytes).unwrap();
-                assert!(is_new && bytes == content_of(number), "FlowFile {number}");
-            }
-        }
-    }
-    store.close();
-    queues
 }
 
 /// Also proves that no original is changed or lost, and that nothing is left to salvage.
@@ -146,14 +42,10 @@ fn expected<const N: usize>(queues: [(&str, Vec<Range<u64>>); N]) -> Queues {
     queues.into_iter().map(|(id, ranges)| (id.into(), ranges.into_iter().flatten().collect())).collect()
 }
 
-fn only(queue: &str, numbers: Range<u64>) -> Queues {
-    [(queue.into(), numbers.collect())].into()
-}
-
 #[test]
 fn a_sound_folder_is_left_alone_after_a_stop_or_a_crash() {
-    for is_crash in [false, true] {
-        let data = Image::after(is_crash).with(DATABASE, |_| ());
+    for image in [Image::after(false), Image::after(true), Format1::after(false), Format1::after(true)] {
+        let data = image.restore();
         let (checkup, queues) = salvage(&data);
         assert_eq!((findings(&checkup), checkup.flowfiles, checkup.notes.len()), (vec![], 300, 0));
         assert!(checkup.salvage.is_none() && queues == only("orders", 0..300));
@@ -164,17 +56,19 @@ fn a_sound_folder_is_left_alone_after_a_stop_or_a_crash() {
 fn pages_that_were_given_back_are_neither_missed_nor_read() {
     let data = tempfile::tempdir().unwrap();
     let (store, _) = open(data.path()).unwrap();
-    let row = |key: usize, value| Row::state("many", &key.to_string(), value);
-    let rows = (0..2_000).map(|key| row(key, Some(vec![1; 3_000]))).collect();
-    store.write(&Cut { rows, ..Cut::default() }).unwrap();
+    let fill = |update: &mut crate::store::update::Update| {
+        (0..100).try_for_each(|id| update.put_body(id, &[1; 60_000]))
+    };
+    store.database.update(fill).unwrap();
     // These are at the file's end, so shrinking moves them.
     (0..600).for_each(|number| add(&store, number..number + 1));
-    store.database.fold_log().unwrap();
+    store.fold_all().unwrap();
     let before = Image::of(data.path()).file(DATABASE).len();
-    store.write(&Cut { rows: (0..2_000).map(|key| row(key, None)).collect(), ..Cut::default() }).unwrap();
+    store.write(&Cut { removed: (0..100).collect(), ..Cut::default() }).unwrap();
+    store.fold_all().unwrap();
     assert!(store.shrink().unwrap());
     let crashed = Image::of(data.path());
-    store.close();
+    stop(&store);
     let mut stopped = Image::of(data.path());
     assert!(stopped.file(DATABASE).len() < before);
     for image in [crashed, stopped] {
@@ -190,10 +84,10 @@ fn trees_of_many_pages_are_read_whole_even_without_their_roots() {
     (0..600).for_each(|number| add(&store, number..number + 1));
     let row = |key: usize| Row::state("many", &key.to_string(), Some(vec![key as u8; key * 50]));
     store.write(&Cut { rows: (0..120).map(row).collect(), ..Cut::default() }).unwrap();
-    store.close();
+    stop(&store);
     let data = Image::of(data.path()).with(DATABASE, |bytes| {
-        for table in [Table::Chunks, Table::Bodies] {
-            let root = &mut bytes[(table as usize - 1) * PAGE_SIZE..][..PAGE_SIZE];
+        for table in [Table::CHUNKS, Table::BODIES] {
+            let root = &mut bytes[(table.1 as usize - 1) * PAGE_SIZE..][..PAGE_SIZE];
             assert_eq!(root[0], 5, "{table:?} has only one page");
             root.fill(0);
         }
@@ -226,7 +120,9 @@ fn a_chunk_that_a_runtime_set_aside_is_salvaged_with_its_content_files() {
     let (id, _, entry) = &recovered.chunks[1];
     let dead_files: Vec<_> = entry.live_files().collect();
     dead_files.iter().for_each(|file| store.content.keep_aside(*file).unwrap());
-    store.write(&Cut { damaged: vec![(*id, "it failed".into())], dead_files, ..Cut::default() }).unwrap();
+    let mut cut = Cut { damaged: vec![(*id, "it failed".into())], dead_files, ..Cut::default() };
+    store.write(&cut).unwrap();
+    store.follow_up(&mut cut);
     store.close();
     assert_eq!(content::files(data.path()).unwrap().len(), 2);
     assert_eq!(salvage(&data).1[SALVAGED_QUEUE], (100..200).collect());
@@ -235,11 +131,99 @@ fn a_chunk_that_a_runtime_set_aside_is_salvaged_with_its_content_files() {
 
 #[test]
 fn a_changed_value_is_refused_until_a_salvage_drops_it() {
-    let data = Image::after(false).with(DATABASE, |bytes| replace(bytes, "up to 300", "up to 700"));
-    assert!(open(data.path()).err().unwrap().to_string().contains("sluice check"));
-    let (checkup, queues) = salvage(&data);
-    assert_eq!((findings(&checkup), queues), (vec![("state", None, 0)], only("orders", 0..300)));
-    assert_eq!(open(data.path()).unwrap().1.state, []);
+    let image = Image::after(false);
+    for (image, file) in [(&image, &*image.name(".run")), (&Format1::after(false), DATABASE)] {
+        let data = image.with(file, |bytes| replace(bytes, "up to 300", "up to 700"));
+        assert!(refusal(&data).contains("sluice check"));
+        let (checkup, queues) = salvage(&data);
+        assert_eq!((findings(&checkup), queues), (vec![("state", None, 0)], only("orders", 0..300)));
+        assert!(checkup.damage[0].message.contains(r#""sent" in "tally""#));
+        assert_eq!(open(data.path()).unwrap().1.state, []);
+    }
+}
+
+#[test]
+fn a_damaged_value_never_uncovers_the_one_before_it() {
+    let data = tempfile::tempdir().unwrap();
+    let (mut store, _) = open(data.path()).unwrap();
+    store.space.dirty_cap = 1 << 10;
+    for (keys, value) in [("abcde", "3 signals"), ("bcd", "all spent")] {
+        let rows =
+            keys.chars().map(|key| Row::state("gates", &key.to_string(), Some(value.into()))).collect();
+        store.write(&Cut { rows, ..Cut::default() }).unwrap();
+        store.fold_all().unwrap();
+    }
+    let mut image = Image::of(data.path());
+    let newer =
+        image.0.keys().map(|name| name.display().to_string()).rfind(|name| name.ends_with(".run")).unwrap();
+    let record = image.file(&newer)[0] as usize + 5;
+    for at in record..2 * record {
+        let data = image.with(&newer, |bytes| bytes[at] ^= 2);
+        assert_eq!(findings(&salvage(&data).0), [("state", None, 0)], "byte {at}");
+        let keys: String =
+            open(data.path()).unwrap().1.state.iter().map(|(_, key, _)| key.as_str()).collect();
+        assert_eq!(keys, "abde", "byte {at}");
+    }
+}
+
+#[test]
+fn a_chunk_whose_removal_was_lost_does_not_hide_the_one_that_took_its_places() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, _) = open(data.path()).unwrap();
+    [0..3, 0..5].into_iter().for_each(|numbers| store.write(&cut_of(&store, numbers)).unwrap());
+    store.close();
+    let mut kept = only("orders", 0..5);
+    kept.extend(only(SALVAGED_QUEUE, 0..3));
+    assert_eq!(salvage(&data).1, kept);
+}
+
+#[test]
+fn a_changed_byte_in_the_middle_of_the_log_is_noticed_and_costs_no_flowfile() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, _) = open(data.path()).unwrap();
+    [0..1, 1..2, 2..3].into_iter().for_each(|numbers| add(&store, numbers));
+    let mut image = Image::of(data.path());
+    let frame = 3 * 4096;
+    let records = frame + memchr::memmem::rfind(&image.file(LOG)[frame..][..4096], b"<1>").unwrap() + 3;
+    let end = frame + image.file(LOG)[frame..][..4000].iter().rposition(|byte| *byte != 0).unwrap();
+    for at in (records..=end).step_by(3) {
+        let data = image.with(LOG, |bytes| bytes[at] ^= 0x10);
+        assert!(refusal(&data).contains("sluice check"), "byte {at}");
+        let (checkup, queues) = salvage(&data);
+        let Salvage { lost, .. } = checkup.salvage.unwrap();
+        assert!(queues["orders"].is_superset(&[0, 2].into()), "byte {at}");
+        assert_eq!(queues.values().flatten().count() as u64 + lost, 3, "byte {at}");
+    }
+    // A header is there twice, and a frame that has one behind it needs no trailer.
+    for at in [frame + 3, frame + 45, frame + 4095] {
+        assert_eq!(queues(&image.with(LOG, |bytes| bytes[at] ^= 0x10)), only("orders", 0..3));
+    }
+    let data = image.with(LOG, |bytes| bytes[frame..][..4096].fill(0));
+    assert!(refusal(&data).contains("fails its checksum"));
+    assert_eq!(salvage(&data).1["orders"], [0, 2].into());
+}
+
+#[test]
+fn a_log_cut_at_any_byte_of_its_last_frame_keeps_all_before_it_and_says_what_was_cut() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, _) = open(data.path()).unwrap();
+    add(&store, 0..3);
+    let start = Image::of(data.path()).file(LOG).len();
+    add(&store, 8..60);
+    let mut image = Image::of(data.path());
+    for cut in
+        (1..image.file(LOG).len() - start).filter(|cut| (cut + 2) % 4096 < 4 || cut.is_multiple_of(499))
+    {
+        let data = image.with(LOG, |bytes| bytes.truncate(start + cut));
+        let (store, recovered) = open(data.path()).unwrap();
+        assert!(
+            store.dropped.as_ref().unwrap().contains(&format!("its {cut} bytes are dropped")),
+            "at {cut}"
+        );
+        assert_eq!((recovered.cut, recovered.chunks.len()), (3, 1));
+        store.close();
+        assert_eq!(open(data.path()).unwrap().0.dropped, None);
+    }
 }
 
 #[test]
@@ -255,7 +239,7 @@ fn whichever_page_is_destroyed_at_most_one_pages_flowfiles_are_lost_and_all_are_
             assert_eq!(queues.get("orders").map_or(0, BTreeSet::len) as u64, checkup.flowfiles);
             assert_eq!(checkup.flowfiles + doubtful + lost, 300, "page {}", page + 1);
             // The first pages hold no body, and no later one holds parts of all three.
-            assert!(lost <= if page < Table::State as usize { 0 } else { 200 }, "page {}", page + 1);
+            assert!(lost <= if page < Table::THINNED.1 as usize { 0 } else { 200 }, "page {}", page + 1);
             random.fill(&mut garbage);
         }
     }
@@ -276,14 +260,13 @@ fn after_a_changed_byte_anywhere_the_salvaged_store_opens_and_delivers_nothing_c
 }
 
 #[test]
-fn a_changed_byte_in_the_middle_of_the_log_is_refused_and_the_cuts_behind_it_are_salvaged() {
-    let mut image = Image::after(true);
+fn in_format_1_a_changed_byte_in_the_middle_of_the_log_is_refused_and_the_cuts_behind_it_are_salvaged() {
+    let mut image = Format1::after(true);
     // The log's header, each field of the first frame's header, and a page that later cuts write again.
-    let head =
-        image.file(LOG)[32..].chunks(FRAME).position(|frame| log::word(frame, 0) == Table::Head as u32);
+    let head = image.file(WAL)[32..].chunks(FRAME).position(|frame| wal::word(frame, 0) == Table::HEAD.1);
     let head = 32 + head.unwrap() * FRAME;
     for at in [0, 10, 17, 25].into_iter().chain([1, 5, 9, 13, 17, 21, 5_000].map(|at| head + at)) {
-        let data = image.with(LOG, |bytes| bytes[at] ^= 0x40);
+        let data = image.with(WAL, |bytes| bytes[at] ^= 0x40);
         let before = Image::of(data.path());
         assert!(open(data.path()).err().unwrap().to_string().contains("sluice check"), "byte {at}");
         assert!(Image::of(data.path()) == before);
@@ -298,30 +281,29 @@ fn a_changed_byte_in_the_middle_of_the_log_is_refused_and_the_cuts_behind_it_are
 
 #[test]
 fn a_changed_byte_in_the_last_cut_can_be_salvaged_and_else_is_dropped_aloud() {
-    let image = Image::after(true);
-    let change = |bytes: &mut Vec<u8>| replace(bytes, "up to 300", "up to 700");
-    let (checkup, salvaged) = salvage(&image.with(LOG, change));
-    assert_eq!((checkup.damage[0].part, salvaged), ("log", only("orders", 0..300)));
+    for (image, log) in [(Image::after(true), LOG), (Format1::after(true), WAL)] {
+        let change = |bytes: &mut Vec<u8>| replace(bytes, "up to 300", "up to 700");
+        let (checkup, salvaged) = salvage(&image.with(log, change));
+        assert_eq!((checkup.damage[0].part, salvaged), ("log", only("orders", 0..300)));
 
-    let data = image.with(LOG, change);
-    assert!(open(data.path()).unwrap().0.dropped.unwrap().contains("last cut"));
-    assert_eq!(queues(&data), only("orders", 0..200));
+        let data = image.with(log, change);
+        assert!(open(data.path()).unwrap().0.dropped.unwrap().contains("last cut"));
+        assert_eq!(queues(&data), only("orders", 0..200));
+    }
 }
 
 /// Every byte near a frame's edge and a sample of the others; with `SLUICE_EVERY_BYTE` set, all of them.
 #[test]
-fn a_log_cut_at_any_byte_of_its_last_record_keeps_all_before_it_and_says_what_was_cut() {
-    let data = tempfile::tempdir().unwrap();
-    let (store, _) = open(data.path()).unwrap();
-    store.database.fold_log().unwrap();
-    add(&store, 0..3);
-    let start = Image::of(data.path()).file(LOG).len();
-    add(&store, 3..5);
-    let mut image = Image::of(data.path());
+fn in_format_1_a_log_cut_at_any_byte_of_its_last_record_keeps_all_before_it_and_says_what_was_cut() {
+    let mut old = Format1::new();
+    old.add(0..3);
+    let start = old.image().file(WAL).len();
+    old.add(3..5);
+    let mut image = old.image();
     let is_thorough = std::env::var_os("SLUICE_EVERY_BYTE").is_some();
     let is_tried = |cut: &usize| is_thorough || (cut + 2) % FRAME < 28 || cut.is_multiple_of(4_999);
-    for cut in (1..image.file(LOG).len() - start).filter(is_tried) {
-        let data = image.with(LOG, |bytes| bytes.truncate(start + cut));
+    for cut in (1..image.file(WAL).len() - start).filter(is_tried) {
+        let data = image.with(WAL, |bytes| bytes.truncate(start + cut));
         let (store, recovered) = open(data.path()).unwrap();
         assert!(store.dropped.unwrap().contains(&format!("its {cut} bytes are dropped")), "at {cut}");
         assert_eq!(
@@ -329,7 +311,7 @@ fn a_log_cut_at_any_byte_of_its_last_record_keeps_all_before_it_and_says_what_wa
             (3, 1, &b"up to 3"[..])
         );
     }
-    let checkup = check(&image.with(LOG, |bytes| bytes.truncate(start + 100)));
+    let checkup = check(&image.with(WAL, |bytes| bytes.truncate(start + 100)));
     assert_eq!((findings(&checkup), checkup.flowfiles, checkup.notes.len()), (vec![], 3, 1));
 }
 
@@ -344,9 +326,9 @@ fn an_emptied_database_is_refused_and_its_content_kept() {
 
 #[test]
 fn a_start_finishes_a_salvage_that_was_interrupted() {
-    let data = Image::after(true).with(LOG, |bytes| bytes[5_000] ^= 1);
+    let data = Format1::after(true).with(WAL, |bytes| bytes[5_000] ^= 1);
     let damaged = Image::of(data.path());
-    salvage(&data);
+    Inspection::of(data.path()).unwrap().salvage(&[]).unwrap();
     fs::rename(data.path().join(DATABASE), data.path().join(FINISHED)).unwrap();
     damaged.0.iter().for_each(|(name, bytes)| fs::write(data.path().join(name), bytes).unwrap());
     assert_eq!(queues(&data), only("orders", 0..300));

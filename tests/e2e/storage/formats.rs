@@ -1,7 +1,7 @@
-//! `format-1/` holds a flow file and its data folder, which every later release must open.
+//! Each `format-N/` holds a flow file and its data folder, which every later release must open.
 //!
-//! When this test fails, the release is wrong and the files stay. A new format gets a folder of its own.
-//! `make` shows how they came about, and runs when `MAKE_FORMAT_1` is set.
+//! When a test here fails, the release is wrong and the files stay. A new format gets a folder of its own.
+//! `make` shows how they came about, and makes `format-N/` when `MAKE_FORMAT` is N.
 
 use std::fs;
 use std::net::TcpStream;
@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use super::{command, stop};
 use crate::harness::{Sandbox, Served, assert_mentions, client, free_port, send, until};
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/storage/format-1");
+/// Tests run in the package's folder.
+const FIXTURES: &str = "tests/e2e/storage";
 const QUEUES: [&str; 3] = ["waiting", "released", "lines"];
 
 const FLOW: &str = r##"version = 1
-name = "format 1"
+name = "format"
 
 [parameters]
 port = { env = "PORT" }
@@ -137,6 +138,9 @@ fn make(fixture: &Path) {
     sandbox.ok(&["gate", "hold", "hold", "--key", "C", "--reason", "audit"]);
     running.send_orders();
     sandbox.await_queued("waiting", 6);
+    // A stop here and a kill at the end leave some of it in the database and some in the log.
+    stop(&sandbox, running.served);
+    let running = Running::start(&sandbox);
     sandbox.ok(&["gate", "signal", "A", "--delta", "4"]);
     sandbox.await_queued("released", 2);
     sandbox.ok(&["gate", "signal", "B", "--delta", "3"]);
@@ -147,21 +151,30 @@ fn make(fixture: &Path) {
     sandbox.ok(&["set", "tag", "colour", "#{shade}"]);
     sandbox.ok(&["token", "create", "wall"]);
     let queued = json!(QUEUES.map(|queue| attributes(&sandbox, queue)));
-    stop(&sandbox, running.served);
+    drop(running);
 
     let _ = fs::remove_dir_all(fixture);
     copy(&sandbox.path("flow.sluice"), &fixture.join("data"));
     copy(&sandbox.path("flow.toml"), &fixture.join("flow.toml"));
     fs::write(fixture.join("attributes.json"), format!("{queued:#}\n")).unwrap();
-    ["token", "lock", "runtime.json"]
+    ["token", "lock", "runtime.json", "ballast", ".gitignore", "store.db-shm", "store.db-wal"]
         .iter()
         .for_each(|name| _ = fs::remove_file(fixture.join("data").join(name)));
 }
 
 #[test]
 fn a_data_folder_and_flow_file_in_format_1_open_with_all_that_they_hold() {
-    let (fixture, sandbox) = (Path::new(FIXTURE), Sandbox::new());
-    if std::env::var_os("MAKE_FORMAT_1").is_some() {
+    open("1");
+}
+
+#[test]
+fn a_data_folder_and_flow_file_in_format_2_open_with_all_that_they_hold() {
+    open("2");
+}
+
+fn open(format: &str) {
+    let (fixture, sandbox) = (&Path::new(FIXTURES).join(format!("format-{format}")), Sandbox::new());
+    if std::env::var("MAKE_FORMAT").is_ok_and(|wanted| wanted == format) {
         make(fixture);
     }
     copy(fixture, &sandbox.path(""));

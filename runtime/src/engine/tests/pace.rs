@@ -1,0 +1,77 @@
+use super::*;
+
+const TICK: Duration = Duration::from_millis(10);
+
+/// The cuts that the committer would make while ten FlowFiles a second arrive, for a minute.
+fn cuts_of_a_trickle(line: &Line, each_arrival: impl Fn()) -> u64 {
+    let (core, mut cuts) = (&line.engine.core, 0);
+    for tick in 0..6_000 {
+        if tick % 10 == 0 {
+            line.feed(tick..tick + 1);
+            each_arrival();
+        }
+        while line.engine.step() {}
+        if core.state.lock().time_to_cut(core.clock.now()) == Some(0) {
+            line.engine.cut().unwrap();
+            cuts += 1;
+        }
+        line.engine.advance(TICK);
+    }
+    cuts
+}
+
+fn with_a_sink() -> Line {
+    let mut line = Line::new(forward);
+    line.configure(|work| work.execution = Execution::Sink);
+    line
+}
+
+#[test]
+fn a_trickle_is_written_about_once_a_second_with_or_without_a_sink() {
+    for line in [Line::new(forward), with_a_sink()] {
+        let cuts = cuts_of_a_trickle(&line, || ());
+        assert!((50..=75).contains(&cuts), "{cuts} cuts");
+        assert!(line.numbers("out").len() >= 588);
+    }
+}
+
+#[test]
+fn a_sink_gets_its_cut_at_once_in_batch_mode_after_a_request_and_under_back_pressure() {
+    let batch = with_a_sink();
+    batch.engine.enter_batch_mode();
+    let mut tight = with_a_sink();
+    tight.rewire(|blueprint| blueprint.queues[0].max_count = 1);
+    assert_eq!([batch, tight].map(|line| cuts_of_a_trickle(&line, || ())), [600; 2]);
+    let line = with_a_sink();
+    let core = &line.engine.core;
+    assert_eq!(cuts_of_a_trickle(&line, || core.state.lock().pace.stir(core.clock.now())), 600);
+}
+
+#[test]
+fn a_heavy_cut_does_not_wait_for_the_second() {
+    let line = Line::new(forward);
+    let core = &line.engine.core;
+    line.feed(0..2_000);
+    line.engine.advance(5 * TICK);
+    assert_eq!(core.state.lock().time_to_cut(core.clock.now()), Some(0));
+}
+
+#[test]
+fn a_session_syncs_its_own_large_files_and_leaves_a_small_one_to_the_cut() {
+    use crate::store::{INLINE_LIMIT, Step};
+    let synced = Arc::new(Mutex::new(0));
+    let count = synced.clone();
+    let probe = move |step| {
+        *count.lock() += usize::from(matches!(step, Step::SyncFile(_)));
+        Ok(())
+    };
+    let durability = Durability { sync: false, probe: Some(Arc::new(probe)) };
+    let line = Line::with(Options { durability, ..Options::manual() }, forward);
+    let counts = [INLINE_LIMIT + 1, 2 << 20].map(|size| {
+        line.engine.feed("feeder", [(&[][..], &vec![1; size][..])]);
+        let by_the_session = std::mem::take(&mut *synced.lock());
+        line.engine.cut().unwrap();
+        (by_the_session, std::mem::take(&mut *synced.lock()))
+    });
+    assert_eq!(counts, [(0, 1), (1, 0)]);
+}
