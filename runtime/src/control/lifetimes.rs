@@ -238,7 +238,7 @@ impl Lifetimes {
             if was == all.iter().find(|lifetime| lifetime.is_live()).map(|lifetime| lifetime.generation) {
                 continue;
             }
-            let overrides = engine.desk(&[], |desk| desk.board().overrides(id).cloned());
+            let overrides = engine.desk(&[], |desk| desk.overrides(id).cloned());
             let was_gate = self.live(id).is_some_and(Lifetime::is_gate);
             for lifetime in all {
                 if Some(lifetime.generation) == was {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::cache::OwnCache;
 use super::clock::{Now, millis};
 use super::desk::{Desk, Settlement};
 use super::flowfile::Origin;
@@ -68,6 +67,9 @@ fn check(changes: &Changes, ledger: &Ledger) -> Result<(), Failure> {
     if let Some((.., reason)) = changes.damaged.lock().first() {
         return Err(Failure::new(reason));
     }
+    if ledger.board.has_strayed() {
+        return Err(Failure::new("internal error: a commit used the signals of a key that it had not named"));
+    }
     if changes.outbox.outstanding != 0 {
         return Err(Failure::new("internal error: a FlowFile was neither transferred nor removed"));
     }
@@ -130,8 +132,7 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     for (key, value) in std::mem::take(&mut changes.state) {
         state.ledger.put(Row::state(&wiring.space, &key, value));
     }
-    let mut cache = OwnCache { ledger: &mut state.ledger, ids: &store.ids, now };
-    changes.cached.iter().for_each(|(key, value)| cache.put_for(Some(&wiring.id), key, value));
+    state.ledger.publish_cached(std::mem::take(&mut changes.cached), Some(&wiring.id), &store.ids);
     state.warn_of_evictions(&wiring.id, now);
     state.ledger.accept_signals();
     state.ledger.journal.charge(&wiring.id, weight);

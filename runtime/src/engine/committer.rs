@@ -94,9 +94,9 @@ impl Core {
         let outcome = self.catch_up(&mut unfinished).and_then(|()| {
             let mut state = self.state.lock();
             state.begin_cut(self.clock.now());
-            let (cut, writing) = state.ledger.capture(self.clock.now().uptime);
+            let (cut, mut writing) = state.ledger.capture(self.clock.now().uptime);
             drop(state);
-            *unfinished = Unfinished::Cut(Box::new((Cut { forced, ..cut }, writing)));
+            *unfinished = Unfinished::Cut(Box::new((writing.complete(Cut { forced, ..cut }), writing)));
             self.catch_up(&mut unfinished)
         });
         self.watch_disk(outcome.clone().err().or_else(|| self.store.trouble()).as_ref());
@@ -143,8 +143,11 @@ impl Core {
         state.abandon_tasks(|_| true, now);
         state.after_cut.clear();
         let recovered = self.store.reopen()?;
-        let (mut ledger, damage) =
-            Ledger::restore(recovered, state.ledger.queues.iter().map(|queue| queue.id.as_str()));
+        let (mut ledger, damage) = Ledger::restore(
+            &self.store,
+            recovered,
+            state.ledger.queues.iter().map(|queue| queue.id.as_str()),
+        );
         let voided = state.ledger.journal.durable_cut + 1..=state.ledger.journal.next_cut;
         (ledger.journal.durable_cut, ledger.journal.next_cut) = (*voided.end(), voided.end() + 1);
         state.ledger = ledger;

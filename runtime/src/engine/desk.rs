@@ -1,29 +1,31 @@
 //! What a processor can see and do while it holds the engine's lock.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
+use sluicegate_protocol::GateMode;
 
 use super::Relationship;
+use super::cache::Writes;
 use super::clock::{Now, millis};
 use super::flowfile::FlowFile;
 use super::ledger::Ledger;
 use super::node::Wiring;
 use super::outbox::{Outbox, Stay};
 use super::queue::{Line, Queue};
-use crate::gates::Board;
+use crate::gates::{Board, Override};
 use crate::store::lineage::Kind;
 use crate::store::{IdSource, Label, LabelRef, Note};
 
 /// The signals, and the FlowFiles parked in one processor's inputs.
 pub struct Desk<'a> {
-    ledger: &'a mut Ledger,
+    pub(super) ledger: &'a mut Ledger,
     inputs: &'a [usize],
-    now: Now,
+    pub(super) now: Now,
 }
 
 impl<'a> Desk<'a> {
@@ -31,13 +33,12 @@ impl<'a> Desk<'a> {
         Self { ledger, inputs, now }
     }
 
-    pub fn board(&self) -> &Board {
-        &self.ledger.board
+    pub fn overrides(&self, wait: &str) -> Option<&Override> {
+        self.ledger.board.overrides(wait)
     }
 
-    /// A value in the runtime's own cache.
-    pub fn cached(&mut self, key: &str) -> Option<Vec<u8>> {
-        self.ledger.cached(key)
+    pub fn mode(&self, wait: &str, key: &str) -> GateMode {
+        self.ledger.board.mode(wait, key)
     }
 
     fn queues(&self) -> impl Iterator<Item = &Queue> + Clone {
@@ -199,26 +200,13 @@ pub struct Settlement<'a> {
     pub(super) outbox: &'a mut Outbox,
     pub(super) wiring: &'a Wiring,
     pub(super) ids: &'a IdSource,
-    pub(super) cached: &'a mut BTreeMap<String, Vec<u8>>,
+    pub(super) cached: &'a mut Writes,
 }
 
 impl Settlement<'_> {
+    /// Has the signals of the keys that were named to `Session::settle_signals`.
     pub fn board_mut(&mut self) -> &mut Board {
         &mut self.desk.ledger.board
-    }
-
-    /// A value in the runtime's own cache, this commit's included.
-    pub fn cached(&mut self, key: &str) -> Option<Vec<u8>> {
-        self.cached.get(key).cloned().or_else(|| self.desk.cached(key))
-    }
-
-    pub fn cache(&mut self, key: String, value: Vec<u8>) {
-        self.cached.insert(key, value);
-    }
-
-    /// Removes up to `most` of the oldest values that this processor has cached, as long as they have expired.
-    pub fn expire_cached(&mut self, most: usize, has_expired: impl Fn(&[u8]) -> bool) {
-        self.desk.ledger.expire_cached(&self.wiring.id, most, has_expired);
     }
 
     /// Time on hold is taken off the FlowFile's age, or the next queue might expire it at once.

@@ -13,9 +13,7 @@ use tokio::sync::watch;
 use super::node::{Idle, Node, Wiring};
 use super::report::Severity;
 use super::session::Allowance;
-use super::{
-    Blueprint, Core, Execution, Failure, Next, Outcome, OwnCache, Processor, Session, Ticket, lower_priority,
-};
+use super::{Blueprint, Core, Execution, Failure, Next, Outcome, Processor, Session, Ticket, lower_priority};
 use crate::interrupt::{Scope, Stop};
 
 /// How long a stopped listener may take to finish what it has accepted.
@@ -26,10 +24,10 @@ const IO_THREADS: usize = 2;
 
 #[derive(Clone)]
 pub struct Inlet {
-    core: Arc<Core>,
+    pub(super) core: Arc<Core>,
     node: usize,
-    wiring: Arc<Wiring>,
-    halt: watch::Receiver<bool>,
+    pub(super) wiring: Arc<Wiring>,
+    pub(super) halt: watch::Receiver<bool>,
 }
 
 /// Why an inlet takes nothing now. The sender should try again later.
@@ -209,19 +207,6 @@ impl Inlet {
     /// The second half of `commit`, for a session that has committed by itself.
     pub async fn durable(&self, ticket: Ticket) -> Result<(), Failure> {
         self.core.await_cut(ticket).await
-    }
-
-    /// Acts on the runtime's own cache, under the engine's lock. Tell nobody of the result before
-    /// the ticket is durable. `None`, and nothing done, once the listener is stopping.
-    pub fn with_cache(&self, act: impl FnOnce(&mut OwnCache)) -> Option<Ticket> {
-        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
-        if *self.halt.borrow() {
-            return None;
-        }
-        act(&mut OwnCache { ledger: &mut state.ledger, ids: &self.core.store.ids, now });
-        state.warn_of_evictions(&self.wiring.id, now);
-        state.changed([], now);
-        Some(Ticket(state.ledger.cache.changed_in))
     }
 
     /// The FlowFiles in all of the flow's queues.

@@ -1,27 +1,28 @@
 //! Everything that is durable, as it stands in memory: queues, signals and keyed values.
 //! Between two holds of the engine's lock it is always a state that a cut may write.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use foldhash::HashMap;
 
-use super::cache::{self, Cached};
+use super::cache::Cached;
 use super::journal::Journal;
 use super::queue::Queue;
-use super::unwritten::row_weight;
+use super::signals::Signals;
+use super::table::{Change, Table};
+use super::values::Values;
 use crate::gates::Board;
-use crate::store::{ChunkId, Cut, Recovered, Row};
+use crate::store::{ChunkId, Cut, Recovered, Row, Store};
 
-const SIGNALS: &str = "signals";
 pub(super) const OVERRIDES: &str = "overrides";
 
-#[derive(Default)]
 pub struct Ledger {
     /// A queue keeps its index for as long as the runtime runs.
     pub queues: Vec<Queue>,
     by_id: HashMap<CompactString, usize>,
     pub board: Board,
+    pub signals: Signals,
     /// The keys whose signals have changed, until their waiters have been woken.
     pub signalled: Vec<CompactString>,
     pub cache: Cached,
@@ -36,13 +37,37 @@ pub struct Ledger {
 pub struct Writing {
     chunks: Vec<(usize, u64, ChunkId)>,
     weight: usize,
+    rows: Vec<Change>,
+}
+
+impl Writing {
+    /// Copies the tables' rows into the cut. It takes time with their size, so it comes after the capture.
+    pub fn complete(&mut self, mut cut: Cut) -> Cut {
+        let row = |(space, key, value): Change| Row::state(space, &key, value.map(|value| value.to_vec()));
+        cut.rows.extend(std::mem::take(&mut self.rows).into_iter().map(row));
+        cut
+    }
 }
 
 impl Ledger {
     /// Also returns what could not be read. The `known` queues get the first indexes.
-    pub fn restore<'a>(recovered: Recovered, known: impl Iterator<Item = &'a str>) -> (Self, Vec<String>) {
-        let (mut ledger, mut damage) =
-            (Self { epoch: fastrand::u32(1..), ..Self::default() }, recovered.damage);
+    pub fn restore<'a>(
+        store: &Arc<Store>,
+        recovered: Recovered,
+        known: impl Iterator<Item = &'a str>,
+    ) -> (Self, Vec<String>) {
+        let mut ledger = Self {
+            queues: Vec::new(),
+            by_id: HashMap::default(),
+            board: Board::default(),
+            signals: Signals::new(store),
+            signalled: Vec::new(),
+            cache: Cached::new(store),
+            values: Values::default(),
+            journal: Journal::default(),
+            epoch: fastrand::u32(1..),
+        };
+        let mut damage = recovered.damage;
         (ledger.journal.durable_cut, ledger.journal.next_cut) = (recovered.cut, recovered.cut + 1);
         known.for_each(|id| _ = ledger.queue_index(id));
         for (id, queue, entry) in recovered.chunks {
@@ -51,12 +76,7 @@ impl Ledger {
         }
         for (space, key, value) in recovered.state {
             let read = match space.as_str() {
-                SIGNALS => serde_json::from_slice(&value).map(|entry| ledger.board.restore(&key, entry)),
                 OVERRIDES => serde_json::from_slice(&value).map(|all| ledger.board.set_overrides(&key, all)),
-                cache::SPACE => {
-                    ledger.cache.restore(&key, &value);
-                    Ok(())
-                }
                 _ => {
                     ledger.values.set(&space, &key, Some(value));
                     Ok(())
@@ -89,13 +109,6 @@ impl Ledger {
         }
     }
 
-    /// Makes the changes on the board final.
-    pub fn accept_signals(&mut self) {
-        let (keys, newly_unsaved) = self.board.accept();
-        self.journal.count_row(newly_unsaved * row_weight("", Some(&[0; 128])), 0);
-        self.signalled.extend(keys);
-    }
-
     pub fn is_dirty(&self) -> bool {
         let journal = &self.journal;
         let clean = journal.chunks.is_empty()
@@ -104,10 +117,14 @@ impl Ledger {
             && !journal.has_rows()
             && journal.lineage.is_empty()
             && journal.files.dead.is_empty();
-        !clean || self.board.has_unsaved()
+        let tables = [&self.signals.table, &self.cache.heads, &self.cache.bodies];
+        !clean || tables.iter().any(|table| table.has_unsaved(journal))
     }
 
     pub fn evict(&mut self) {
+        for table in tables(&mut self.signals, &mut self.cache) {
+            table.trim(&mut self.journal);
+        }
         while let Some((queue, first)) = self.journal.cache.evict() {
             self.queues[queue].evict(first, &mut self.journal);
         }
@@ -146,8 +163,9 @@ impl Ledger {
         cut.new_files.sort_unstable();
         writing.chunks.sort_unstable_by_key(|(.., id)| *id);
         cut.rows.extend(journal.take_rows());
-        let signals = self.board.take_unsaved();
-        cut.rows.extend(signals.map(|(key, entry)| Row::state(SIGNALS, &key, entry.and_then(to_json))));
+        for table in tables(&mut self.signals, &mut self.cache) {
+            table.capture(cut.number, &mut writing.rows);
+        }
         (cut, writing)
     }
 
@@ -167,29 +185,6 @@ pub(super) fn to_json(value: &impl serde::Serialize) -> Option<Vec<u8>> {
     serde_json::to_vec(value).ok()
 }
 
-/// Small values by space and key.
-#[derive(Default)]
-pub struct Values(HashMap<CompactString, BTreeMap<String, Vec<u8>>>);
-
-impl Values {
-    pub fn get(&self, space: &str, key: &str) -> Option<&[u8]> {
-        self.0.get(space)?.get(key).map(Vec::as_slice)
-    }
-
-    pub fn all(&self, space: &str) -> BTreeMap<String, Vec<u8>> {
-        self.0.get(space).cloned().unwrap_or_default()
-    }
-
-    /// Those that hold anything.
-    pub fn spaces(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(_, values)| !values.is_empty()).map(|(space, _)| space.as_str())
-    }
-
-    fn set(&mut self, space: &str, key: &str, value: Option<Vec<u8>>) {
-        let values = self.0.entry(space.into()).or_default();
-        match value {
-            Some(value) => values.insert(key.into(), value),
-            None => values.remove(key),
-        };
-    }
+fn tables<'a>(signals: &'a mut Signals, cache: &'a mut Cached) -> [&'a mut Table; 3] {
+    [&mut signals.table, &mut cache.heads, &mut cache.bodies]
 }

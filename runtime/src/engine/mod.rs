@@ -43,8 +43,10 @@ mod rewire;
 mod room;
 mod session;
 mod setup;
+mod signals;
 mod spaces;
 mod state;
+mod table;
 mod take;
 mod task;
 #[cfg(test)]
@@ -54,6 +56,7 @@ mod tests;
 mod timekeeper;
 mod transfer;
 mod unwritten;
+mod values;
 mod waker;
 
 use std::collections::BTreeMap;
@@ -69,7 +72,7 @@ use tokio::sync::watch;
 pub use blueprint::{
     Blueprint, NodePlan, QueuePlan, RetryPlan, Route, Schedule, Settings, Work, owner_of, part_id,
 };
-pub use cache::{CacheLimits, Eviction, OwnCache, RESERVED_PREFIX};
+pub use cache::{CacheLimits, CachedValue, Eviction, NewValue, OwnCache, RESERVED_PREFIX};
 pub use committer::Ticket;
 pub use cron::{Cron, Dialect as CronDialect};
 pub use descriptor::{About, Execution, ProcessorType, Property, Service, ServiceType};
@@ -89,7 +92,7 @@ pub use setup::{
 };
 pub use waker::Waker;
 
-use crate::gates::{Board, Override};
+use crate::gates::Override;
 use crate::store::{Durability, Row, Store, StoreError};
 use clock::Clock;
 use committer::{Progress, Unfinished};
@@ -116,7 +119,7 @@ impl Default for Options {
     }
 }
 
-/// No method here but `open` and `shutdown` waits for the disk.
+/// No method here but `open` and `shutdown` waits for the disk, unless it says so.
 /// Dropping it without `shutdown` is like a crash.
 pub struct Engine {
     core: Arc<Core>,
@@ -125,7 +128,7 @@ pub struct Engine {
 
 struct Core {
     state: lock::Lock,
-    store: Store,
+    store: Arc<Store>,
     clock: Clock,
     /// The data folder and the flow file, with links resolved.
     own_paths: Vec<PathBuf>,
@@ -149,7 +152,8 @@ impl Engine {
     pub fn open(folder: &Path, options: Options) -> Result<Self, StoreError> {
         let (store, recovered) = Store::open(folder, options.durability)?;
         let (clock, progress) = (Clock::new(recovered.uptime, options.manual), Progress::at(recovered.cut));
-        let (ledger, damage) = Ledger::restore(recovered, std::iter::empty());
+        let store = Arc::new(store);
+        let (ledger, damage) = Ledger::restore(&store, recovered, std::iter::empty());
         let own_paths =
             options.flow_file.as_deref().into_iter().chain([folder]).flat_map(Path::canonicalize).collect();
         let bells = Arc::new(Bells::default());
@@ -193,6 +197,7 @@ impl Engine {
         core.store.dropped.iter().for_each(|message| core.notice(Severity::Warning, "", message.clone()));
         core.watch_disk(None);
         let engine = Self { core, threads: Mutex::default() };
+        engine.core.count_first_keys()?;
         if !options.manual {
             engine.core.store.expect_threads();
             engine.spawn("folder", |core| core.store.run_folder())?;
@@ -294,7 +299,7 @@ impl Engine {
 
     /// All values of a space. Name spaces `control/…` to stay clear of the engine's.
     pub fn values(&self, space: &str) -> BTreeMap<String, Vec<u8>> {
-        self.core.state.lock().ledger.values.all(space)
+        self.core.values(space)
     }
 
     /// The rows go into one and the same cut.
@@ -308,14 +313,6 @@ impl Engine {
     pub async fn flush(&self) -> Result<(), Failure> {
         let ticket = Ticket(self.core.state.lock().ledger.journal.next_cut);
         self.core.await_cut(ticket).await
-    }
-
-    /// Changes signals for an operator. `change` is given the wall time.
-    pub fn change_board<T>(&self, change: impl FnOnce(&mut Board, u64) -> T) -> T {
-        let (mut state, now) = (self.core.state.lock(), self.core.clock.now());
-        let result = change(&mut state.ledger.board, now.wall);
-        state.changed([], now);
-        result
     }
 
     pub fn change_overrides(&self, wait: &str, change: impl FnOnce(&mut Override)) {

@@ -69,6 +69,8 @@ impl Session {
     pub fn state_of(&self, id: &str) -> BTreeMap<String, Vec<u8>> {
         let state = self.core.state.lock();
         let wiring = state.node_indexes.get(id).and_then(|index| state.nodes[*index].wiring.as_ref());
-        wiring.map(|wiring| state.ledger.values.all(&wiring.space)).unwrap_or_default()
+        let space = wiring.map(|wiring| wiring.space.clone());
+        drop(state);
+        space.map(|space| self.core.values(&space)).unwrap_or_default()
     }
 }

@@ -44,7 +44,7 @@ impl State {
             node.halt_tasks();
         }
         let limits = blueprint.nodes.iter().find_map(|plan| plan.work.as_ref()?.processor.cache_limits());
-        self.ledger.cache.limits = limits.unwrap_or_default();
+        self.ledger.cache.set_limits(limits.unwrap_or_default());
         self.blueprint = blueprint;
         self.start_bulk_changes(now);
         self.changed_everywhere(now);

@@ -67,7 +67,7 @@ pub(super) struct Changes {
     pub outbox: Outbox,
     pub state: BTreeMap<String, Option<Vec<u8>>>,
     /// New values for the runtime's own cache.
-    pub cached: BTreeMap<String, Vec<u8>>,
+    pub cached: super::cache::Writes,
     pub files: Arc<Mutex<Vec<FileId>>>,
     pub after_cut: Vec<Job>,
     pub taken: usize,
@@ -385,7 +385,7 @@ impl Session {
     }
 
     pub fn all_state(&self) -> BTreeMap<String, Vec<u8>> {
-        let mut all = self.core.state.lock().ledger.values.all(&self.wiring.space);
+        let mut all = self.core.values(&self.wiring.space);
         for (key, value) in &self.changes.state {
             match value {
                 Some(value) => all.insert(key.clone(), value.clone()),

@@ -34,7 +34,13 @@ impl Engine {
         let spaces: Vec<String> =
             self.core.state.lock().ledger.values.spaces().filter(is_its).map(str::to_owned).collect();
         for space in spaces {
-            self.put(self.values(&space).keys().map(|key| Row::state(&space, key, None)));
+            loop {
+                let few = self.core.state.lock().ledger.values.after(&space, None);
+                if few.is_empty() {
+                    break;
+                }
+                self.put(few.iter().map(|(key, _)| Row::state(&space, key, None)));
+            }
         }
     }
 }

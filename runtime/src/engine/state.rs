@@ -139,13 +139,12 @@ impl State {
 
     /// Follows up a change to the ledger that touched these queues.
     pub fn changed(&mut self, queues: impl IntoIterator<Item = usize>, now: Now) {
-        self.ledger.accept_signals();
         let keys = std::mem::take(&mut self.ledger.signalled);
         let mut woken = Vec::new();
         if !keys.is_empty() {
             self.ledger.cache.changed_in = self.ledger.journal.next_cut;
             self.gate_changes += 1;
-            self.plan_chores(self.ledger.board.next_deadline());
+            self.plan_chores(self.ledger.next_deadline());
             for queue in self.ledger.queues.iter_mut().filter(|queue| queue.parked() > 0) {
                 if keys.iter().filter(|key| queue.wake(key)).count() > 0 {
                     woken.push(queue.index);
@@ -171,7 +170,7 @@ impl State {
 
     pub fn changed_everywhere(&mut self, now: Now) {
         self.gate_changes += 1;
-        self.plan_chores(self.ledger.board.next_deadline());
+        self.plan_chores(self.ledger.next_deadline());
         self.changed(0..self.ledger.queues.len(), now);
         self.consider_all(now);
         self.bells.transition.notify_one();

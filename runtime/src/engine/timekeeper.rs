@@ -53,8 +53,7 @@ impl Core {
 
     fn do_chores(&self) {
         let (mut state, now) = (self.state.lock(), self.clock.now());
-        state.ledger.board.expire(now.wall);
-        state.changed([], now);
+        self.sweep_signals(&mut state);
         state.end_lapsed_overrides(now);
         for queue in 0..state.ledger.queues.len() {
             if state.ledger.queues[queue].sweep_at().is_some_and(|at| at <= now.wall) {
@@ -62,7 +61,7 @@ impl Core {
             }
         }
         let sweeps = state.ledger.queues.iter().filter_map(|queue| queue.sweep_at());
-        state.chores_at = sweeps.chain(state.ledger.board.next_deadline()).min();
+        state.chores_at = sweeps.chain(state.ledger.next_deadline()).min();
         state.doing_chores = false;
         self.bells.timekeeper.notify_one();
     }

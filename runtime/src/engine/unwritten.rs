@@ -105,6 +105,10 @@ impl Journal {
         self.unwritten > dirty_cap / 2 || self.accounts.open.rows > row_cap(dirty_cap) / 2
     }
 
+    pub fn has_many_rows(&self, node: &str, dirty_cap: usize) -> bool {
+        self.accounts.share(node).rows > row_cap(dirty_cap)
+    }
+
     /// Whether the node must wait for a cut before it adds more.
     pub fn holds_back(&self, wiring: &Wiring, dirty_cap: usize) -> bool {
         let listens = wiring.execution == Execution::Listener;

@@ -1,7 +1,8 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use compact_str::CompactString;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::{GateMode, GateOverride, Id};
 
@@ -57,23 +58,30 @@ impl Override {
     }
 }
 
-/// Every key's signals and every Wait's overrides, with a note of what has changed.
+/// Every Wait's overrides, and the signals of the keys that are being worked on. Those are
+/// restored from wherever they are kept, and the changed ones are taken back there.
 #[derive(Default)]
 pub struct Board {
-    entries: HashMap<CompactString, Entry>,
-    expiries: BTreeSet<(u64, CompactString)>,
+    /// Each with whether it has changed.
+    entries: HashMap<CompactString, (Entry, bool)>,
+    /// In the order of their first change.
+    changed: Vec<CompactString>,
+    has_strayed: Cell<bool>,
     overrides: BTreeMap<Id, Override>,
-    unsaved: HashSet<CompactString>,
-    /// Of the entries that have not changed since somebody asked for one.
-    revisions: HashMap<CompactString, u64>,
-    /// Changes not yet accepted, each with the entry as it was.
-    changed: Vec<(CompactString, Entry)>,
 }
 
 impl Board {
     pub fn restore(&mut self, key: &str, entry: Entry) {
-        self.expiries.extend(entry.expires.map(|at| (at, key.into())));
-        self.entries.insert(key.into(), entry);
+        self.entries.insert(key.into(), (entry, false));
+    }
+
+    pub fn is_restored(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
+    /// Whether a key that was never restored has been taken to have no signals.
+    pub fn has_strayed(&self) -> bool {
+        self.has_strayed.get()
     }
 
     pub fn entry(&self, key: &str) -> &Entry {
@@ -85,15 +93,11 @@ impl Board {
             time_to_live: None,
             expires: None,
         };
-        self.entries.get(key).unwrap_or(&NO_SIGNALS)
-    }
-
-    pub fn has(&self, key: &str) -> bool {
-        self.entries.contains_key(key)
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.entries.keys().map(CompactString::as_str)
+        let Some((entry, _)) = self.entries.get(key) else {
+            self.has_strayed.set(true);
+            return &NO_SIGNALS;
+        };
+        entry
     }
 
     pub fn signal(&mut self, signal: &Signal, now: u64) {
@@ -127,11 +131,6 @@ impl Board {
         });
     }
 
-    /// A number that stays the same until the entry changes. `fresh` gives one never used before.
-    pub fn revision(&mut self, key: &str, fresh: impl FnOnce() -> u64) -> Option<u64> {
-        self.has(key).then(|| *self.revisions.entry(key.into()).or_insert_with(fresh))
-    }
-
     pub fn reset(&mut self, key: &str) {
         self.update(key, |entry| *entry = Entry::default());
     }
@@ -144,26 +143,19 @@ impl Board {
     }
 
     fn update(&mut self, key: &str, change: impl FnOnce(&mut Entry)) {
-        self.revisions.remove(key);
-        let entry = match self.entries.get_mut(key) {
-            Some(entry) => entry,
-            None => self.entries.entry(key.into()).or_default(),
-        };
-        if self.changed.last().is_none_or(|(last, _)| last != key) {
-            self.changed.push((key.into(), entry.clone()));
-        }
-        let expired_at = entry.expires;
-        change(entry);
-        let mut expires_at = entry.expires;
-        if entry.is_spent() {
-            self.entries.remove(key);
-            expires_at = None;
-        }
-        if expired_at != expires_at {
-            if let Some(at) = expired_at {
-                self.expiries.remove(&(at, key.into()));
+        let (entry, has_changed) = match self.entries.get_mut(key) {
+            Some(known) => known,
+            None => {
+                self.has_strayed.set(true);
+                self.entries.entry(key.into()).or_default()
             }
-            self.expiries.extend(expires_at.map(|at| (at, key.into())));
+        };
+        if !std::mem::replace(has_changed, true) {
+            self.changed.push(key.into());
+        }
+        change(entry);
+        if entry.is_spent() {
+            *entry = Entry::default();
         }
     }
 
@@ -183,17 +175,9 @@ impl Board {
         }
     }
 
-    /// When a time to live or an override next runs out.
+    /// When an override next runs out.
     pub fn next_deadline(&self) -> Option<u64> {
-        let expiry = self.expiries.first().map(|(at, _)| *at);
-        self.overrides.values().flat_map(Override::ends).chain(expiry).min()
-    }
-
-    /// Discards the entries whose time to live has run out.
-    pub fn expire(&mut self, now: u64) {
-        while let Some((_, key)) = self.expiries.first().filter(|(at, _)| *at <= now).cloned() {
-            self.reset(&key);
-        }
+        self.overrides.values().flat_map(Override::ends).min()
     }
 
     /// The Waits that have an override whose end has come.
@@ -202,33 +186,20 @@ impl Board {
         lapsed.map(|(wait, _)| wait.clone()).collect()
     }
 
-    /// Makes the changes since the last call final and due to be saved, and returns their keys,
-    /// and how many of those were not due already.
-    pub fn accept(&mut self) -> (Vec<CompactString>, usize) {
-        let keys: Vec<_> = self.changed.drain(..).map(|(key, _)| key).collect();
-        let before = self.unsaved.len();
-        self.unsaved.extend(keys.iter().cloned());
-        (keys, self.unsaved.len() - before)
-    }
-
-    /// Undoes the changes that have not been accepted.
-    pub fn revert(&mut self) {
-        for (key, before) in std::mem::take(&mut self.changed).into_iter().rev() {
-            self.update(&key, |entry| *entry = before);
+    /// Hands over each changed entry, and then forgets all.
+    pub fn accept(&mut self, mut save: impl FnMut(CompactString, &Entry)) {
+        for key in self.changed.drain(..) {
+            if let Some((entry, _)) = self.entries.get(&key) {
+                save(key, entry);
+            }
         }
+        self.revert();
+    }
+
+    /// Forgets all entries, changed or not.
+    pub fn revert(&mut self) {
+        self.entries.clear();
         self.changed.clear();
-    }
-
-    pub fn has_unsaved(&self) -> bool {
-        !self.unsaved.is_empty()
-    }
-
-    /// Each changed key with its entry, or `None` where that has gone.
-    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (CompactString, Option<&Entry>)> {
-        let entries = &self.entries;
-        std::mem::take(&mut self.unsaved).into_iter().map(move |key| {
-            let entry = entries.get(&key);
-            (key, entry)
-        })
+        self.has_strayed.set(false);
     }
 }

@@ -3,6 +3,7 @@
 mod board;
 mod entry;
 mod nifi;
+mod row;
 
 pub use board::{Board, Override, Signal};
 pub use entry::{Entry, Terms};

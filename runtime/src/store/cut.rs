@@ -6,7 +6,7 @@ use super::{Bits, Body, ChunkEntry, FileId, StoreError, lineage};
 pub type ChunkId = u64;
 
 /// The spaces that start-up does not load. Their owners read them by key.
-pub(super) const ON_DEMAND: &[&str] = &[];
+pub(super) const ON_DEMAND: &[&str] = &["signals", "cache", "cache-values"];
 
 /// The net change from one consistent state to the next.
 #[derive(Default)]

@@ -127,7 +127,6 @@ pub fn worth_merging(runs: &[Arc<Run>]) -> Option<usize> {
 
 impl Store {
     /// A value as of the last durable cut, or of the one being written. It waits for no cut or fold.
-    #[allow(dead_code)]
     pub fn read_row(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let (key, overlay) = (full_key(space, key), self.overlay.read());
         if let Some(value) = overlay.layers().rev().find_map(|layer| layer.rows.get(&key)) {
@@ -147,7 +146,6 @@ impl Store {
 
     /// The keys of a space from `from` on, in the order of their bytes, and whether there may be more.
     /// A page ends at `limit` rows, or at about a megabyte.
-    #[allow(dead_code)]
     pub fn scan_rows(&self, space: &str, from: &str, limit: usize) -> Result<RowPage, StoreError> {
         let (from, until) = (full_key(space, from), end_of(space));
         let has_room = |count: usize, bytes: usize| count < limit && bytes < PAGE_BYTES;

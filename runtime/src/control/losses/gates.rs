@@ -118,7 +118,7 @@ impl<'a> Check<'a> {
 
     fn is_held(&self, id: &str) -> bool {
         self.engine.desk(&[], |desk| {
-            let all = desk.board().overrides(id).into_iter();
+            let all = desk.overrides(id).into_iter();
             all.flat_map(|all| all.whole.iter().chain(all.keys.values()))
                 .any(|state| state.mode == GateMode::Hold)
         })

@@ -1,6 +1,7 @@
 mod fairness;
 mod fatal;
 mod faults;
+mod keys;
 mod pace;
 mod quarantine;
 mod queues;

@@ -79,7 +79,7 @@ fn concurrent_notifiers_release_exactly_one_waiter_a_signal() {
         (0..8).for_each(|_| _ = scope.spawn(|| send("signaller", 125)));
     });
     eventually("all pass", || engine.queue("success").count == 10_000);
-    assert!(!engine.desk(&[], |desk| desk.board().has("K")), "no signal is left over");
+    assert!(engine.signals("K").unwrap().is_spent(), "no signal is left over");
 
     std::thread::scope(|scope| (0..32).for_each(|_| _ = scope.spawn(|| send("signaller", 100))));
     eventually("all are sent", || engine.queue("signals").count == 0);

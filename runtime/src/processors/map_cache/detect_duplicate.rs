@@ -25,7 +25,7 @@ const DESCRIPTION: Property = Property::new(
 .attributes();
 const AGE_OFF: Property = Property::new(
     "Age Off Duration",
-    "A key that was first seen this long ago counts as new again. Unset, keys are kept for ever, and the runtime's own store holds them in memory.",
+    "A key that was first seen this long ago counts as new again. Unset, keys are kept for ever.",
 );
 const REMEMBERS: Property = Property::new(
     "Cache The Entry Identifier",
@@ -80,6 +80,7 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 
 impl Rule for DetectDuplicate {
     const MOST_PER_RUN: usize = usize::MAX;
+    const READS_VALUES: bool = true;
 
     fn offer(&self, _: &mut Session, flowfile: &FlowFile) -> Result<Result<Offer, String>, Failure> {
         Ok(evaluate(&self.key, &KEY, flowfile).and_then(checked_key).and_then(|key| {
@@ -98,6 +99,10 @@ impl Rule for DetectDuplicate {
     fn stands(&self, present: &[u8], now: u64) -> bool {
         let age = present.first_chunk().map(|time| now.saturating_sub(u64::from_be_bytes(*time)));
         age.zip(self.age_off).is_none_or(|(age, age_off)| Duration::from_millis(age) < age_off)
+    }
+
+    fn ages(&self) -> bool {
+        self.age_off.is_some()
     }
 
     fn route(&self, flowfile: &mut FlowFile, standing: Option<&[u8]>) -> Relationship {

@@ -2,15 +2,15 @@ use std::sync::Arc;
 
 use super::{CACHE_SERVICE, checked_key, evaluate, fail, remote_cache};
 use crate::engine::{
-    About, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType, Property,
-    Relationship, Session, Setup, parse_number,
+    About, CachedValue, Execution, Failure, FlowFile, Invalid, Next, Outcome, Processor, ProcessorType,
+    Property, Relationship, Session, Setup, parse_number,
 };
 use crate::expression::Template;
 use crate::processors::exchange::Setback;
 use crate::records::Charset;
-use crate::services::cache::RemoteCache;
+use crate::services::cache::{RemoteCache, VALUE_LIMIT};
 
-/// A run's values are all in memory at once.
+/// From a shared cache, a run's values are all in memory at once.
 const MOST_PER_RUN: usize = 128;
 const MOST_KEYS: usize = 100;
 
@@ -94,11 +94,23 @@ impl Fetch {
         split_keys(&text, self.attribute.is_some())?.into_iter().map(|key| checked_key(key.into())).collect()
     }
 
-    fn values(&self, session: &Session, keys: &[&str]) -> Result<Vec<Option<Vec<u8>>>, Failure> {
-        Ok(match &self.cache {
-            Some(cache) => cache.fetch(keys)?.into_iter().map(|found| found.value).collect(),
-            None => session.desk(|desk| keys.iter().map(|key| desk.cached(key)).collect()),
-        })
+    /// Of at least the first key.
+    fn values(&self, session: &Session, keys: &[&str]) -> Result<Vec<Option<CachedValue>>, Failure> {
+        match &self.cache {
+            Some(cache) => {
+                Ok(cache.fetch(keys)?.into_iter().map(|found| found.value.map(Into::into)).collect())
+            }
+            None => session.cached(keys),
+        }
+    }
+
+    /// `room` is what is left of the bytes that one FlowFile's values may take together.
+    fn text_of(&self, value: &[u8], room: &mut usize) -> Result<String, String> {
+        let text = self.charset.decode(value);
+        let text = text.ok_or_else(|| format!("the value is not text in the {}", CHARSET.name))?;
+        let text: String = text.chars().take(self.length).collect();
+        *room = room.checked_sub(text.len()).ok_or("the values take more than 16 MB together")?;
+        Ok(text)
     }
 
     fn set_attributes(
@@ -106,17 +118,14 @@ impl Fetch {
         flowfile: &mut FlowFile,
         name: &Template,
         keys: &[String],
-        values: &[Vec<u8>],
+        texts: Vec<Result<String, String>>,
     ) -> Result<(), String> {
         let name = evaluate(name, &ATTRIBUTE, flowfile)?;
         if name.trim().is_empty() {
             return Err(format!("{}: the name is blank", ATTRIBUTE.name));
         }
-        let texts: Option<Vec<_>> = values.iter().map(|value| self.charset.decode(value)).collect();
-        let texts = texts.ok_or_else(|| format!("the value is not text in the {}", CHARSET.name))?;
-        for (key, text) in keys.iter().zip(texts) {
-            let name = if keys.len() == 1 { name.clone() } else { format!("{name}.{key}") };
-            flowfile.set(name, text.chars().take(self.length).collect::<String>());
+        for (key, text) in keys.iter().zip(texts.into_iter().collect::<Result<Vec<_>, _>>()?) {
+            flowfile.set(if keys.len() == 1 { name.clone() } else { format!("{name}.{key}") }, text);
         }
         Ok(())
     }
@@ -131,25 +140,38 @@ impl Processor for Fetch {
                 Err(cause) => fail(session, flowfile, self.failure, cause),
             }
         }
-        let keys: Vec<&str> = asking.iter().flat_map(|(_, keys)| keys).map(String::as_str).collect();
-        let mut answers = match self.values(session, &keys) {
+        let (flowfiles, asked): (Vec<_>, Vec<_>) = asking.into_iter().unzip();
+        let all: Vec<&str> = asked.iter().flatten().map(String::as_str).collect();
+        let mut answers = match self.values(session, &all) {
             Ok(values) => values.into_iter(),
-            Err(failure) => {
-                return Setback::from(failure).wait_it_out(session, asking.into_iter().map(|it| it.0));
-            }
+            Err(failure) => return Setback::from(failure).wait_it_out(session, flowfiles),
         };
-        for (mut flowfile, keys) in asking {
-            let values: Vec<_> =
-                answers.by_ref().take(keys.len()).flatten().filter(|it| !it.is_empty()).collect();
-            if values.len() < keys.len() {
-                session.transfer(flowfile, self.not_found);
-                continue;
+        let mut unanswered = all.get(answers.len()..).unwrap_or_default();
+        for (mut flowfile, keys) in flowfiles.into_iter().zip(&asked) {
+            let (mut content, mut texts, mut room) = (None, Vec::new(), VALUE_LIMIT);
+            for _ in keys {
+                // Large values come a few at a time.
+                if answers.len() == 0 {
+                    answers = self.values(session, unanswered)?.into_iter();
+                    unanswered = unanswered.get(answers.len()..).unwrap_or_default();
+                }
+                let value = answers.next().flatten().filter(|value| !value.is_empty());
+                match self.attribute {
+                    Some(_) => texts.extend(value.map(|value| self.text_of(&value, &mut room))),
+                    None => content = value,
+                }
             }
-            let outcome = match &self.attribute {
-                Some(name) => self.set_attributes(&mut flowfile, name, &keys, &values),
-                None => {
-                    flowfile.set_content(session.content(&values[0])?);
+            let outcome = match (&self.attribute, content) {
+                (Some(name), _) if texts.len() == keys.len() => {
+                    self.set_attributes(&mut flowfile, name, keys, texts)
+                }
+                (_, Some(value)) => {
+                    flowfile.set_content(session.content(&value)?);
                     Ok(())
+                }
+                _ => {
+                    session.transfer(flowfile, self.not_found);
+                    continue;
                 }
             };
             match outcome {

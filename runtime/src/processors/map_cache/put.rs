@@ -66,8 +66,9 @@ fn prepare(setup: &mut Setup) -> Result<Arc<dyn Processor>, Invalid> {
 }
 
 impl Rule for Put {
-    /// The keys' present values are read too, and may be large.
+    /// From a shared cache the keys' present values are read too, and may be large.
     const MOST_PER_RUN: usize = 128;
+    const READS_VALUES: bool = false;
 
     fn offer(&self, session: &mut Session, flowfile: &FlowFile) -> Result<Result<Offer, String>, Failure> {
         Ok(match (evaluate(&self.key, &KEY, flowfile).and_then(checked_key), flowfile.size()) {

@@ -11,7 +11,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::fail;
-use crate::engine::{Execution, Failure, FlowFile, Next, Outcome, Processor, Relationship, Session};
+use crate::engine::{
+    Execution, Failure, FlowFile, NewValue, Next, Outcome, Processor, Relationship, Session,
+};
 use crate::processors::exchange::Setback;
 use crate::services::cache::{RemoteCache, Swap};
 use crate::store::lineage::Numbers;
@@ -19,7 +21,9 @@ use crate::store::lineage::Numbers;
 const ATTEMPTS: &str = "attempts";
 /// Unfinished attempts are forgotten after this many, since their FlowFiles may have been dropped.
 const MOST_ATTEMPTS: usize = 64;
-const BYTES_PER_RUN: usize = 8 << 20;
+const BYTES_PER_ROUND: usize = 8 << 20;
+/// In the runtime's own store a run's values go into one cut, which others wait for.
+const BYTES_PER_COMMIT: usize = 1 << 20;
 
 pub struct Offer {
     pub key: String,
@@ -28,6 +32,8 @@ pub struct Offer {
 
 pub trait Rule: Send + Sync + 'static {
     const MOST_PER_RUN: usize;
+    /// Whether `route` reads the value that stands. `stands` needs only its first 32 bytes.
+    const READS_VALUES: bool;
 
     /// The inner error sends the FlowFile to `failure`.
     fn offer(&self, session: &mut Session, flowfile: &FlowFile) -> Result<Result<Offer, String>, Failure>;
@@ -39,6 +45,11 @@ pub trait Rule: Send + Sync + 'static {
     fn always_replaces(&self) -> bool;
 
     fn stands(&self, present: &[u8], now: u64) -> bool;
+
+    /// Whether values cease to stand as time passes.
+    fn ages(&self) -> bool {
+        false
+    }
 
     fn route(&self, flowfile: &mut FlowFile, standing: Option<&[u8]>) -> Relationship;
 }
@@ -84,10 +95,10 @@ impl<R: Rule> Storing<R> {
         Arc::new(Self { rule, cache, failure, turn: Mutex::default() })
     }
 
-    fn take(&self, session: &mut Session) -> Result<Vec<(FlowFile, Offer)>, Failure> {
+    fn take(&self, session: &mut Session, most_bytes: usize) -> Result<Vec<(FlowFile, Offer)>, Failure> {
         let (mut offers, mut bytes) = (Vec::new(), 0);
         for flowfile in session.take(session.batch_size(1).min(R::MOST_PER_RUN))? {
-            if bytes >= BYTES_PER_RUN {
+            if bytes >= most_bytes {
                 session.put_back(flowfile);
                 continue;
             }
@@ -103,27 +114,36 @@ impl<R: Rule> Storing<R> {
     }
 
     fn run_on_own_store(&self, session: &mut Session) -> Outcome {
-        let (offers, now) = (self.take(session)?, session.now());
-        session.settle(|settlement| {
-            // More may go than come, so that a backlog of old keys shrinks.
-            if !self.rule.always_replaces() {
-                settlement.expire_cached(2 * offers.len(), |value| !self.rule.stands(value, now));
-            }
-            for (mut flowfile, offer) in offers {
-                let standing = settlement.cached(&offer.key).filter(|present| self.rule.stands(present, now));
-                if let Some(value) = standing.is_none().then(|| self.rule.value(&offer, now)).flatten() {
-                    settlement.cache(offer.key, value);
+        let (offers, now) = (self.take(session, BYTES_PER_COMMIT)?, session.now());
+        if self.rule.ages() {
+            session.expire_cached(offers.len(), |value| !self.rule.stands(value, now))?;
+        }
+        let prepare = |(flowfile, offer): (FlowFile, Offer)| {
+            ((flowfile, self.rule.value(&offer, now).map(NewValue::new)), offer.key)
+        };
+        let (offers, keys): (Vec<_>, Vec<String>) = offers.into_iter().map(prepare).unzip();
+        let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+        session.settle_cached(&keys, R::READS_VALUES, |settlement, usable| {
+            let mut offers = offers.into_iter();
+            for (key, (mut flowfile, value)) in keys[..usable].iter().zip(offers.by_ref()) {
+                let mut cache = settlement.cache();
+                let present = if R::READS_VALUES { cache.get(key)? } else { cache.start(key)? };
+                let standing = present.filter(|present| self.rule.stands(present, now));
+                if let Some(value) = value.filter(|_| standing.is_none()) {
+                    cache.put(key, value)?;
                 }
                 let to = self.rule.route(&mut flowfile, standing.as_deref());
                 settlement.transfer(flowfile, to);
             }
+            offers.for_each(|(flowfile, _)| settlement.put_back(flowfile));
+            Ok(())
         })?;
         Ok(Next::Ready)
     }
 
     fn run_shared(&self, cache: &dyn RemoteCache, session: &mut Session) -> Outcome {
         let _turn = self.turn.lock();
-        let (offers, mut attempts) = (self.take(session)?, Attempts::load(session)?);
+        let (offers, mut attempts) = (self.take(session, BYTES_PER_ROUND)?, Attempts::load(session)?);
         let verdicts = match self.store(cache, session, &offers, &mut attempts) {
             Ok(verdicts) => verdicts,
             Err(failure) => {

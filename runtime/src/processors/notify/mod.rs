@@ -167,7 +167,8 @@ impl Processor for Notify {
             }
         }
         let now = session.now();
-        session.settle(|settlement| {
+        let keys: Vec<_> = signals.iter().map(|signal| signal.key.clone()).collect();
+        session.settle_signals(&keys, |settlement| {
             signals.iter().for_each(|signal| settlement.board_mut().signal(signal, now))
         })?;
         Ok(Next::Ready)

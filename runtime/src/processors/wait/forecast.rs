@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use sluicegate_protocol::{GateMode, Refusal};
 
 use super::{Wait, allowance, key_of, terms_in};
-use crate::engine::{Engine, Processor, Surveyed};
+use crate::engine::{Engine, Failure, Processor, Surveyed};
 use crate::gates::{Override, Terms};
 use crate::store::FlowFileData;
 
@@ -51,14 +51,17 @@ struct Side<'a> {
     wait: Option<&'a Wait>,
     overrides: Override,
     passes: HashMap<CompactString, u64>,
+    /// Some signals could not be read, so nothing can be foretold.
+    failure: Option<Failure>,
 }
 
 impl<'a> Side<'a> {
     fn new(engine: &Engine, place: Place<'a>) -> Self {
         Self {
             wait: place.processor.and_then(|processor| processor.downcast::<Wait>()),
-            overrides: engine.desk(&[], |desk| desk.board().overrides(place.id).cloned().unwrap_or_default()),
+            overrides: engine.desk(&[], |desk| desk.overrides(place.id).cloned().unwrap_or_default()),
             passes: HashMap::default(),
+            failure: None,
         }
     }
 
@@ -75,11 +78,12 @@ impl<'a> Side<'a> {
     fn lets_pass(&mut self, engine: &Engine, source: Option<&Wait>, claim: &Claim) -> bool {
         let (mode, key) = (self.mode(&claim.key), &claim.key);
         let left = self.passes.entry(key.clone()).or_insert_with(|| {
-            let entry = engine.desk(&[], |desk| match source {
-                Some(wait) => wait.entry(desk, key),
-                None => desk.board().entry(key).clone(),
-            });
-            allowance(mode, &entry, &claim.terms)
+            let entry = match source.filter(|wait| wait.shared.is_some()) {
+                Some(wait) => engine.desk(&[], |desk| wait.entry(desk, key)),
+                None => engine.signals(key),
+            };
+            let entry = entry.map_err(|failure| self.failure = Some(failure));
+            entry.map_or(0, |entry| allowance(mode, &entry, &claim.terms))
         });
         left.checked_sub(1).map(|fewer| *left = fewer).is_some()
     }
@@ -138,5 +142,5 @@ pub fn forecast(engine: &Engine, queue: &str, change: &Change) -> Result<Forecas
             None => waited_here >= patience,
         });
     })?;
-    Ok(forecast)
+    before.failure.or(after.failure).map(super::operator::failed).map_or(Ok(forecast), Err)
 }

@@ -36,12 +36,18 @@ pub fn list(engine: &Engine, filter: &GateFilter) -> GatePage {
     }
     if filter.component.is_none() {
         let ids: Vec<&str> = waits.iter().map(|(id, _)| *id).collect();
+        let (mut signalled, mut page) = (Vec::new(), engine.signal_page(None, usize::MAX).ok());
+        signalled.reserve(engine.signal_count() as usize);
+        while let Some(found) = page {
+            signalled.extend(found.entries.into_iter().map(|(key, _)| key));
+            page = found.next.and_then(|next| engine.signal_page(Some(&next), usize::MAX).ok());
+        }
         let unclaimed: BTreeSet<CompactString> = engine.desk(&ids, |desk| {
             let listed: BTreeSet<&str> =
                 waits.iter().flat_map(|(id, wait)| standing_keys(desk, id, wait)).collect();
             let is_unclaimed = |key: &&str| !listed.contains(key) && !desk.has_line(key);
             let mut keys: BTreeSet<CompactString> =
-                desk.board().keys().filter(is_unclaimed).map(Into::into).collect();
+                signalled.iter().map(CompactString::as_str).filter(is_unclaimed).map(Into::into).collect();
             for shared in waits.iter().filter_map(|(_, wait)| wait.shared.as_ref()) {
                 keys.extend(shared.mirror.lock().keys().filter(|key| is_unclaimed(&key.as_str())).cloned());
             }
@@ -62,8 +68,9 @@ pub fn list(engine: &Engine, filter: &GateFilter) -> GatePage {
     let describe = |(_, index, key): &Row| match waits.get(*index) {
         Some((id, wait)) => engine.desk(&[id], |desk| at_wait(engine, desk, id, wait, key)),
         None => engine.desk(&[], |desk| {
-            let entry = waits.iter().map(|(_, wait)| wait.entry(desk, key)).find(|entry| !entry.is_spent());
-            signals_of(entry.as_ref().unwrap_or(desk.board().entry(key)), key, None)
+            let entry =
+                waits.iter().flat_map(|(_, wait)| wait.entry(desk, key)).find(|entry| !entry.is_spent());
+            signals_of(&entry.or_else(|| desk.signals(key).ok()).unwrap_or_default(), key, None)
         }),
     };
     GatePage { matched, items: rows.iter().skip(filter.offset).map(describe).collect() }
@@ -71,7 +78,7 @@ pub fn list(engine: &Engine, filter: &GateFilter) -> GatePage {
 
 /// The keys that a Wait shows even when nobody waits under them.
 fn standing_keys<'a>(desk: &'a Desk, id: &str, wait: &'a Wait) -> impl Iterator<Item = &'a str> + use<'a> {
-    let overridden = desk.board().overrides(id).into_iter().flat_map(|overrides| overrides.keys.keys());
+    let overridden = desk.overrides(id).into_iter().flat_map(|overrides| overrides.keys.keys());
     overridden.map(String::as_str).chain(wait.key.constant())
 }
 
@@ -101,10 +108,10 @@ fn signals_of(entry: &Entry, key: &str, counter: Option<&str>) -> Gate {
 }
 
 fn at_wait(engine: &Engine, desk: &Desk, id: &str, wait: &Wait, key: &str) -> Gate {
-    let (line, entry) = (desk.line(key), wait.entry(desk, key));
+    let (line, entry) = (desk.line(key), wait.entry(desk, key).unwrap_or_default());
     let terms: Option<Terms> =
         line.as_ref().map_or_else(|| wait.terms_of(&NoSubject).ok(), |line| terms_in(line.label));
-    let overridden = desk.board().overrides(id).and_then(|overrides| overrides.on(key)).cloned();
+    let overridden = desk.overrides(id).and_then(|overrides| overrides.on(key)).cloned();
     let state = match overridden.as_ref().map(|state| state.mode) {
         Some(GateMode::Hold) => GateState::Held,
         Some(GateMode::Open) => GateState::Forced,

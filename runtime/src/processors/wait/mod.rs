@@ -171,11 +171,15 @@ impl Wait {
 
     fn run_on_own_store(&self, session: &mut Session, budget: usize) -> Outcome {
         let id = session.id().to_owned();
-        let (open, overdue) = session.desk(|desk| (open_keys(desk, &id), self.overdue_keys(desk)));
+        let (woken, overdue) = session.desk(|desk| (desk.woken_keys(KEYS_PER_RUN), self.overdue_keys(desk)));
+        let _loaded = session.load_signals(woken.iter().map(CompactString::as_str))?;
+        let open = session.desk(|desk| open_keys(desk, &id, woken))?;
         let mut waiters = self.take_parked(session, &open, &overdue, budget)?;
         self.take_newcomers(session, self.newcomers_per_run(session, budget), &mut waiters)?;
         let (now, mut unfinished) = (session.now(), Vec::new());
-        session.settle(|settlement| {
+        let runs = waiters.chunk_by(|ours, theirs| ours.key() == theirs.key());
+        let keys: Vec<CompactString> = runs.map(|run| run[0].key().into()).collect();
+        session.settle_signals(&keys, |settlement| {
             look_around(settlement, &mut waiters, now);
             unfinished = self.judge(settlement.board_mut(), &id, &mut waiters, budget, |_| None);
             waiters.into_iter().for_each(|waiter| self.carry_out(settlement, waiter, now));
@@ -185,24 +189,28 @@ impl Wait {
     }
 
     /// A key's signals as operators see them: in a shared cache, as they were last fetched.
-    fn entry(&self, desk: &Desk, key: &str) -> Entry {
+    fn entry(&self, desk: &Desk, key: &str) -> Result<Entry, Failure> {
         match &self.shared {
-            Some(shared) => shared.mirror.lock().get(key).cloned().unwrap_or_default(),
-            None => desk.board().entry(key).clone(),
+            Some(shared) => Ok(shared.mirror.lock().get(key).cloned().unwrap_or_default()),
+            None => desk.signals(key),
         }
     }
 }
 
 /// The woken keys whose first waiters can pass, and how many of them. The others go to rest.
-fn open_keys(desk: &mut Desk, id: &str) -> Vec<(CompactString, u64)> {
+fn open_keys(
+    desk: &mut Desk,
+    id: &str,
+    woken: Vec<CompactString>,
+) -> Result<Vec<(CompactString, u64)>, Failure> {
     let mut open = Vec::new();
-    for key in desk.woken_keys(KEYS_PER_RUN) {
-        match allowance(desk.board().mode(id, &key), desk.board().entry(&key), &first_terms(desk, &key)) {
+    for key in woken {
+        match allowance(desk.mode(id, &key), &desk.signals(&key)?, &first_terms(desk, &key)) {
             0 => desk.rest(&key),
             allowance => open.push((key, allowance)),
         }
     }
-    open
+    Ok(open)
 }
 
 fn first_terms(desk: &Desk, key: &str) -> Terms {

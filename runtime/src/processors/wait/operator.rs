@@ -179,14 +179,16 @@ impl Wait {
                 break;
             }
         }
-        session.settle(|settlement| {
+        let _loaded = session.load_signals(runs.iter().map(|(key, _)| key.as_str()))?;
+        session.try_settle(|settlement| {
             for (key, flowfiles) in runs {
-                let entry = self.entry(settlement, &key);
+                let entry = self.entry(settlement, &key)?;
                 for mut flowfile in flowfiles {
                     self.stamp(&mut flowfile, &entry);
                     settlement.transfer(flowfile, to);
                 }
             }
+            Ok(())
         })?;
         Ok(count)
     }

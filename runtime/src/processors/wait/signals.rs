@@ -43,13 +43,15 @@ fn change(
     change: impl Fn(&mut Board, u64),
 ) -> Result<Entry, Refusal> {
     let mut entry = Entry::default();
-    for store in stores_of(engine, key) {
+    for store in stores_of(engine, key).map_err(failed)? {
         entry = match store {
             Some(shared) => change_shared(&shared, key, time_to_live, &change).map_err(failed)?,
-            None => engine.change_board(|board, now| {
-                change(board, now);
-                board.entry(key).clone()
-            }),
+            None => engine
+                .change_signals(key, |board, now| {
+                    change(board, now);
+                    board.entry(key).clone()
+                })
+                .map_err(failed)?,
         };
     }
     Ok(entry)
@@ -78,14 +80,14 @@ fn change_shared(
 }
 
 /// The stores that know the key; failing that, the first Wait's. `None` is the runtime's own.
-fn stores_of(engine: &Engine, key: &str) -> Vec<Option<Arc<Shared>>> {
+fn stores_of(engine: &Engine, key: &str) -> Result<Vec<Option<Arc<Shared>>>, Failure> {
     let processors = engine.processors();
     let waits = processors.iter().filter_map(|(id, processor)| Some((id, processor.downcast::<Wait>()?)));
     let knows = |(id, wait): &(&String, &Wait)| {
         let is_mirrored = wait.shared.as_ref().is_some_and(|shared| shared.mirror.lock().contains_key(key));
         is_mirrored || wait.key.constant() == Some(key) || engine.desk(&[id], |desk| desk.has_line(key))
     };
-    let own = engine.desk(&[], |desk| desk.board().has(key)).then_some(None);
+    let own = (!engine.signals(key)?.is_spent()).then_some(None);
     let mut stores: Vec<Option<Arc<Shared>>> = Vec::new();
     let cache =
         |store: &Option<Arc<Shared>>| store.as_ref().map(|shared| Arc::as_ptr(&shared.cache).cast::<()>());
@@ -97,5 +99,5 @@ fn stores_of(engine: &Engine, key: &str) -> Vec<Option<Arc<Shared>>> {
     if stores.is_empty() {
         stores.push(waits.map(|(_, wait)| wait.shared.clone()).next().flatten());
     }
-    stores
+    Ok(stores)
 }

@@ -83,7 +83,7 @@ impl Rig {
     }
 
     fn has_entry(&self) -> bool {
-        self.runner.engine.desk(&[], |desk| desk.board().has("K"))
+        !self.runner.engine.signals("K").unwrap().is_spent()
     }
 
     fn passed(&self) -> Vec<String> {

@@ -1,14 +1,15 @@
 //! The server's end of NiFi's map cache protocol, for one client.
 
 use std::borrow::Cow;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, Write};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::task::block_in_place;
 
-use crate::engine::{Inlet, OwnCache, Ticket};
+use crate::engine::{CachedValue, Failure, Inlet, NewValue, OwnCache, Ticket};
 use crate::services::cache::map_cache::wire::{
     AGREED, MAGIC, NO_REVISION, OTHER_VERSION, REFUSED, VERSION, checked_length, write_bytes,
 };
@@ -33,16 +34,21 @@ pub async fn converse(
     read_size: usize,
 ) -> io::Result<()> {
     let stream = BufReader::with_capacity(BUFFER, stream);
-    let mut client = Client { stream, inlet, read_size, replies: Vec::new(), awaited: None };
+    let mut client =
+        Client { stream, inlet, read_size, replies: Vec::new(), awaited: None, must_wait: false };
     in_time(client.agree_on_version()).await?;
     loop {
         let has_more = tokio::select! {
             more = tokio::time::timeout(IDLE, client.stream.fill_buf()) => !more.unwrap_or(Ok(&[]))?.is_empty(),
             () = inlet.stopped() => false,
         };
-        let outcome = if has_more { in_time(client.answer()).await } else { Ok(false) };
-        let goes_on = matches!(outcome, Ok(true));
-        if !goes_on || client.stream.buffer().is_empty() || client.replies.len() >= BUFFER {
+        let mut outcome = if has_more { in_time(client.answer()).await } else { Ok(Then::HangUp) };
+        if matches!(outcome, Ok(Then::ListKeys)) {
+            outcome = client.list_keys().await.map(|()| Then::GoOn);
+        }
+        let goes_on = matches!(outcome, Ok(Then::GoOn));
+        if !goes_on || client.stream.buffer().is_empty() || client.replies.len() >= BUFFER || client.must_wait
+        {
             client.reply().await?;
         }
         if !goes_on {
@@ -58,6 +64,15 @@ struct Client<'a, S> {
     replies: Vec<u8>,
     /// The cut that must be durable before the replies go out.
     awaited: Option<Ticket>,
+    /// No further request is read before that.
+    must_wait: bool,
+}
+
+enum Then {
+    GoOn,
+    /// Apart from the other requests, since it may take longer than they are given.
+    ListKeys,
+    HangUp,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
@@ -81,12 +96,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
         }
     }
 
-    /// Carries out one request. False when the client says goodbye.
-    async fn answer(&mut self) -> io::Result<bool> {
+    /// Carries out one request.
+    async fn answer(&mut self) -> io::Result<Then> {
         let length = self.stream.read_u16().await?;
         let name = self.exactly(length.into(), LONGEST_NAME).await?;
         match &*String::from_utf8_lossy(&name) {
-            "close" => return Ok(false),
+            "close" => return Ok(Then::HangUp),
             "get" => self.get().await?,
             "subMap" => {
                 for _ in 0..checked_length(self.stream.read_i32().await?, MOST_KEYS)? {
@@ -98,60 +113,92 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
             }
             "containsKey" => {
                 let key = self.key().await?;
-                self.with(|cache, out| out.push(cache.get(&key).is_some().into()))?;
+                let is_there = self.with(&key, false, |cache| Ok(cache.start(&key)?.is_some()))?;
+                self.replies.push(is_there.into());
             }
             "fetch" => {
                 let key = self.key().await?;
-                self.with(|cache, out| {
-                    out.extend(cache.revision(&key).map_or(NO_REVISION, u64::cast_signed).to_be_bytes());
-                    write_value(out, cache.get(&key));
+                let (revision, value) = self.with(&key, true, |cache| {
+                    let value = cache.get(&key)?;
+                    Ok((cache.revision(&key)?, value))
                 })?;
+                self.replies.extend(revision.map_or(NO_REVISION, u64::cast_signed).to_be_bytes());
+                write_value(&mut self.replies, value);
             }
-            "keySet" => self.with(|cache, out| {
-                out.extend((cache.keys().count() as u32).to_be_bytes());
-                cache.keys().for_each(|key| write_bytes(out, &key_bytes(key)));
-            })?,
+            "keySet" => return Ok(Then::ListKeys),
             "put" => {
-                let (key, value) = (self.key().await?, self.bytes().await?);
-                self.with(|cache, out| {
-                    cache.put(&key, &value);
-                    out.push(true.into());
-                })?;
+                let (key, value) = (self.key().await?, self.value().await?);
+                self.with(&key, false, |cache| cache.put(&key, value))?;
+                self.replies.push(true.into());
             }
             "putIfAbsent" => {
-                let (key, value) = (self.key().await?, self.bytes().await?);
-                self.with(|cache, out| out.push(put_if_absent(cache, &key, &value).is_none().into()))?;
+                let (key, value) = (self.key().await?, self.value().await?);
+                let old =
+                    self.with(&key, false, |cache| put_unless(cache.start(&key)?, cache, &key, value))?;
+                self.replies.push(old.is_none().into());
             }
             "getAndPutIfAbsent" => {
-                let (key, value) = (self.key().await?, self.bytes().await?);
-                self.with(|cache, out| write_value(out, put_if_absent(cache, &key, &value)))?;
+                let (key, value) = (self.key().await?, self.value().await?);
+                let old = self.with(&key, true, |cache| put_unless(cache.get(&key)?, cache, &key, value))?;
+                write_value(&mut self.replies, old);
             }
             "replace" => {
                 let (key, revision, value) =
-                    (self.key().await?, self.stream.read_i64().await?, self.bytes().await?);
-                self.with(|cache, out| out.push(replace(cache, &key, revision, &value).into()))?;
+                    (self.key().await?, self.stream.read_i64().await?, self.value().await?);
+                let is_replaced = self.with(&key, false, |cache| replace(cache, &key, revision, value))?;
+                self.replies.push(is_replaced.into());
             }
             "remove" => {
                 let key = self.key().await?;
-                self.with(|cache, out| out.push(cache.remove(&key).is_some().into()))?;
+                let old = self.with(&key, false, |cache| remove(cache.start(&key)?, cache, &key))?;
+                self.replies.push(old.is_some().into());
             }
             "removeAndGet" => {
                 let key = self.key().await?;
-                self.with(|cache, out| write_value(out, cache.remove(&key)))?;
+                let old = self.with(&key, true, |cache| remove(cache.get(&key)?, cache, &key))?;
+                write_value(&mut self.replies, old);
             }
             other => return Err(io::Error::other(format!("there is no operation {other:?}"))),
         }
-        Ok(true)
+        Ok(Then::GoOn)
     }
 
     async fn get(&mut self) -> io::Result<()> {
         let key = self.key().await?;
-        self.with(|cache, out| write_value(out, cache.get(&key)))
+        let value = self.with(&key, true, |cache| cache.get(&key))?;
+        write_value(&mut self.replies, value);
+        Ok(())
     }
 
-    fn with(&mut self, act: impl FnOnce(&mut OwnCache, &mut Vec<u8>)) -> io::Result<()> {
-        let ticket = self.inlet.with_cache(|cache| act(cache, &mut self.replies));
-        self.awaited = Some(ticket.ok_or(ErrorKind::ConnectionAborted)?);
+    /// `whole` says whether `act` reads all of the value.
+    fn with<T>(
+        &mut self,
+        key: &str,
+        whole: bool,
+        act: impl FnOnce(&mut OwnCache) -> Result<T, Failure>,
+    ) -> io::Result<T> {
+        let acted =
+            self.inlet.with_cache(key, whole, act).map_err(failed)?.ok_or(ErrorKind::ConnectionAborted)?;
+        (self.awaited, self.must_wait) = (Some(acted.ticket), acted.must_wait);
+        Ok(acted.result)
+    }
+
+    /// The reply starts with the number of keys, so they are gathered in a file first.
+    async fn list_keys(&mut self) -> io::Result<()> {
+        let (mut file, mut count, mut framed) = (BufWriter::new(self.inlet.scratch_file()), 0u32, Vec::new());
+        let gather = |key: &str| -> Result<(), Failure> {
+            count = count.checked_add(1).ok_or_else(|| Failure::new("there are too many keys to list"))?;
+            framed.clear();
+            write_bytes(&mut framed, &key_bytes(key));
+            Ok(file.write_all(&framed)?)
+        };
+        self.awaited = Some(block_in_place(|| self.inlet.each_cached_key(gather)).map_err(failed)?);
+        let mut file = file.into_inner()?;
+        file.rewind()?;
+        self.replies.extend(count.to_be_bytes());
+        while Read::take(&mut file, BUFFER as u64).read_to_end(&mut self.replies)? > 0 {
+            self.reply().await?;
+        }
         Ok(())
     }
 
@@ -159,8 +206,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
         // Taken first, so that replies which never became true are never sent.
         let replies = std::mem::take(&mut self.replies);
         if let Some(ticket) = self.awaited.take() {
-            self.inlet.durable(ticket).await.map_err(|failure| io::Error::other(failure.to_string()))?;
+            self.inlet.durable(ticket).await.map_err(failed)?;
         }
+        self.must_wait = false;
         in_time(self.stream.write_all(&replies)).await?;
         in_time(self.stream.flush()).await
     }
@@ -171,6 +219,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
             Ok(text) if !text.starts_with(BINARY) => text.into(),
             _ => format!("{BINARY}{}", STANDARD.encode(bytes)),
         })
+    }
+
+    async fn value(&mut self) -> io::Result<NewValue> {
+        self.bytes().await.map(NewValue::new)
     }
 
     async fn bytes(&mut self) -> io::Result<Vec<u8>> {
@@ -189,25 +241,34 @@ fn key_bytes(key: &str) -> Cow<'_, [u8]> {
     decoded.map_or(key.as_bytes().into(), Cow::Owned)
 }
 
-fn write_value(out: &mut Vec<u8>, value: Option<Vec<u8>>) {
-    write_bytes(out, &value.unwrap_or_default());
+fn failed(failure: Failure) -> io::Error {
+    io::Error::other(failure.to_string())
 }
 
-/// Returns the value that was there.
-fn put_if_absent(cache: &mut OwnCache, key: &str, value: &[u8]) -> Option<Vec<u8>> {
-    let old = cache.get(key);
+fn write_value(out: &mut Vec<u8>, value: Option<CachedValue>) {
+    write_bytes(out, value.as_deref().unwrap_or_default());
+}
+
+/// What a key held before the request.
+type Old = Option<CachedValue>;
+
+fn put_unless(old: Old, cache: &mut OwnCache, key: &str, value: NewValue) -> Result<Old, Failure> {
     if old.is_none() {
-        cache.put(key, value);
+        cache.put(key, value)?;
     }
-    old
+    Ok(old)
+}
+
+fn remove(old: Old, cache: &mut OwnCache, key: &str) -> Result<Old, Failure> {
+    cache.remove(key).map(|()| old)
 }
 
 /// NiFi's client creates a key with revision 0, which no key here ever has. So of two first signals
 /// one is told to try again, where NiFi's own server lets it overwrite the other.
-fn replace(cache: &mut OwnCache, key: &str, revision: i64, value: &[u8]) -> bool {
-    let is_current = cache.revision(key).map_or(revision <= 0, |current| current.cast_signed() == revision);
+fn replace(cache: &mut OwnCache, key: &str, revision: i64, value: NewValue) -> Result<bool, Failure> {
+    let is_current = cache.revision(key)?.map_or(revision <= 0, |current| current.cast_signed() == revision);
     if is_current {
-        cache.put(key, value);
+        cache.put(key, value)?;
     }
-    is_current
+    Ok(is_current)
 }

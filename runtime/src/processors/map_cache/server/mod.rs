@@ -31,7 +31,7 @@ const ENTRIES: Property = Property::new(
 .lossy_nifi_default("10000", "forgets keys beyond that many");
 const BYTES: Property = Property::new(
     "Maximum Cache Size",
-    "How much those values and their keys may take. They are held in memory. Unset, there is no limit.",
+    "How much those values and their keys may take. Unset, there is no limit.",
 );
 const STRATEGIES: [&str; 3] = ["Least Frequently Used", "Least Recently Used", "First In, First Out"];
 const EVICTION: Property =

@@ -163,6 +163,20 @@ fn signals_are_the_runtimes_own_and_are_never_evicted() {
 }
 
 #[test]
+fn keys_are_listed_once_each_over_many_pages() {
+    let site = Site::start(Workshop::new());
+    let keys: Vec<String> = (0..3000).map(|number| format!("{number:090}")).collect();
+    let puts = keys.iter().flat_map(|key| call("put", &[key.as_bytes(), SIGNAL]));
+    site.connect().expect(&puts.collect::<Vec<u8>>(), &[1; 3000]);
+    let site = site.crash();
+    let mut peer = site.connect();
+    peer.expect(&[call("put", &[b"a", b"value"]), call("put", &[b"b", b"value"])].concat(), &[1, 1]);
+    assert_eq!(crate::processors::wait::signal(&site.engine, "b", None, 1), Ok(1));
+    let all: Vec<&[u8]> = keys.iter().map(String::as_bytes).chain([&b"a"[..], b"b"]).collect();
+    peer.expect(&call("keySet", &[]), &[&3002u32.to_be_bytes()[..], &framed(&all)].concat());
+}
+
+#[test]
 fn versions_are_negotiated_and_lengths_are_bounded() {
     let site = Site::start(Workshop::new());
     site.dial().expect(b"NiFi\0\0\0\x01", &[20]);
