@@ -84,13 +84,17 @@ pub const LIMITS: &[Limit] = &[
 
     ("import/json", 64 * MB, Refused("64 MB"), |n| import(&definition(n))),
     ("import/xml", 64 * MB, Refused("64 MB"), |n| import(&template(n))),
+    ("import/json-values", 4_000_000, Refused("4000000 values"), |n| import(&format!(
+        r#"{{"flowContents": {{"name": "long"}}, "more": {{{}}}}}"#, joined(n - 4, r#""{}":0"#, ",")))),
+    ("import/xml-values", 4_000_000, Refused("4000000 values"), |n| import(&format!(
+        "<template><name>long</name><snippet><id>a</id></snippet>{}</template>", "<a/>".repeat(n - 4)))),
     ("import/json-nesting", 127, RefusedAt(129, "limit"), |n| import(&format!(r#"{{"flowContents": {{"name": "deep"}}, "more": {}}}"#, nested(n - 1, "[", "", "]")))),
-    ("import/xml-nesting", 128, Refused("128"), |n| import(&format!("<template><name>deep</name><snippet/>{}</template>", nested(n, "<a>", "", "</a>")))),
+    ("import/xml-nesting", 128, Refused("128"), |n| import(&format!("<template><name>deep</name><snippet><id>a</id></snippet>{}</template>", nested(n, "<a>", "", "</a>")))),
     ("import/yaml-values", 249_000, RefusedAt(250_001, "250"), |n| import(&format!("Flow Controller:\n  name: long\nProcessors: []\nMore: {}\n", array(n, "{}")))),
 
     ("expression/nesting", 256, RefusedAt(258, "256"), |n| evaluate(&nested(n - 1, "${literal(", "${uuid}", ")}"))),
     ("expression/digits", 2048, Refused("2"), |n| evaluate(&format!("${{literal('0.{}'):plus(1):length()}}", "1".repeat(n - 1)))),
-    ("expression/result", 64 * MB, Refused("64"), |n| evaluate(&format!("${{literal('x'):repeat({n}):toUpper():length()}}"))),
+    ("expression/result", 64 * MB, Refused("64"), |n| evaluate(&format!("${{literal('x'):repeat({n}):length()}}"))),
     ("expression/list", 4_000_000, RefusedAt(4_200_000, "limit"), |n| evaluate(&format!(
         "${{allDelineatedValues(${{literal('x,'):repeat({n})}}, ','):count()}}"))),
     ("expression/regex", 64 * KB, Refused("64"), |n| evaluate(&format!("${{uuid:matches('{}')}}", text(n)))),

@@ -15,6 +15,7 @@ mod model;
 mod nifi;
 mod syntax;
 mod tree;
+mod xml;
 
 use std::collections::HashMap;
 use std::io::Read;

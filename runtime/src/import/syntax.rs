@@ -3,18 +3,23 @@
 use std::fmt;
 use std::io::Read;
 
+use compact_str::CompactString;
 use flate2::read::MultiGzDecoder;
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use sluicegate_protocol::units::format_size;
 
+use super::tree::Tree;
+use super::xml;
 use crate::expression::{Document, JsonKind, JsonNode};
+use crate::flow;
 
 /// Both before and after decompression.
 const MAX_SIZE: u64 = 64 << 20;
-const MAX_XML_DEPTH: usize = 128;
+/// The densest file that NiFi writes has about three million at that size.
+pub const MAX_VALUES: usize = if cfg!(test) { 100_000 } else { 4_000_000 };
 const GZIP: &[u8] = &[0x1f, 0x8b];
-const CUT_SHORT: &str = "so the file is probably truncated";
+pub const CUT_SHORT: &str = "so the file is probably truncated";
 
 pub const FOREIGN: &str = "it is not a flow from NiFi or MiNiFi";
 
@@ -29,7 +34,11 @@ pub fn is_foreign(bytes: &[u8]) -> bool {
         || (!is_toml && lines.any(|line| line.starts_with("Processors:")))
 }
 
-pub fn parse(file: impl Read) -> Result<Value, String> {
+pub fn too_many_values() -> String {
+    format!("it has more than the limit of {MAX_VALUES} values")
+}
+
+pub fn parse(file: impl Read) -> Result<Tree, String> {
     let mut bytes = bounded(file, "it cannot be read")?;
     if bytes.starts_with(GZIP) {
         bytes = bounded(MultiGzDecoder::new(&bytes[..]), "its gzip data is damaged or truncated")?;
@@ -40,9 +49,10 @@ pub fn parse(file: impl Read) -> Result<Value, String> {
     }
     match text.trim_start().chars().next() {
         None => Err("it is empty".to_owned()),
-        Some('<') => xml(text.trim_start()),
+        Some('<') => xml::parse(text.trim_start()),
         Some('{') => json(&text).or_else(|error| match error.is_eof() {
             true => Err(format!("its JSON ends too soon, at line {}, {CUT_SHORT}", error.line())),
+            false if error.is_data() => Err(too_many_values()),
             // MiNiFi C++ reads such a file as YAML.
             false if error.to_string().starts_with("trailing comma") => yaml(&text),
             false => Err(format!("its JSON is malformed: {error}")),
@@ -50,7 +60,7 @@ pub fn parse(file: impl Read) -> Result<Value, String> {
         Some('`') => Err("it begins with a Markdown fence; remove the lines with ```".to_owned()),
         Some('/') => Err("it begins with a comment, which JSON cannot have".to_owned()),
         Some(_) if is_foreign(text.as_bytes()) => yaml(&text),
-        Some(_) if text.parse::<toml_edit::DocumentMut>().is_ok() => {
+        Some(_) if text.len() <= flow::MAX_SIZE && text.parse::<toml_edit::DocumentMut>().is_ok() => {
             Err(format!("{FOREIGN}, but TOML; a Sluicegate flow needs no import"))
         }
         Some(_) => yaml(&text).map_err(|_| format!("{FOREIGN}: it is not XML, JSON or YAML")),
@@ -59,75 +69,84 @@ pub fn parse(file: impl Read) -> Result<Value, String> {
 
 fn bounded(file: impl Read, failure: &str) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    file.take(MAX_SIZE + 1).read_to_end(&mut bytes).map_err(|error| format!("{failure}: {error}"))?;
-    if bytes.len() as u64 > MAX_SIZE {
+    let mut file = file.take(MAX_SIZE);
+    // The one byte more is read apart, since it would double the buffer.
+    let more =
+        file.read_to_end(&mut bytes).and_then(|_| file.into_inner().take(1).read_to_end(&mut Vec::new()));
+    if more.map_err(|error| format!("{failure}: {error}"))? > 0 {
         return Err(format!("it is larger than the limit of {}", format_size(MAX_SIZE)));
     }
     Ok(bytes)
 }
 
-/// Reads it twice: for the more telling errors, then for its numbers as written, so that `1.10` stays so.
-fn json(text: &str) -> Result<Value, serde_json::Error> {
-    fn plain(node: JsonNode) -> String {
-        node.string().map_or(node.source().into(), |string| string.text()).into_owned()
+/// Reads it twice: for its size and the more telling errors, then for its numbers as written, so that `1.10` stays so.
+fn json(text: &str) -> Result<Tree, serde_json::Error> {
+    fn plain(node: JsonNode) -> CompactString {
+        node.string().map_or(node.source().into(), |string| string.text()).into()
     }
-    fn as_written(node: JsonNode) -> Value {
+    fn as_written(node: JsonNode) -> Tree {
         match node.kind() {
-            JsonKind::Null => Value::Null,
-            JsonKind::Array => node.children().map(as_written).collect(),
-            JsonKind::Object => {
-                node.members().map(|(name, member)| (plain(name), as_written(member))).collect()
-            }
-            JsonKind::Boolean | JsonKind::Number | JsonKind::String => plain(node).into(),
+            JsonKind::Null => Tree::Null,
+            JsonKind::Array => Tree::List(node.children().map(as_written).collect()),
+            JsonKind::Object => Tree::map(
+                node.members().map(|(name, member)| (plain(name), as_written(member))).collect(),
+                Tree::last,
+            ),
+            JsonKind::Boolean | JsonKind::Number | JsonKind::String => Tree::Text(plain(node)),
         }
     }
-    serde_json::from_str::<Value>(text)?;
+    let mut parser = serde_json::Deserializer::from_str(text);
+    Counter(&mut 0).deserialize(&mut parser).and_then(|()| parser.end())?;
     Ok(as_written(Document::parse(text)?.root()))
 }
 
-/// The parser refuses a DTD, so no entity is ever fetched or expanded.
-fn xml(text: &str) -> Result<Value, String> {
-    use roxmltree::Error;
-    // People paste a licence above the declaration, where only another instruction may stand.
-    let mended = text.starts_with("<!--").then(|| text.replacen("<?xml ", "<?was ", 1));
-    let document =
-        roxmltree::Document::parse(mended.as_deref().unwrap_or(text)).map_err(|error| match error {
-            Error::DtdDetected => format!("{FOREIGN}: it has a DOCTYPE, as web pages do and flows do not"),
-            Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
-                format!("its XML ends too soon, {CUT_SHORT}")
-            }
-            error => format!("its XML is malformed or truncated: {error}"),
-        })?;
-    let root = document.root_element();
-    Ok(Value::Object(Map::from_iter([(root.tag_name().name().to_owned(), element(root, 0)?)])))
+/// Keeps nothing of a value, and fails once there have been too many.
+struct Counter<'a>(&'a mut usize);
+
+impl<'de> DeserializeSeed<'de> for Counter<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        *self.0 += 1;
+        if *self.0 > MAX_VALUES {
+            return Err(serde::de::Error::custom(too_many_values()));
+        }
+        deserializer.deserialize_any(self)
+    }
 }
 
-/// Attributes and children become keys, and a child that repeats becomes a list.
-fn element(node: roxmltree::Node, depth: usize) -> Result<Value, String> {
-    if depth > MAX_XML_DEPTH {
-        return Err(format!("its XML nests deeper than the limit of {MAX_XML_DEPTH}"));
+macro_rules! accept {
+    ($($visit:ident($($value:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $value)?) -> Result<(), E> {
+            Ok(())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for Counter<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
     }
-    let mut keys = Map::new();
-    for attribute in node.attributes().filter(|attribute| attribute.namespace().is_none()) {
-        keys.insert(attribute.name().to_owned(), attribute.value().into());
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(Counter(self.0))?.is_some() {}
+        Ok(())
     }
-    for child in node.children().filter(|child| child.is_element()) {
-        let (name, value) = (child.tag_name().name(), element(child, depth + 1)?);
-        match keys.get_mut(name) {
-            Some(Value::Array(earlier)) => earlier.push(value),
-            Some(earlier) => *earlier = Value::Array(vec![earlier.take(), value]),
-            None => _ = keys.insert(name.to_owned(), value),
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while entries.next_key::<CompactString>()?.is_some() {
+            entries.next_value_seed(Counter(self.0))?;
         }
+        Ok(())
     }
-    if !keys.is_empty() {
-        return Ok(Value::Object(keys));
-    }
-    let texts = node.children().filter(|child| child.is_text());
-    Ok(Value::String(texts.filter_map(|child| child.text()).collect()))
 }
 
 /// Reads it twice: for its shape, then for its scalars as written, so that `0644` and `1.10` stay so.
-fn yaml(text: &str) -> Result<Value, String> {
+fn yaml(text: &str) -> Result<Tree, String> {
     // Pasted from a web page, it would be read as text, and what it holds would be lost.
     let is_pasted = |line: &str| {
         let (key, value) = line.split_once(':').unwrap_or_default();
@@ -162,43 +181,56 @@ fn yaml(text: &str) -> Result<Value, String> {
 struct AsWritten<'a>(&'a Value);
 
 impl<'de> DeserializeSeed<'de> for AsWritten<'_> {
-    type Value = Value;
+    type Value = Tree;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Tree, D::Error> {
         match self.0 {
             Value::Object(_) | Value::Array(_) => deserializer.deserialize_any(self),
-            Value::Null => Value::deserialize(deserializer),
-            _ => Ok(Option::<String>::deserialize(deserializer)?.into()),
+            Value::Null => IgnoredAny::deserialize(deserializer).map(|_| Tree::Null),
+            _ => Ok(Option::<String>::deserialize(deserializer)?
+                .map_or(Tree::Null, |text| Tree::Text(text.into()))),
         }
     }
 }
 
 impl<'de> Visitor<'de> for AsWritten<'_> {
-    type Value = Value;
+    type Value = Tree;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a list or a mapping")
     }
 
     /// The first of a repeated key's values may be empty.
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_unit<E>(self) -> Result<Tree, E> {
+        Ok(Tree::Null)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Tree, A::Error> {
         let mut values = Vec::new();
         while let Some(value) = items.next_element_seed(AsWritten(&self.0[values.len()]))? {
             values.push(value);
         }
-        Ok(Value::Array(values))
+        Ok(Tree::List(values.into()))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut values = Map::new();
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Tree, A::Error> {
+        let mut values = Vec::new();
         while let Some(key) = entries.next_key::<String>()? {
             let value = entries.next_value_seed(AsWritten(&self.0[&key]))?;
-            values.insert(key, value);
+            values.push((key.into(), value));
         }
-        Ok(Value::Object(values))
+        Ok(Tree::map(values, Tree::last))
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_file_of_too_many_values_is_refused_and_a_repeated_key_keeps_its_last() {
+    let json = |values: usize| format!(r#"{{"a":[{}0]}}"#, "0,".repeat(values - 3));
+    let xml = |values: usize| format!("<a>{}</a>", "<b/>".repeat(values - 1));
+    for file in [json, xml] {
+        assert!(parse(file(MAX_VALUES).as_bytes()).is_ok());
+        assert_eq!(parse(file(MAX_VALUES + 1).as_bytes()), Err(too_many_values()));
+    }
+    assert_eq!(parse(&br#"{"b":1,"a":2,"b":1.10}"#[..]), parse(&br#"{"b":"1.10","a":"2"}"#[..]));
 }
