@@ -142,7 +142,8 @@ impl Scope {
             lines.mark_as_excerpt();
         }
         let size = flowfile.size().min(most_bytes);
-        let text = lines.whole(size, self.most_bytes.unwrap_or(MOST_SEARCHED_BYTES), self.size_property)?;
+        let limit = self.most_bytes.unwrap_or(MOST_SEARCHED_BYTES);
+        let text = lines.whole(size, limit, self.size_property).map_err(super::trouble::Trouble::from)?;
         Ok(Searched { text, charset: lines.charset(), is_in_another_charset: lines.is_in_another_charset() })
     }
 }

@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use sluicegate_protocol::units::format_size;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -29,6 +29,8 @@ const MOST_PARTS: usize = 1000;
 
 /// Turns for small packed bodies, each of which can take a thread and a decoder's memory for long.
 static UNPACKING: Semaphore = Semaphore::const_new(16);
+/// Turns for large bodies in zstd, whose decoders may keep a window of 8 MB each.
+static WINDOWS: Semaphore = Semaphore::const_new(16);
 
 /// What becomes one FlowFile.
 pub struct Part {
@@ -142,13 +144,10 @@ async fn store(
     {
         return Ok(Part { content, digest: xxh3_128(&gathered), attributes: vec![] });
     }
+    let _window = turn_if(has_more && encoding == Encoding::Zstd, &WINDOWS).await?;
     // A body that has arrived whole never waits for one that is still arriving.
     let turns = if has_more { &endpoint.uploads } else { &UNPACKING };
-    let _turn = if has_more || encoding != Encoding::Identity {
-        Some(timeout(PATIENCE, turns.acquire()).await.map_err(|_| Refusal::overloaded())?)
-    } else {
-        None
-    };
+    let _turn = turn_if(has_more || encoding != Encoding::Identity, turns).await?;
     let capped = Capped { writer: session.writer(), digest: Xxh3::new(), room, limit: endpoint.body_size };
     let mut decoder = Decoder::new(encoding, Box::new(capped)).map_err(Refusal::not_stored)?;
     while has_more {
@@ -169,6 +168,13 @@ async fn store(
         })
     })
     .await
+}
+
+async fn turn_if(is_needed: bool, turns: &Semaphore) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
+    if !is_needed {
+        return Ok(None);
+    }
+    Ok(timeout(PATIENCE, turns.acquire()).await.map_err(|_| Refusal::overloaded())?.ok())
 }
 
 /// Reads until there is `enough`. False at the end of the body.

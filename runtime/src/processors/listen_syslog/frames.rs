@@ -4,6 +4,8 @@ use bytes::{Buf, BytesMut};
 use memchr::{memchr, memchr2_iter};
 
 const LENGTH_DIGITS: usize = 9;
+/// The room that a longer message took is given back, though the next one has begun in it.
+const KEPT_BYTES: usize = 64 << 10;
 
 pub struct Frame {
     pub bytes: Vec<u8>,
@@ -97,6 +99,9 @@ impl Frames {
     fn take(&mut self, length: usize, delimiter: usize, goes_on: bool) -> Frame {
         let bytes = self.buffer[..length].to_vec();
         self.buffer.advance(length + delimiter);
+        if length > KEPT_BYTES && length > self.buffer.len() {
+            self.buffer = BytesMut::from(&self.buffer[..]);
+        }
         self.searched = 0;
         Frame { bytes, is_partial: std::mem::replace(&mut self.is_continued, goes_on) || goes_on }
     }
@@ -105,4 +110,14 @@ impl Frames {
 /// A NUL in the middle of a line is data, unless a priority follows it.
 fn nul_ends_message(after: &[u8]) -> bool {
     matches!(after.first(), Some(b'<' | b'\n')) || memchr(b'\n', after).is_none()
+}
+
+#[cfg(test)]
+#[test]
+fn a_connection_does_not_keep_the_room_of_a_long_message() {
+    let mut frames = Frames::new(usize::MAX);
+    frames.push(&[&vec![b'x'; 1 << 20][..], b"\nnext"].concat());
+    assert_eq!(frames.next(false).map(|frame| frame.bytes.len()), Some(1 << 20));
+    assert!(!frames.buffer.try_reclaim(KEPT_BYTES));
+    assert_eq!(frames.next(true).map(|frame| frame.bytes), Some(b"next".to_vec()));
 }

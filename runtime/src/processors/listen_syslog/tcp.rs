@@ -20,14 +20,13 @@ use crate::processors::listening::secure;
 use crate::services::sockets::{Control, Socket, Stream, serve_each};
 
 const READ_BYTES: usize = 16 << 10;
-/// Only so many connections at once gather a message of more than `LONG_BYTES`, which bounds memory.
-const LONG_MESSAGES: usize = 16;
-const LONG_BYTES: usize = 64 << 10;
+/// For each size, how many connections at once may gather a message that is longer. This bounds memory.
+const LONG_MESSAGES: [(usize, usize); 2] = [(64 << 10, 16), (1 << 20, 3)];
 
 struct Reader {
     tls: Option<TlsAcceptor>,
     limit: usize,
-    long_messages: Semaphore,
+    long_messages: [(usize, Semaphore); 2],
     queue: Queue,
     inlet: Inlet,
 }
@@ -40,7 +39,8 @@ pub async fn receive(
     queue: Queue,
     inlet: Inlet,
 ) {
-    let reader = Arc::new(Reader { tls, limit, long_messages: Semaphore::new(LONG_MESSAGES), queue, inlet });
+    let long_messages = LONG_MESSAGES.map(|(size, turns)| (size, Semaphore::new(turns)));
+    let reader = Arc::new(Reader { tls, limit, long_messages, queue, inlet });
     let serve = |socket, peer: SocketAddr| reader.clone().serve(socket, peer.ip());
     serve_each(listener, &reader.inlet, reader.inlet.stopped(), serve).await;
 }
@@ -65,7 +65,7 @@ impl Reader {
     }
 
     async fn read(&self, mut stream: Box<dyn Stream>, peer: IpAddr, control: &Control) {
-        let (mut frames, mut turn, mut has_ended) = (Frames::new(self.limit), None, false);
+        let (mut frames, mut turns, mut has_ended) = (Frames::new(self.limit), [None, None], false);
         while !has_ended {
             let count = read_more(&mut stream, &mut frames).await;
             has_ended = !matches!(count, Ok(1..));
@@ -75,10 +75,12 @@ impl Reader {
                 frame.is_partial |= is_broken_off;
                 self.queue.push(peer, frame).await;
             }
-            if frames.buffered() <= LONG_BYTES {
-                turn = None;
-            } else if turn.is_none() {
-                turn = self.long_messages.acquire().await.ok();
+            for (turn, (size, free)) in turns.iter_mut().zip(&self.long_messages) {
+                if frames.buffered() <= *size {
+                    *turn = None;
+                } else if turn.is_none() {
+                    *turn = free.acquire().await.ok();
+                }
             }
         }
     }
