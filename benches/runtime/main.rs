@@ -4,6 +4,7 @@ mod chain;
 mod contended;
 mod idle;
 mod import;
+mod keys;
 mod observers;
 mod orders;
 mod pieces;
@@ -45,6 +46,11 @@ const WORKLOADS: &[Workload] = &[
     ("waiting-keys", waiting::run),
     ("post-writes", writes::posts),
     ("trickle-writes", writes::trickle),
+    ("sequential-keys", || keys::run(&keys::NOTIFY, keys::SEQUENTIAL, 1_000_000)),
+    ("random-keys", || keys::run(&keys::NOTIFY, keys::RANDOM, 1_000_000)),
+    ("random-keys-10", || keys::run(&keys::NOTIFY, keys::RANDOM, 10_000_000)),
+    ("cached-keys", || keys::run(&keys::DETECT_DUPLICATE, keys::RANDOM, 1_000_000)),
+    ("large-values", || keys::run(&keys::LARGEST_VALUES, keys::RANDOM, 64)),
     ("idle", idle::run),
     ("console", observers::console),
     ("crowd", observers::crowd),
