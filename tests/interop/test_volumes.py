@@ -39,6 +39,19 @@ released = { from = "hold", relationships = ["success"], to = "save" }
 again = { from = "save", relationships = ["failure"], to = "save" }
 """
 
+REWRITE = """version = 1
+[processors.receive]
+type = "ListenHTTP"
+properties = { "Listening Port" = PORT }
+[processors.rewrite]
+type = "ReplaceText"
+state = "stopped"
+auto-terminate = ["success", "failure"]
+properties = { "Search Value" = "^a", "Replacement Value" = "bb" }
+[connections]
+received = { from = "receive", relationships = ["success"], to = "rewrite" }
+"""
+
 
 def generator(size: str, batch: int, most: int) -> str:
     """`make` fills the queue `made`, and `drop` empties it once it is started."""
@@ -208,6 +221,26 @@ def test_one_small_waiter_keeps_no_space_from_coming_back(sluice: Sluice, volume
     until(lambda: volume.free() > free - 8 * MB)
     sluice.ask("gate", "signal", "shut")
     until(lambda: sender.delivered() == sender.acknowledged)
+
+
+def test_what_was_accepted_can_be_rewritten_though_each_file_is_larger_than_the_reserve(
+    sluice: Sluice, volume: Volume
+) -> None:
+    port = free_port()
+    sluice.serve(REWRITE.replace("PORT", str(port)))
+    until(lambda: is_listening(port))
+    body, statuses = (b"a" * 99 + b"\n") * 120_000, list[int]()
+    while 503 not in statuses:
+        connection = HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("POST", "/contentListener", body)
+        statuses.append(connection.getresponse().status)
+        connection.close()
+    assert statuses == [200, 200, 503]
+    assert volume.free() > 2 * len(body)
+
+    sluice.ask("start", "rewrite")
+    until(lambda: sluice.queued("received") == 0, seconds=180)
+    assert sluice.component("rewrite")["routed"] == {"success": 2, "failure": 0}
 
 
 def test_a_backlog_starts_and_drains_in_64_mb_of_memory(sluice: Sluice) -> None:

@@ -19,13 +19,16 @@ const OPERATORS_TIME: Duration = Duration::from_secs(60);
 /// Viewers have turns of their own, so that they cannot keep an operator waiting.
 pub struct Askers {
     viewers: Arc<Semaphore>,
+    /// For viewers' pages of gates, which are quick, and which an operator's console may share.
+    gates: Arc<Semaphore>,
     operators: Arc<Semaphore>,
 }
 
 impl Default for Askers {
     fn default() -> Self {
-        let [viewers, operators] = [VIEWERS_AT_ONCE, OPERATORS_AT_ONCE].map(Semaphore::new).map(Arc::new);
-        Self { viewers, operators }
+        let [viewers, gates, operators] =
+            [VIEWERS_AT_ONCE, VIEWERS_AT_ONCE, OPERATORS_AT_ONCE].map(Semaphore::new).map(Arc::new);
+        Self { viewers, gates, operators }
     }
 }
 
@@ -39,6 +42,7 @@ impl Askers {
     pub fn terms(&self, role: Role, query: &Query) -> Option<Terms> {
         let (turns, time) = match query {
             Query::Status | Query::Flow | Query::Catalog => return None,
+            Query::Gates(_) if role != Role::Operator => (&self.gates, VIEWERS_TIME),
             _ if role != Role::Operator => (&self.viewers, VIEWERS_TIME),
             // These read as much as the change itself would.
             Query::Check { .. } | Query::Plan { .. } => (&self.operators, Duration::MAX),

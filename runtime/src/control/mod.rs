@@ -140,6 +140,7 @@ impl Control {
         self.once_durable(done).await
     }
 
+    #[cfg(test)]
     pub async fn query(&self, query: Query) -> Result<Answer, Refusal> {
         self.query_as(Role::Operator, query).await
     }

@@ -4,7 +4,7 @@
 //! runs short is rolled back, whatever its processor made of the error, and is not tried again before
 //! there is more room than it had.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
@@ -14,7 +14,7 @@ use sluicegate_protocol::units::format_size;
 use super::clock::Now;
 use super::node::Node;
 use super::report::Severity;
-use super::state::{State, TaskId};
+use super::state::{State, Task, TaskId};
 use super::{Core, Failure, FlowFile, Session, commit};
 use crate::interrupt::{Interrupted, Stop};
 use crate::store::{Budget, FileId, INLINE_LIMIT, Need, StoreError};
@@ -32,6 +32,7 @@ pub struct Room {
     task: TaskId,
     stop: OnceLock<Option<Stop>>,
     written: AtomicU64,
+    has_finished_file: AtomicBool,
     shortage: Mutex<Option<Shortage>>,
 }
 
@@ -78,7 +79,13 @@ impl Room {
         let state = self.core.state.lock();
         let task = state.tasks.get(&self.task);
         let freed = task.map_or(0, |task| task.claims.values().map(|claim| claim.bytes).sum());
-        let spares = is_from_outside || task.is_none_or(|task| state.must_spare(task.node));
+        // What a batch has put out so far is a backlog too. After a shortage, its FlowFiles go singly.
+        let is_ahead = |task: &Task| {
+            self.has_finished_file.load(Relaxed)
+                && held_by(task) > 1
+                && state.nodes[task.node].disk.turns == 0
+        };
+        let spares = is_from_outside || task.is_none_or(|task| state.must_spare(task.node, is_ahead(task)));
         drop(state);
         let need = Need { freed, ..need };
         if space.fits(need, spares) { Ok(()) } else { Err(self.shortage_of(need, is_from_outside)) }
@@ -120,6 +127,7 @@ impl Budget for Room {
     }
 
     fn finished(&self, file: FileId, size: u64) {
+        self.has_finished_file.store(true, Relaxed);
         self.core.store.space.note_file(self.core.store.content.path(file), size);
     }
 }
@@ -133,8 +141,15 @@ impl Drop for Room {
 impl Session {
     pub(super) fn room(&self) -> &Arc<Room> {
         self.room.get_or_init(|| {
-            let (stop, written, shortage) = Default::default();
-            Arc::new(Room { core: self.core.clone(), task: self.task, stop, written, shortage })
+            let (stop, written, has_finished_file, shortage) = Default::default();
+            Arc::new(Room {
+                core: self.core.clone(),
+                task: self.task,
+                stop,
+                written,
+                has_finished_file,
+                shortage,
+            })
         })
     }
 
@@ -146,6 +161,11 @@ impl Session {
     /// Whether an input of this size could be stored even on an empty disk.
     pub fn could_ever_store(&self, bytes: u64) -> bool {
         self.core.store.space.could_ever_fit(bytes)
+    }
+
+    /// Whether it ran short with a file that an empty disk could hardly have stored either.
+    pub fn has_outgrown_disk(&self) -> bool {
+        self.shortage().is_some_and(|shortage| !self.could_ever_store(shortage.need.file))
     }
 
     pub(super) fn shortage(&self) -> Option<Shortage> {
@@ -194,7 +214,7 @@ impl DiskWait {
 
 impl Core {
     fn would_fit(&self, state: &State, node: usize, shortage: Shortage) -> bool {
-        self.store.space.fits(shortage.need, shortage.is_from_outside || state.must_spare(node))
+        self.store.space.fits(shortage.need, shortage.is_from_outside || state.must_spare(node, false))
     }
 
     /// Tells `Space` how much is queued in a flow that may rewrite it.
@@ -239,12 +259,13 @@ impl Core {
         last_taken: Option<u64>,
     ) {
         let (index, now) = (state.tasks[&task].node, self.clock.now());
-        let held: usize = state.tasks[&task].claims.values().map(|claim| claim.slots.len()).sum();
+        let (held, is_ahead) = (held_by(&state.tasks[&task]), state.must_spare(index, false));
         let node = &mut state.nodes[index];
         let (id, penalty) = (node.id.clone(), node.wiring.as_ref().map_or(0, |wiring| wiring.penalty));
         let disk = &mut node.disk;
-        // On a disk with no room to speak of, every FlowFile would run short, so they keep their order.
+        // Behind a backlog, or with no room to speak of, every FlowFile would run short, so they keep their order.
         let is_oversized = held == 1
+            && !is_ahead
             && !shortage.was_shared
             && shortage.need.bytes > self.store.space.dirty_cap as u64
             && disk.passed.len() < MOST_PASSED;
@@ -262,6 +283,10 @@ impl Core {
             state.notice(Severity::Fault, &id, message, now);
         }
     }
+}
+
+fn held_by(task: &Task) -> usize {
+    task.claims.values().map(|claim| claim.slots.len()).sum()
 }
 
 /// A source's task may last for ever, so nobody waits for its turn to end.
@@ -294,13 +319,13 @@ impl State {
 
     /// Whether the node has to leave room for others: it is a source, or it is getting ahead of a
     /// processor that needs room to work on what it has put out.
-    fn must_spare(&self, index: usize) -> bool {
+    fn must_spare(&self, index: usize, has_own_backlog: bool) -> bool {
         let Some(wiring) = &self.nodes[index].wiring else { return true };
         if wiring.is_source {
             return !wiring.feeds_signals && !wiring.processor.holds_only_copy();
         }
         // Each queue is visited without, and perhaps with, a backlog on the way to it.
-        let mut open: Vec<_> = wiring.onward().map(|queue| (queue, false)).collect();
+        let mut open: Vec<_> = wiring.onward().map(|queue| (queue, has_own_backlog)).collect();
         let mut seen = HashSet::default();
         while let Some((queue, after_backlog)) = open.pop() {
             let has_backlog = after_backlog || self.ledger.queues[queue].bytes > INLINE_LIMIT as u64;

@@ -67,9 +67,9 @@ impl Gateway {
     }
 
     /// No older than the snapshot with that sequence. `None` once the flow has stopped.
-    pub async fn gates(&self, sequence: u64, filter: GateFilter) -> Option<GatePage> {
+    pub async fn gates(&self, caller: &Caller, sequence: u64, filter: GateFilter) -> Option<GatePage> {
         let list = |filter| async {
-            match self.control.query(Query::Gates(filter)).await {
+            match self.control.query_as(caller.role, Query::Gates(filter)).await {
                 Ok(Answer::Gates(page)) => Some(page),
                 _ => None,
             }

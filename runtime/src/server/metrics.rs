@@ -3,6 +3,7 @@
 
 use std::fmt::{Display, Write};
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -11,14 +12,17 @@ use sluicegate_protocol::{
     is_quarantine, quarantine_counterpart,
 };
 
-use super::routes::Shared;
+use super::routes::{Shared, Who};
 
-pub(super) async fn scrape(State(gateway): Shared) -> impl IntoResponse {
+pub(super) async fn scrape(State(gateway): Shared, Extension(caller): Who) -> impl IntoResponse {
     let snapshot = gateway.snapshot();
     let mut waits = Vec::new();
     for wait in snapshot.status.components.iter().filter(|component| component.is_gate) {
         let filter = GateFilter { component: Some(wait.id.clone()), limit: Some(1), ..GateFilter::default() };
-        waits.push((wait.id.as_str(), gateway.gates(snapshot.sequence, filter).await.unwrap_or_default()));
+        waits.push((
+            wait.id.as_str(),
+            gateway.gates(&caller, snapshot.sequence, filter).await.unwrap_or_default(),
+        ));
     }
     let mut page = Page { text: String::new(), family: "", now: Timestamp::now() };
     page.runtime(&snapshot, gateway.started);

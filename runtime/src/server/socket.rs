@@ -225,7 +225,7 @@ impl<'a> Writer<'a> {
         let newest = self.published.borrow_and_update().clone();
         let filter = self.subscription.borrow_and_update().gates.clone();
         let gates = match filter {
-            Some(filter) => self.gateway.gates(newest.sequence, filter).await,
+            Some(filter) => self.gateway.gates(self.caller, newest.sequence, filter).await,
             None => Some(GatePage::default()),
         };
         let gates = gates.filter(|gates| *gates != self.gates);

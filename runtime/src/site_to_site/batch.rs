@@ -198,7 +198,7 @@ impl Incoming<'_> {
             Framing::Codes => count == 0 || another_follows(wire).await?,
         } {
             let (mut flowfile, mut content) = (self.session.receive(&self.address), self.session.writer());
-            unpacker.read(wire, &mut flowfile, &mut content).await?;
+            unpacker.read(wire, &mut flowfile, &mut content, |content, size| content.expect(size)).await?;
             flowfile.set_content(content.finish().map_err(Failure::from)?);
             flowfile.set("s2s.host", &*self.host);
             flowfile.set("s2s.address", &*self.address);

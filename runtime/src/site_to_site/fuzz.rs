@@ -36,7 +36,7 @@ fn transactions() {
         let mut wire = Wire::reading(Cursor::new(bytes.to_vec()), Duration::MAX);
         let mut unpacker = Unpacker::new(bytes.starts_with(b"SY"));
         tasks.block_on(async {
-            while unpacker.read(&mut wire, &mut flowfile, &mut sink()).await.is_ok() {
+            while unpacker.read(&mut wire, &mut flowfile, &mut sink(), |_, _| Ok(())).await.is_ok() {
                 match wire.read_response().await {
                     Ok(response) if response.code == Code::CONTINUE => {}
                     other => return other.is_ok(),

@@ -123,12 +123,13 @@ impl Unpacker {
         self.checksum.finalize().to_string()
     }
 
-    /// Sets the FlowFile's attributes, and copies the content to `content`.
-    pub async fn read(
+    /// Sets the FlowFile's attributes, and copies the content to `content`, unless `expect` refuses its size.
+    pub async fn read<W: Write>(
         &mut self,
         wire: &mut Wire,
         flowfile: &mut FlowFile,
-        content: &mut impl Write,
+        content: &mut W,
+        expect: impl FnOnce(&W, u64) -> std::io::Result<()>,
     ) -> Result<(), Trouble> {
         let count = u32::from_be_bytes(self.array(wire).await?);
         let mut allowance = ATTRIBUTE_BYTES_LIMIT;
@@ -138,6 +139,7 @@ impl Unpacker {
         }
         let mut left =
             u64::try_from(i64::from_be_bytes(self.array(wire).await?)).or(Err(not_site_to_site()))?;
+        expect(content, left).map_err(Failure::from)?;
         while left > 0 {
             let bytes = self.next(wire, left.min(CHUNK as u64) as usize).await?;
             content.write_all(bytes).map_err(Failure::from)?;

@@ -131,3 +131,17 @@ async fn a_query_never_reads_the_environment() {
         Query::Evaluate { expression: "${a}${PATH}".into(), attributes: vec![("a".into(), "1".into())] };
     assert_eq!(text_of(&control, query).await, "1");
 }
+
+#[tokio::test]
+async fn an_engine_whose_lock_is_stuck_is_not_healthy() {
+    let (_site, control) = backlog().await;
+    assert_eq!(control.health().await, Ok(()));
+    let (shared, (stick, stuck)) = (control.shared.clone(), tokio::sync::oneshot::channel());
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || shared.engine.desk(&[], |_| (stick.send(()), released.recv())));
+    stuck.await.unwrap();
+    assert_eq!(control.health().await, Err("the engine does not answer"));
+    drop(release);
+    run(&control, stop("make")).await;
+    assert_eq!(control.health().await, Ok(()));
+}

@@ -142,10 +142,16 @@ async fn receive(connection: &Connection, head: &Head, body: &mut Incoming) -> R
         });
     }
     let parts = if is_form {
-        body::parts(body, content_type, endpoint, &mut session).await?
+        body::parts(body, content_type, endpoint, &mut session).await
     } else {
-        body::whole(body, encoding, endpoint, &mut session).await?
+        body::whole(body, encoding, endpoint, &mut session).await
     };
+    if session.has_outgrown_disk() {
+        return Err(
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is too large for the disk").reported()
+        );
+    }
+    let parts = parts?;
 
     let key = head.headers.get("idempotency-key").filter(|key| !key.is_empty());
     let key = key.map(|key| (key, digest(head, &parts)));

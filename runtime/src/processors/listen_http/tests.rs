@@ -335,3 +335,15 @@ fn a_body_over_the_limit_is_refused_however_it_comes() {
     }
     assert_eq!(runner.texts("success"), ["x".repeat(1024)]);
 }
+
+#[test]
+fn a_body_without_room_is_refused_for_now_and_one_larger_than_the_disk_for_good() {
+    let (workshop, port) = (Workshop::new(), free_port());
+    std::fs::write(workshop.folder().join("volume-size"), (8 << 20).to_string()).unwrap();
+    let runner = workshop.runner(&TYPE, &[(PORT.name, &port.to_string()), (BASE_PATH.name, "/data")]);
+    let post = |headers, body: &[u8]| Client::to(port).post(headers, body);
+    let (large, huge) = (vec![0; 4 << 20], vec![0; 9 << 20]);
+    assert_eq!([post("", &huge), post("Content-Encoding: zstd\r\n", &pack("zstd", &huge))], [413; 2]);
+    assert_eq!([post("", &large), post("", &large), post("", b"small")], [200, 503, 200]);
+    assert_eq!(runner.engine.queue("success").bytes, (4 << 20) + 5);
+}
