@@ -26,6 +26,9 @@ pub struct Serve {
     /// Exit when nothing can move: 1 if data was discarded, else 3 if any is left in a queue, else 1 if a source is invalid or failing
     #[arg(long)]
     until_idle: bool,
+    /// First move all FlowFiles that are in a quarantine back to their queues
+    #[arg(long)]
+    requeue: bool,
     /// How `sluice run` starts it: in a session of its own, logging to a file
     #[arg(long, hide = true)]
     detached: bool,
@@ -45,7 +48,12 @@ impl Serve {
         })?;
         let data = context.target.data_for(&self.flow);
         let settings = self.options.settings(&self.flow, &data)?;
-        let settings = Settings { until_idle: self.until_idle, log: logger.ring.clone(), ..settings };
+        let settings = Settings {
+            until_idle: self.until_idle,
+            requeue: self.requeue,
+            log: logger.ring.clone(),
+            ..settings
+        };
         let (runtime, announcement) = host::start(settings).await?;
         if self.detached {
             if let Err(error) = logger.move_to_file(&data) {

@@ -1,5 +1,7 @@
 //! Ends the process when its memory can no longer be trusted. The next start recovers from disk.
 
+pub mod note;
+
 use std::fmt::Display;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -65,6 +67,7 @@ impl Drop for OnPanic {
     #[inline]
     fn drop(&mut self) {
         if thread::panicking() && !self.was_panicking && is_wanted() {
+            note::write(note::Death::Panic);
             let thread = thread::current();
             end(format_args!("a panic {}, on the thread {}", self.place, thread.name().unwrap_or("?")));
         }

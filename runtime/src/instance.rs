@@ -19,6 +19,8 @@ pub struct Settings {
     pub tls: Option<TlsFiles>,
     /// Batch mode: finish when nothing can move.
     pub until_idle: bool,
+    /// Begins by moving all that is in a quarantine back to its queue.
+    pub requeue: bool,
     /// Lets processors run programs.
     pub allow_exec: bool,
     /// Takes a flow file that was changed while no runtime ran, whatever that does to queued data.
@@ -37,7 +39,7 @@ pub struct Runtime {
 impl Runtime {
     /// Recovers the data folder and starts the flow. Needs a multi-threaded tokio runtime.
     pub async fn start(settings: Settings) -> Result<Self, String> {
-        let Settings { flow_file, data, listen, tls, until_idle, allow_exec, force, log } = settings;
+        let Settings { flow_file, data, listen, tls, until_idle, requeue, allow_exec, force, log } = settings;
         crate::install_tls_provider();
         let listeners = Listeners::bind(listen, tls.as_ref()).await?;
         let (local_address, tls_address) = (listeners.local_address(), listeners.tls_address());
@@ -45,6 +47,7 @@ impl Runtime {
             flow_file: flow_file.clone(),
             data: data.clone(),
             until_idle,
+            requeue,
             allow_exec,
             force,
         };

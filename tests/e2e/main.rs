@@ -18,6 +18,7 @@ mod lineage;
 mod mouse;
 mod operator;
 mod programs;
+mod quarantine;
 mod queues;
 mod secrets;
 mod sessions;

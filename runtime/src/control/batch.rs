@@ -1,6 +1,6 @@
 //! What batch mode refuses to begin, and what it has discarded or left undone when it ends.
 
-use sluicegate_protocol::{ConnectionStatus, Flow, InputRule, RunState, Stall, Status};
+use sluicegate_protocol::{ConnectionStatus, Flow, InputRule, RunState, Stall, Status, is_quarantine};
 
 use super::changes::listed;
 use super::lifetimes::Lifetimes;
@@ -55,6 +55,9 @@ pub fn undone(flow: &Flow, mut stalls: Vec<Stall>, queues: &[ConnectionStatus]) 
         let holds_data = left.iter().any(|queue| stall.affected.contains(&queue.id));
         if !holds_data {
             stall.affected.clear();
+        }
+        if is_quarantine(&stall.cause) {
+            stall.reason += "; so does a batch with --requeue";
         }
         holds_data || is_source(flow, &stall.cause)
     });

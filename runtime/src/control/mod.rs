@@ -22,6 +22,7 @@ mod queries;
 mod queues;
 mod rates;
 mod remote;
+mod requeue;
 mod revise;
 mod secrets;
 mod set;
@@ -58,6 +59,7 @@ pub struct Settings {
     pub flow_file: PathBuf,
     pub data: PathBuf,
     pub until_idle: bool,
+    pub requeue: bool,
     pub allow_exec: bool,
     /// Takes a flow file that was changed while no runtime ran, whatever that does to queued data.
     pub force: bool,

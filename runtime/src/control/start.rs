@@ -24,7 +24,7 @@ const FILE: &str = "file";
 const WAITING_REQUESTS: usize = 256;
 
 pub fn open(settings: Settings) -> Result<(Control, Task), String> {
-    let Settings { flow_file, data, until_idle, allow_exec, force } = settings;
+    let Settings { flow_file, data, until_idle, requeue, allow_exec, force } = settings;
     let in_file = |cause: String| format!("{}: {cause}", flow_file.display());
     let file =
         disk::read_flow(&flow_file).and_then(FlowText::parse).map_err(|problem| in_file(placed(&problem)))?;
@@ -99,6 +99,9 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
     }
     for folder in abandoned {
         task.note(EventKind::Warning, None, None, of_abandoned(&folder, &shared.data));
+    }
+    if requeue {
+        super::requeue::all(&mut task).map_err(|refusal| format!("cannot requeue: {refusal}"))?;
     }
     task.note_findings(None);
     task.publish();

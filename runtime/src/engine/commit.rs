@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::clock::{Now, millis};
+use super::clock::Now;
 use super::desk::{Desk, Settlement};
 use super::flowfile::Origin;
 use super::ledger::Ledger;
@@ -11,7 +11,7 @@ use super::outbox::{Draft, Stay};
 use super::report::Severity;
 use super::session::Changes;
 use super::state::{State, TaskId};
-use super::{Failure, Session, Ticket};
+use super::{Failure, Session, Ticket, retry};
 use crate::store::lineage::Kind;
 use crate::store::{Bits, DAMAGED_QUEUE, Row, Store};
 
@@ -46,9 +46,7 @@ pub fn commit(session: &mut Session, step: impl FnOnce(&mut Settlement)) -> Resu
         return Err(changes.outbox.failure.insert(failure).clone());
     }
     let mut changes = std::mem::take(changes);
-    if changes.outbox.retry && retry(state, *task, wiring, changes.least_retry_pause, now) {
-        state.ledger.board.revert();
-    } else {
+    if retry::conclude(state, *task, wiring, &mut changes, now) {
         publish(state, &core.store, *task, wiring, &mut changes, now);
     }
     let unused = clear_away(state, &mut changes, now);
@@ -146,30 +144,6 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
 
 fn stay_together((ours, our_stay): &(Origin, Stay), (theirs, their_stay): &(Origin, Stay)) -> bool {
     (ours.queue, ours.chunk) == (theirs.queue, theirs.chunk) && our_stay == their_stay
-}
-
-/// Keeps what was taken for another attempt, unless it has had them all.
-fn retry(state: &mut State, task: TaskId, wiring: &Wiring, least_pause: u64, now: Now) -> bool {
-    let (Some(plan), Some(open)) = (&wiring.settings.retry, state.tasks.get(&task)) else { return false };
-    let notes = open.claims.iter().flat_map(|(&(queue, first), claim)| {
-        let queue = &state.ledger.queues[queue];
-        claim.slots.iter().filter_map(move |slot| queue.note(first, slot))
-    });
-    let Some(retries) = notes.map(|note| note.retries).min().filter(|retries| *retries < plan.attempts)
-    else {
-        return false;
-    };
-    let pause = if plan.yields { millis(wiring.settings.yield_duration) } else { wiring.penalty };
-    let until = now.uptime.saturating_add(
-        pause.saturating_mul(2u64.saturating_pow(retries)).min(millis(plan.max_backoff)).max(least_pause),
-    );
-    let node = &mut state.nodes[open.node];
-    node.retry_until = node.retry_until.max(until);
-    if plan.yields {
-        node.yield_until = until;
-    }
-    penalize_claims(state, task, until, now);
-    true
 }
 
 /// Returns all that a task holds to its queues, penalised.

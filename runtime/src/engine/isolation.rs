@@ -29,6 +29,10 @@ impl Isolation {
         self.limit.unwrap_or(usize::MAX)
     }
 
+    pub fn narrow(&mut self) {
+        self.limit = Some(1);
+    }
+
     pub fn succeeded(&mut self, handled: usize) {
         self.singles = self.singles.saturating_sub(handled);
         if self.singles == 0 && handled > 0 {
@@ -65,7 +69,7 @@ pub(super) fn recover(state: &mut State, index: usize, setback: Setback, now: No
         return;
     }
     if held > 1 {
-        node.isolation.limit = Some(1);
+        node.isolation.narrow();
         node.isolation.singles = if wiring.execution == Execution::Sink { held } else { 0 };
         // The single one must be of this batch, however busy the other inputs are.
         node.rotation = rotation;

@@ -12,6 +12,7 @@ mod cache;
 mod clock;
 mod commit;
 mod committer;
+mod crashes;
 mod cron;
 mod descriptor;
 mod desk;
@@ -39,6 +40,7 @@ mod quarantine;
 mod queue;
 mod read_ahead;
 mod report;
+mod retry;
 mod rewire;
 mod room;
 mod session;
@@ -130,6 +132,7 @@ struct Core {
     state: lock::Lock,
     store: Arc<Store>,
     clock: Clock,
+    crashes: Arc<crashes::Crashes>,
     /// The data folder and the flow file, with links resolved.
     own_paths: Vec<PathBuf>,
     /// For secrets that a flow has put into plain text on purpose.
@@ -186,6 +189,7 @@ impl Engine {
             }),
             store,
             clock,
+            crashes: crashes::Crashes::open(folder, !options.manual),
             own_paths,
             places: Mutex::default(),
             bells,
@@ -382,6 +386,7 @@ impl Engine {
         if outcome.is_ok() {
             self.core.store.wind_up();
         }
+        self.core.crashes.end_cleanly();
         self.close();
         outcome
     }
@@ -401,6 +406,7 @@ impl Engine {
         if let Some(io) = self.core.io.lock().take() {
             io.shutdown_background();
         }
+        self.core.crashes.close();
         self.core.store.close();
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::flowfile::{FlowFile, Origin, pin_filename};
 use super::node::Wiring;
 use super::{Core, Failure, Relationship};
-use crate::store::lineage::Kind;
+use crate::store::lineage::{Kind, Numbers};
 use crate::store::{
     Bits, CHUNK_MEMBERS, ChunkEntry, ChunkId, Content, EncodedBody, FlowFileData, IdSource, Identity, Label,
     Places, StoreError, WriteBehind,
@@ -76,8 +76,8 @@ pub(super) struct Outbox {
     pub trail: Trail,
     /// FlowFiles handed to the processor and not yet given back.
     pub outstanding: usize,
-    /// Something went to a relationship that is retried.
-    pub retry: bool,
+    /// Those that went to a relationship that is retried.
+    pub retried: Numbers,
     /// Makes the commit fail.
     pub failure: Option<Failure>,
     unspilled: usize,
@@ -134,7 +134,9 @@ impl Outbox {
             self.parcels.resize_with(wiring.outputs.len(), Vec::new);
         }
         self.trail.route(to.0, number);
-        self.retry |= route.retried;
+        if route.retried {
+            self.retried.push(number);
+        }
         if flowfile.renamed {
             self.record(Kind::Named, &data.get("filename").unwrap_or_default(), None, number);
         }
@@ -165,7 +167,7 @@ impl Outbox {
         }
         self.unspilled += weight;
         if weight > ATTRIBUTES_LIMIT {
-            self.failure = Some(Failure::new("a FlowFile's attributes are larger than the limit of 16 MB"));
+            self.failure = Some(Failure::data("a FlowFile's attributes are larger than the limit of 16 MB"));
         }
     }
 

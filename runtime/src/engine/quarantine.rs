@@ -20,7 +20,7 @@ use super::{Core, Failure, Session};
 use crate::store::lineage::Kind;
 use crate::store::{Bits, Body, FlowFileData, Row};
 
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: u8 = 3;
 /// No more than so many wait in a queue for another attempt.
 const MOST_PENALIZED: u64 = 100;
 /// Nor do they take more than about one part in so many of its limits.
@@ -37,6 +37,8 @@ const CAUSES: &str = "quarantine-causes";
 pub(super) struct Failed {
     pub origin: Origin,
     pub cause: String,
+    /// It gets no other attempt.
+    pub is_final: bool,
 }
 
 impl Session {
@@ -59,22 +61,28 @@ impl Session {
         Ok(())
     }
 
+    pub(super) fn condemn(&mut self, origin: Origin, cause: String) {
+        self.changes.failed.push(Failed { origin, cause, is_final: true });
+        self.failed += 1;
+    }
+
     fn count_against(&mut self, origin: Origin, cause: impl Display) {
         let mut cause = self.without_secrets(cause.to_string());
         cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
-        self.changes.failed.push(Failed { origin, cause });
+        self.changes.failed.push(Failed { origin, cause, is_final: false });
         self.failed += 1;
     }
 
     /// Notes what a run that ends here would have been working on. Only a run that takes one FlowFile at
     /// a time tells that much. It may take a whole bin with it, and then reads one member after another.
-    pub(super) fn turn_to(&mut self, flowfiles: &[FlowFile]) {
+    pub(super) fn turn_to(&mut self, flowfiles: &[FlowFile]) -> Result<(), Failure> {
         if (self.allowance.most == 1 || self.changes.taken == 1)
             && flowfiles.first().is_some_and(|first| first.origin.is_some())
         {
             self.changes.in_hand.clear();
             self.changes.in_hand.extend(flowfiles.iter().filter_map(|flowfile| flowfile.origin));
         }
+        self.screen(flowfiles)
     }
 
     /// Counts the failure of a whole run against the FlowFiles in hand, and says whether those are known.
@@ -127,6 +135,7 @@ impl Session {
             claim.bytes -= member.origin.size;
             // Nobody mends a flow while a batch runs, so another attempt would only be a delay.
             let may_stay = !state.batch_mode
+                && !member.is_final
                 && may_try_again(&state.ledger.queues[queue], member.origin, staying.len() as u64);
             if may_stay || is_outdated || body.is_none() { &mut staying } else { &mut leaving }.push(member);
         }
@@ -136,6 +145,7 @@ impl Session {
             let until = now.uptime.saturating_add(self.wiring.penalty.max(LEAST_PAUSE));
             let Ledger { queues, journal, .. } = &mut state.ledger;
             queues[queue].penalize(first, slots, until, journal);
+            queues[queue].count_failure(first, slots, journal);
             let message = match &body {
                 Some(body) => named(&body[usize::from(newest.origin.slot)], &newest.cause),
                 None => newest.cause.clone(),
@@ -193,7 +203,7 @@ impl Core {
 
 /// A crowd that waits for another attempt would push back on the good FlowFiles behind it.
 fn may_try_again(queue: &Queue, origin: Origin, others: u64) -> bool {
-    let failures = queue.note(origin.chunk, origin.slot).map_or(0, |note| note.retries);
+    let failures = queue.note(origin.chunk, origin.slot).map_or(0, |note| note.failures);
     let crowd = queue.penalized() + others + 1;
     let fits = |used: u64, limit: u64| limit == 0 || used <= limit / PARTS;
     failures < ATTEMPTS - 1

@@ -16,12 +16,14 @@ use parking_lot::Mutex;
 
 use super::batch::Surplus;
 use super::clock::{Now, millis};
+use super::crashes::Watch;
 use super::desk::{Desk, Settlement};
 use super::flowfile::{Family, FlowFile, Origin, pin_filename};
 use super::node::{Node, Wiring};
 use super::outbox::{Outbox, Stay};
 use super::quarantine::{Failed, named};
 use super::report::Severity;
+use super::retry::{Attempt, Deed};
 use super::room::Room;
 use super::state::{Job, TaskId};
 use super::take::{Source, Want};
@@ -77,8 +79,7 @@ pub(super) struct Changes {
     pub failed: Vec<Failed>,
     /// Those that a panic would count against.
     pub in_hand: Vec<Origin>,
-    /// In milliseconds.
-    pub least_retry_pause: u64,
+    pub attempt: Attempt,
     /// The taken FlowFiles whose content is damaged.
     pub damaged: Arc<Mutex<Vec<(Origin, FlowFileData, String)>>>,
 }
@@ -98,6 +99,8 @@ pub struct Session {
     pub(super) recovered: bool,
     pub(super) room: OnceLock<Arc<Room>>,
     pub(super) last_taken: Option<u64>,
+    /// Present on a pool's thread.
+    pub(super) watch: Option<Watch>,
 }
 
 impl Session {
@@ -116,6 +119,7 @@ impl Session {
             recovered: false,
             room: OnceLock::new(),
             last_taken: None,
+            watch: None,
         }
     }
 
@@ -209,11 +213,14 @@ impl Session {
         let mut flowfiles = self.core.take(self.task, &self.wiring, want)?;
         self.changes.taken += flowfiles.len();
         self.hand_out(flowfiles.len());
-        if self.allowance.has_oversized && !matches!(want.source, Source::Parked { .. }) {
+        let is_parked = matches!(want.source, Source::Parked { .. });
+        let fellow = flowfiles.first().filter(|_| is_parked).map(|first| first.identity.number);
+        self.note_inputs(flowfiles.iter().filter_map(|it| Some((it.identity.number, it.origin?, fellow))));
+        if self.allowance.has_oversized && !is_parked {
             self.pass_oversized(&mut flowfiles);
         }
         self.last_taken = flowfiles.last().map(|flowfile| flowfile.identity.number).or(self.last_taken);
-        self.turn_to(&flowfiles);
+        self.turn_to(&flowfiles)?;
         Ok(flowfiles)
     }
 
@@ -231,7 +238,8 @@ impl Session {
         for time in [&mut data.created, &mut data.lineage_start].into_iter().filter(|time| **time == 0) {
             *time = self.now.wall;
         }
-        self.changes.outbox.record(kind, detail, relative, data.identity.number);
+        self.note_birth(data.identity.number, relative);
+        self.log(kind, detail, relative, data.identity.number);
         self.hand_out(1);
         FlowFile::new(data, None)
     }
@@ -266,21 +274,19 @@ impl Session {
 
     pub fn transfer(&mut self, flowfile: FlowFile, to: Relationship) {
         let until = self.now.uptime.saturating_add(self.wiring.penalty);
-        self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
-        self.spill_if_heavy();
+        self.act(Deed::Transfer(flowfile, to, until));
     }
 
-    fn spill_if_heavy(&mut self) {
+    pub(super) fn spill_if_heavy(&mut self) {
         self.changes.outbox.spill_if_heavy(&self.core, &self.wiring);
     }
 
     /// Penalises it for this long, in place of the penalty duration. A retry waits no less.
     pub fn transfer_delayed(&mut self, mut flowfile: FlowFile, to: Relationship, delay: Duration) {
-        self.changes.least_retry_pause = self.changes.least_retry_pause.max(millis(delay));
+        self.changes.attempt.least_pause = self.changes.attempt.least_pause.max(millis(delay));
         flowfile.penalize();
         let until = self.core.clock.now().uptime.saturating_add(millis(delay));
-        self.changes.outbox.transfer(flowfile, to, &self.wiring, &self.core.store.ids, until);
-        self.spill_if_heavy();
+        self.act(Deed::Transfer(flowfile, to, until));
     }
 
     /// Sends a FlowFile to a failure relationship with the cause in `error.message`, and reports it.
@@ -293,38 +299,35 @@ impl Session {
 
     pub fn remove(&mut self, flowfile: FlowFile) {
         self.changes.outbox.outstanding = self.changes.outbox.outstanding.wrapping_sub(1);
-        self.changes.outbox.record(Kind::Dropped, "", None, flowfile.identity.number);
-        self.spill_if_heavy();
+        self.log(Kind::Dropped, "", None, flowfile.identity.number);
     }
 
     /// Leaves a taken FlowFile in its queue as it was. It is offered again at once unless it is
     /// parked, so go with `Next::Yield`.
     pub fn put_back(&mut self, flowfile: FlowFile) {
-        self.changes.outbox.stay(flowfile, Stay::AsItWas);
+        self.act(Deed::Stay(flowfile, Stay::AsItWas));
     }
 
     /// Leaves a taken FlowFile in its queue, and lets those behind it pass for this long.
     pub fn postpone(&mut self, flowfile: FlowFile, delay: Duration) {
-        self.changes.outbox.stay(flowfile, Stay::Postponed(self.now.uptime.saturating_add(millis(delay))));
+        self.act(Deed::Stay(flowfile, Stay::Postponed(self.now.uptime.saturating_add(millis(delay)))));
     }
 
     /// Leaves a taken FlowFile in its queue as it was, where only `take_parked` finds it.
     pub fn park(&mut self, flowfile: FlowFile, label: Arc<Label>) {
-        self.changes.outbox.record(Kind::Held, &label.key, None, flowfile.identity.number);
-        self.changes.outbox.stay(flowfile, Stay::Parked(label));
-        self.spill_if_heavy();
+        self.log(Kind::Held, &label.key, None, flowfile.identity.number);
+        self.act(Deed::Stay(flowfile, Stay::Parked(label)));
     }
 
     /// Adds to a FlowFile's lineage, such as `Kind::Sent` with where to.
     pub fn record(&mut self, flowfile: &FlowFileData, kind: Kind, detail: &str) {
-        self.changes.outbox.record(kind, detail, None, flowfile.identity.number);
-        self.spill_if_heavy();
+        self.log(kind, detail, None, flowfile.identity.number);
     }
 
     /// Streams the content. If it is damaged, the FlowFile is set aside and the session rolls back.
     pub fn read(&mut self, flowfile: &FlowFile) -> Result<ContentReader, Failure> {
         interrupt::check()?;
-        self.turn_to(std::slice::from_ref(flowfile));
+        self.turn_to(std::slice::from_ref(flowfile))?;
         let reader = self.core.store.content.reader(&flowfile.content);
         let mut reader = self.noting_damage(flowfile, reader)?;
         if let Some(origin) = flowfile.origin {
@@ -446,6 +449,7 @@ impl Session {
         self.close_room()?;
         self.return_surplus();
         self.dispose_of_failed();
+        self.withdraw_retried();
         let outcome = super::commit::commit(self, step);
         if cfg!(debug_assertions) {
             self.core.state.lock().check_invariants(&self.wiring);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::MutexGuard;
 
 use super::clock::{Now, millis};
+use super::crashes::Clearance;
 use super::failure::FailureKind;
 use super::isolation::{self, Setback};
 use super::node::Wiring;
@@ -42,7 +43,7 @@ struct Ending {
 pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: Lane, stop: Stop) {
     core.await_room(state, index);
     let now = core.clock.now();
-    let Some((wiring, allowance)) = admit(state, index, now) else {
+    let Some((wiring, allowance, clearance)) = admit(core, state, index, now) else {
         return state.consider(index, now);
     };
     let task = state.open_task(index, Some(lane), now);
@@ -59,6 +60,7 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
     let (taken_before, rotation) = (state.nodes[index].taken, state.nodes[index].rotation);
     let ending = MutexGuard::unlocked(state, || {
         let mut session = Session::new(core.clone(), wiring.clone(), task, allowance);
+        session.watch = core.crashes.watch(&wiring, taken_before, clearance);
         let work = || interrupt::until(&stop, || run_and_commit(&mut session, batch_mode));
         let outcome = catching(work).and_then(|outcome| outcome);
         let (is_put_off, shortage) = (outcome.is_err() && stop.is_raised(), session.shortage());
@@ -97,7 +99,11 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
         Some((shortage, last_taken)) => core.note_shortage(state, task, shortage, last_taken),
         None => state.end_disk_turn(index, now),
     }
+    let handled = ending.handled;
     conclude(state, index, task, &wiring, ending, now);
+    if clearance == Clearance::Alone {
+        core.crashes.survived(state, index, handled, now);
+    }
     state.close_task(task, now);
 }
 
@@ -129,22 +135,33 @@ fn is_permitted(
 }
 
 /// Things may have changed since the node was queued.
-fn admit(state: &mut State, index: usize, now: Now) -> Option<(Arc<Wiring>, Allowance)> {
+fn admit(
+    core: &Core,
+    state: &mut State,
+    index: usize,
+    now: Now,
+) -> Option<(Arc<Wiring>, Allowance, Clearance)> {
     let node = &mut state.nodes[index];
     node.queued = false;
     node.readiness(&mut state.ledger, state.pressure, now).ok()?;
     let wiring = node.wiring.clone()?;
+    let clearance = core.crashes.clear(state, index, now)?;
+    let (node, is_alone) = (&mut state.nodes[index], clearance == Clearance::Alone);
     let room = wiring.onward().map(|output| state.ledger.queues[output].room()).min().unwrap_or(u64::MAX);
     let room = wiring.pooled_room(&state.ledger).unwrap_or(room);
     let allowance = Allowance {
         is_follow_up: std::mem::take(&mut node.follows_up) && node.not_before > now.uptime && !node.once,
         throttled: std::mem::take(&mut node.once) || wiring.settings.schedule.throttles(),
-        room: usize::try_from(room).unwrap_or(usize::MAX).max(1),
-        most: if wiring.settings.retry.is_some() || node.disk.turns > 0 { 1 } else { node.isolation.most() },
+        room: if is_alone { 1 } else { usize::try_from(room).unwrap_or(usize::MAX).max(1) },
+        most: if is_alone || wiring.retries_singly() || node.disk.turns > 0 {
+            1
+        } else {
+            node.isolation.most()
+        },
         has_oversized: node.disk.has_oversized(),
     };
     node.recall = None;
-    Some((wiring, allowance))
+    Some((wiring, allowance, clearance))
 }
 
 fn run_and_commit(session: &mut Session, batch_mode: bool) -> Outcome {
@@ -155,7 +172,7 @@ fn run_and_commit(session: &mut Session, batch_mode: bool) -> Outcome {
         let handled = session.handled - before;
         session.allowance.room = session.allowance.room.saturating_sub(handled);
         let has_more = next == Next::Ready || next == Next::Poll(Duration::ZERO) && !batch_mode;
-        let may_go_on = handled > 0 && session.allowance.room > 0 && session.allowance.most > 1;
+        let may_go_on = handled > 0 && session.allowance.room > 0 && session.may_gather_runs();
         if !(has_more
             && may_go_on
             && started.elapsed() < wiring.settings.run_duration

@@ -36,7 +36,7 @@ pub mod merge_record;
 pub mod mqtt;
 pub mod notify;
 #[cfg(test)]
-mod outside;
+pub mod outside;
 pub mod pass_through;
 mod programs;
 mod publishing;

@@ -13,6 +13,7 @@ const IGNORE_FILE: &str = ".gitignore";
 const ENTRIES: &[&str] = &[
     "ballast",
     "content",
+    "crashes",
     "damaged",
     "events.jsonl",
     "exports",

@@ -65,7 +65,7 @@ pub fn find(flow: &Flow, status: &Status, facts: &dyn Facts) -> Vec<Stall> {
             let error =
                 queue.error.as_ref().map(|error| format!(", the last for: {error}")).unwrap_or_default();
             format!(
-                "{id} holds {held}{error}; move them back, or drop them (`sluice queue move {id}` moves them)"
+                "{id} holds {held}{error}; move them back, or drop them; `sluice queue move {id}` moves them"
             )
         } else {
             format!(

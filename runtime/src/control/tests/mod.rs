@@ -72,6 +72,7 @@ impl Site {
             flow_file: self.path("flow.toml"),
             data: self.path("data"),
             until_idle: false,
+            requeue: false,
             allow_exec: false,
             force: false,
         }

@@ -60,6 +60,7 @@ impl Engine {
                 }
                 queues[target].push(draft, &core.store.ids, journal);
             }
+            core.crashes.pardon(members().map(|member| member.identity.number));
             let bytes = members().map(|member| member.size()).sum();
             journal.record_one(
                 queue,

@@ -295,6 +295,11 @@ impl Queue {
         });
     }
 
+    /// Counts a failure that the members themselves have caused.
+    pub fn count_failure(&mut self, first: u64, slots: Bits, journal: &mut Journal) {
+        self.renote(first, slots, None, journal, |note| note.failures = note.failures.saturating_add(1));
+    }
+
     /// Changes notes, parks the members under the label or under none, and keeps the indexes in step.
     fn renote(
         &mut self,

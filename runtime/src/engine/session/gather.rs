@@ -175,6 +175,7 @@ impl Session {
         drop(state);
 
         let mut sorter = Sorter::new(take::SORTING_WEIGHT);
+        let mut firsts = vec![None; groups.len()];
         for &chunk in members.chunks.keys() {
             let found = members.read(chunk)?;
             let mut state = self.core.state.lock();
@@ -184,6 +185,12 @@ impl Session {
             drop(state);
             self.changes.taken += found.len();
             self.hand_out(found.len());
+            self.note_inputs(found.iter().map(|(turn, member)| {
+                let origin =
+                    Origin { queue: chunk.0 as u32, chunk: chunk.1, slot: turn.slot, size: member.size() };
+                let number = member.identity.number;
+                (number, origin, Some(*firsts[turn.group as usize].get_or_insert(number)))
+            }));
             sorter.add(&self.core.store, found, Some(chunk));
         }
         let in_hand: Vec<_> = groups.into_iter().map(|group| group.in_hand).collect();
@@ -198,8 +205,7 @@ impl Session {
             FlowFileData { attributes, lineage_start: parts.lineage_start(), ..FlowFileData::default() };
         let merged = self.issue(data, Kind::Created, "", None);
         for part in parts.iter() {
-            self.changes.outbox.record(Kind::Merged, "", Some(merged.identity.number), part?.identity.number);
-            self.spill_if_heavy();
+            self.log(Kind::Merged, "", Some(merged.identity.number), part?.identity.number);
         }
         Ok(merged)
     }

@@ -1,3 +1,4 @@
+mod crashes;
 mod fairness;
 mod fatal;
 mod faults;
@@ -5,6 +6,7 @@ mod keys;
 mod pace;
 mod quarantine;
 mod queues;
+mod retry;
 mod room;
 mod scheduling;
 mod simulation;
