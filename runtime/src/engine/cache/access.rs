@@ -68,6 +68,10 @@ pub struct Writes {
 }
 
 impl Writes {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
     fn get(&self, key: &str) -> Option<&Option<Value>> {
         self.positions.get(key).map(|position| &self.changes[*position].1)
     }

@@ -10,20 +10,25 @@ use crate::fatal::note::{self, Death};
 
 /// Stands for the process.
 #[derive(Clone, Default)]
-struct Life(Arc<AtomicBool>);
+pub(super) struct Life(Arc<AtomicBool>);
 
 impl Life {
-    fn abort(&self) -> Failure {
+    pub(super) fn abort(&self) -> Failure {
         note::write(Death::Abort);
         self.0.store(true, SeqCst);
         Failure::superseded()
+    }
+
+    /// True once for each abort.
+    pub(super) fn has_ended(&self) -> bool {
+        self.0.swap(false, SeqCst)
     }
 
     /// Runs the line to its end, with a restart after each crash, and counts those.
     fn see_through(&self, line: &mut Line) -> u32 {
         let mut crashes = 0;
         while line.engine.step() || line.engine.cut().is_ok_and(|()| line.engine.step()) {
-            if self.0.swap(false, SeqCst) {
+            if self.has_ended() {
                 crashes += 1;
                 assert!(crashes < 20, "it crashes for ever");
                 line.restart();
@@ -58,7 +63,7 @@ fn a_flowfile_that_crashes_twice_alone_is_set_aside_and_has_a_fresh_count_when_m
         ([range(0..7), range(8..20)].concat(), vec![7])
     );
     assert!(line.engine.contents(QUARANTINE)[0]["error.message"].starts_with("it crashed the runtime twice"));
-    line.move_back();
+    line.move_back("in");
     line.engine.cut().unwrap();
     line.restart();
     assert_eq!((life.see_through(&mut line), line.numbers(QUARANTINE)), (2, vec![7]));
@@ -171,7 +176,7 @@ fn beside_a_suspect_all_others_run_but_no_second_suspect() {
         });
         line.engine.feed(&source, [(&[][..], &[][..])]);
         line.engine.cut().unwrap();
-        while line.engine.step() && !life.0.swap(false, SeqCst) {}
+        while line.engine.step() && !life.has_ended() {}
         line.restart();
     }
     crashes.store(false, SeqCst);

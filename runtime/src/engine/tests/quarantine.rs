@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use sluicegate_protocol::{Activity, Scan};
+use sluicegate_protocol::{Activity, Scan, quarantine_counterpart};
 
 use super::*;
 
@@ -32,12 +32,15 @@ fn picky(is_bad: impl Fn(u64) -> bool + Send + Sync + 'static) -> (Line, Arc<Ato
 }
 
 impl Line {
-    pub(super) fn move_back(&self) {
+    pub(super) fn move_back(&self, queue: &str) {
+        let quarantine = quarantine_counterpart(queue);
         let found = self
             .engine
-            .scan(&Scan { queue: QUARANTINE.into(), count: true, pick: true, ..Scan::default() })
+            .scan(&Scan { queue: quarantine.clone(), count: true, pick: true, ..Scan::default() })
             .unwrap();
-        self.engine.dispose(QUARANTINE, &found.picked, Some("in"), "ada", &mut Disposed::default()).unwrap();
+        self.engine
+            .dispose(&quarantine, &found.picked, Some(queue), "ada", &mut Disposed::default())
+            .unwrap();
     }
 }
 
@@ -66,7 +69,7 @@ fn a_flowfile_is_set_aside_at_its_third_failure_and_comes_back_as_it_was() {
         );
         assert!(aside.iter().all(|seen| !seen.attributes.contains_key("touched")));
         assert_eq!(line.engine.queue(QUARANTINE).error.as_deref(), Some("1 is bad"));
-        line.move_back();
+        line.move_back("in");
         assert_eq!(line.engine.contents("in"), before[..2]);
     }
     is_mended.store(true, Relaxed);

@@ -1,108 +1,97 @@
 //! Random flows and signals against a simple model, with the power cut at every storage step.
 //!
+//! Meanwhile FlowFiles fail, panic, crash the runtime and are retried, processors have outages, long tasks
+//! are stopped by force, the log is folded, and hardly any keys fit in memory.
+//!
 //! The model is a list of what was fed and which cut covers it. After a crash the store must hold
-//! exactly one of those cuts, no older than the last acknowledged. In the end every FlowFile of that
-//! history has reached the sink as often as the flow multiplies it, and the gate's account is exact.
+//! exactly one of those cuts, no older than the last acknowledged. In the end exactly the flawed FlowFiles
+//! of that history are in quarantine, and every key's account is exact. Once they are moved back, every
+//! FlowFile has reached the sink as often as the flow multiplies it.
+
+mod stages;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fastrand::Rng;
-use sluicegate_protocol::Prioritizer;
+use sluicegate_protocol::{Prioritizer, quarantine_counterpart};
 
+use self::stages::{CRASHES, Delivered, FAILS, IS_RETRIED, PANICS, content_of, picky, random_stage, sink};
+use super::crashes::Life;
 use super::*;
+use crate::processors::map_cache::detect_duplicate;
 use crate::processors::{notify, wait};
 use crate::store::INLINE_LIMIT;
 use crate::store::tests::Disk;
 
 const SEEDS: u64 = 8;
 const ACTIONS: usize = 40;
-
-/// Stands for the world outside, which a crash does not roll back: by uuid, the number and piece.
-type Delivered = Arc<Mutex<BTreeMap<String, (u64, String)>>>;
-
-fn content_of(number: u64, size: usize) -> Vec<u8> {
-    vec![number as u8; size]
-}
-
-fn sink(delivered: Delivered) -> NodePlan {
-    let mut node = scripted("sink", &[&[]], move |session, to| {
-        for flowfile in session.take(3)? {
-            let attribute = |name| flowfile.get(name).unwrap_or_default().into_owned();
-            let (number, size) = (attribute("number").parse()?, attribute("size").parse()?);
-            let content =
-                if session.read_all(&flowfile)? == content_of(number, size) { "" } else { "corrupt" };
-            let delivery = (number, attribute("piece") + content);
-            let earlier = delivered.lock().insert(flowfile.uuid(), delivery.clone());
-            assert!(earlier.is_none_or(|earlier| earlier == delivery), "a repeat differs");
-            session.transfer(flowfile, to[0]);
-        }
-        Ok(Next::Ready)
-    });
-    node.work.as_mut().unwrap().execution = Execution::Sink;
-    node
-}
-
-/// A step of the flow, and how many FlowFiles it makes of one.
-fn random_stage(random: &mut Rng, id: &str, output: &str) -> (NodePlan, u64) {
-    let batch = random.usize(1..6);
-    match random.u8(..4) {
-        0 => (scripted(id, &[&[output]], forward), 1),
-        1 => {
-            let rewrite = move |session: &mut Session, to: &[Relationship]| {
-                for mut flowfile in session.take(batch)? {
-                    let bytes = session.read_all(&flowfile)?;
-                    flowfile.set_content(session.content(&bytes)?);
-                    session.transfer(flowfile, to[0]);
-                }
-                Ok(Next::Ready)
-            };
-            (scripted(id, &[&[output]], rewrite), 1)
-        }
-        2 => {
-            let halve = move |session: &mut Session, to: &[Relationship]| {
-                for parent in session.take(batch)? {
-                    for half in ["a", "b"] {
-                        let mut child = session.child(&Family::of(&parent, []));
-                        child.set("piece", parent.get("piece").unwrap_or_default().into_owned() + half);
-                        child.set_content(parent.content.clone());
-                        session.transfer(child, to[0]);
-                    }
-                    session.remove(parent);
-                }
-                Ok(Next::Ready)
-            };
-            (scripted(id, &[&[output]], halve), 2)
-        }
-        _ => {
-            let moods = Mutex::new(random.fork());
-            let flaky = move |session: &mut Session, to: &[Relationship]| {
-                forward(session, to)?;
-                if moods.lock().u8(..4) == 0 { Err(Failure::new("flaky")) } else { Ok(Next::Ready) }
-            };
-            (scripted(id, &[&[output]], flaky), 1)
-        }
-    }
-}
+/// The gate's key. Nobody waits for the others.
+const KEY: &str = "K";
+/// A key or two.
+const KEY_BUDGET: usize = 300;
 
 /// What one commit fed, and how many cuts had been committed by then.
 struct Fed {
-    numbers: std::ops::Range<u64>,
-    signals: u64,
+    /// With their flaws.
+    numbers: Vec<(u64, &'static str)>,
+    /// A key for each signal.
+    signals: Vec<String>,
     ticket: Ticket,
     commits_before: u64,
 }
 
+/// How many FlowFiles one has become at each place.
+#[derive(Clone, Copy)]
+struct Copies {
+    picky: u64,
+    gate: u64,
+    sink: u64,
+}
+
+/// How often each thing happened, to show that the runs reach it.
+type Coverage = BTreeMap<&'static str, usize>;
+
 struct World {
     random: Rng,
+    /// It goes before the engine does.
+    long_task: Option<(String, Session, Vec<FlowFile>)>,
     line: Line,
     disk: Arc<Mutex<Disk>>,
+    life: Life,
+    is_mended: Arc<AtomicBool>,
     delivered: Delivered,
     history: Vec<Fed>,
     next_number: u64,
     target: u64,
     releasable: u64,
-    /// How many FlowFiles one becomes by the gate, and by the sink.
-    copies: (u64, u64),
+    /// From the first to the sink.
+    stages: Vec<String>,
+    picky_input: String,
+    copies: Copies,
+    coverage: Coverage,
+}
+
+/// Signals pass a DetectDuplicate, which leaves a copy of each key's first in `firsts`.
+fn signalling(workshop: &Workshop) -> Blueprint {
+    let route = |relationship: &str| match relationship {
+        "non-duplicate" => vec!["signals".into(), "firsts".into()],
+        "duplicate" => vec!["signals".into()],
+        _ => vec![],
+    };
+    Blueprint {
+        nodes: vec![
+            feeder("signaller", "offers"),
+            workshop.node("detect", &detect_duplicate::TYPE, &[("Cache Entry Identifier", "${key}")], route),
+            workshop.node("notify", &notify::TYPE, &[("Release Signal Identifier", "${key}")], |_| vec![]),
+            NodePlan { running: false, ..scripted("discard", &[&[]], forward) },
+        ],
+        queues: vec![
+            connect("offers", "signaller", "detect"),
+            connect("signals", "detect", "notify"),
+            connect("firsts", "detect", "discard"),
+        ],
+    }
 }
 
 impl World {
@@ -117,18 +106,19 @@ impl World {
 
         let (target, releasable) = (random.u64(1..4), random.u64(1..6));
         let (n, m) = (target.to_string(), releasable.to_string());
-        let key = ("Release Signal Identifier", "K");
         let terms = [
-            key,
+            ("Release Signal Identifier", KEY),
             ("Target Signal Count", &n),
             ("Releasable FlowFile Count", &m),
             ("Expiration Duration", "never"),
         ];
-        let mut nodes = vec![feeder("feeder", "q0"), feeder("signaller", "signals"), sink(delivered.clone())];
-        nodes.push(line.workshop.node("notify", &notify::TYPE, &[key], |_| vec![]));
+        let (life, is_mended) = (Life::default(), Arc::new(AtomicBool::new(false)));
+        let Blueprint { mut nodes, mut queues } = signalling(&line.workshop);
+        nodes.extend([feeder("feeder", "q0"), sink(delivered.clone())]);
         let mut ids = vec!["feeder".to_owned()];
-        let stages = random.usize(2..5);
-        let (gate_at, mut copies) = (random.usize(..stages), (1, 1));
+        let stages = random.usize(3..6);
+        let gate_at = random.usize(1..stages);
+        let (picky_at, mut copies) = (random.usize(..gate_at), Copies { picky: 1, gate: 1, sink: 1 });
         for stage in 0..stages {
             let output = format!("q{}", stage + 1);
             if stage == gate_at {
@@ -136,16 +126,18 @@ impl World {
                     if relationship == "success" { vec![output.clone()] } else { vec![] }
                 };
                 nodes.push(line.workshop.node("wait", &wait::TYPE, &terms, route));
-                copies.0 = copies.1;
+                copies.gate = copies.sink;
+            } else if stage == picky_at {
+                nodes.push(picky(&mut random, &output, life.clone(), is_mended.clone()));
+                copies.picky = copies.sink;
             } else {
                 let (node, factor) = random_stage(&mut random, &format!("stage{stage}"), &output);
                 nodes.push(node);
-                copies.1 *= factor;
+                copies.sink *= factor;
             }
             ids.push(nodes[nodes.len() - 1].id.clone());
         }
         ids.push("sink".into());
-        let mut queues = vec![connect("signals", "signaller", "notify")];
         queues.extend(ids.windows(2).enumerate().map(|(index, ends)| QueuePlan {
             // The model expects every FlowFile to reach the gate, shut or not.
             max_count: if index == gate_at { 0 } else { [0, 4, 50][random.usize(..3)] },
@@ -154,93 +146,220 @@ impl World {
             ..connect(&format!("q{index}"), &ends[0], &ends[1])
         }));
         line.rewire(|blueprint| *blueprint = Blueprint { nodes, queues });
+        line.keep_resident(KEY_BUDGET);
         Self {
             random,
+            long_task: None,
             line,
             disk,
+            life,
+            is_mended,
             delivered,
             history: Vec::new(),
             next_number: 0,
             target,
             releasable,
+            stages: ids.split_off(1),
+            picky_input: format!("q{picky_at}"),
             copies,
+            coverage: Coverage::new(),
         }
     }
 
-    fn feed(&mut self, count: u64, size: usize, signals: u64) -> Result<(), Failure> {
-        let numbers = self.next_number..self.next_number + count;
-        self.next_number += count;
-        let (mut session, _) =
-            self.line.engine.session(if signals > 0 { "signaller" } else { "feeder" }).unwrap();
-        for number in numbers.clone().chain(0..signals) {
+    fn count(&mut self, what: &'static str, times: usize) {
+        *self.coverage.entry(what).or_default() += times;
+    }
+
+    fn feed(&mut self, count: u64, size: usize) -> Result<(), Failure> {
+        let (mut session, _) = self.line.engine.session("feeder").unwrap();
+        let mut numbers = Vec::new();
+        for number in self.next_number..self.next_number + count {
+            let dice = self.random.usize(..count.max(10) as usize);
+            let flaw = [FAILS, PANICS, CRASHES, IS_RETRIED].get(dice).copied().unwrap_or_default();
             let mut flowfile = session.create();
             for (name, value) in
                 [("number", number), ("size", size as u64), ("priority", self.random.u64(..5))]
             {
                 flowfile.set(name, value.to_string());
             }
+            flowfile.set("flaw", flaw);
             flowfile.set_content(session.content(&content_of(number, size))?);
+            session.transfer(flowfile, Relationship(0));
+            numbers.push((number, flaw));
+        }
+        self.next_number += count;
+        let ticket = session.commit()?;
+        self.history.push(Fed { numbers, signals: vec![], ticket, commits_before: self.disk.lock().commits });
+        Ok(())
+    }
+
+    fn signal(&mut self, count: u64) -> Result<(), Failure> {
+        let (mut session, _) = self.line.engine.session("signaller").unwrap();
+        let keys = |_| [KEY.to_owned(), format!("other {}", self.random.u8(..12))];
+        let signals: Vec<String> = (0..count).flat_map(keys).collect();
+        for key in &signals {
+            let mut flowfile = session.create();
+            flowfile.set("key", key.as_str());
             session.transfer(flowfile, Relationship(0));
         }
         let ticket = session.commit()?;
-        self.history.push(Fed { numbers, signals, ticket, commits_before: self.disk.lock().commits });
+        self.history.push(Fed { numbers: vec![], signals, ticket, commits_before: self.disk.lock().commits });
         Ok(())
+    }
+
+    /// Holds FlowFiles while all else goes on, or stops the task that does, which then tries to destroy them.
+    fn begin_or_stop_long_task(&mut self) {
+        if let Some((id, mut session, flowfiles)) = self.long_task.take() {
+            self.line.engine.abandon_tasks(&id);
+            self.count("FlowFiles in a forced stop", flowfiles.len());
+            flowfiles.into_iter().for_each(|flowfile| session.remove(flowfile));
+            assert!(session.commit().is_err(), "a stopped task has committed");
+            return;
+        }
+        let first = self.random.usize(..self.stages.len());
+        self.long_task = self.stages.iter().cycle().skip(first).take(self.stages.len()).find_map(|id| {
+            let (mut session, _) = self.line.engine.session(id).unwrap();
+            let flowfiles = session.take(3).ok().filter(|taken| !taken.is_empty())?;
+            Some((id.clone(), session, flowfiles))
+        });
     }
 
     fn act(&mut self) {
         let few = self.random.u64(1..5);
         // Feeding and cutting fail only when the power has gone, which the caller looks for.
-        match self.random.u8(..40) {
-            0 => _ = self.feed(80, INLINE_LIMIT, 0),
-            1..4 => _ = self.feed(1, INLINE_LIMIT + 1, 0),
-            4..10 => _ = self.feed(few, 10, 0),
-            10..16 => _ = self.feed(0, 0, few),
+        match self.random.u8(..44) {
+            0 => _ = self.feed(80, INLINE_LIMIT),
+            1..4 => _ = self.feed(1, INLINE_LIMIT + 1),
+            4..10 => _ = self.feed(few, 10),
+            10..16 => _ = self.signal(few),
             16..24 => _ = self.line.engine.cut(),
+            24 => self.line.engine.advance(30 * SECOND),
             25 => _ = self.line.engine.core.store.fold_all(),
             26 => _ = self.line.engine.core.store.shrink(),
-            24 => self.line.engine.advance(30 * SECOND),
-            _ => (0..few * 2).for_each(|_| _ = self.line.engine.step()),
+            27..31 => self.begin_or_stop_long_task(),
+            _ => (0..few * 2).for_each(|_| _ = self.step()),
         }
     }
 
-    fn crash(&mut self) {
+    /// Says whether anything ran.
+    fn step(&mut self) -> bool {
+        let has_run = self.line.engine.step();
+        if self.life.has_ended() {
+            self.count("crashes", 1);
+            self.restart();
+        }
+        has_run
+    }
+
+    /// After a crash, with or without the power.
+    fn restart(&mut self) {
+        self.long_task = None;
         let commits = self.disk.lock().commits;
         let (kept, lost): (Vec<_>, Vec<_>) =
             self.history.drain(..).partition(|fed| fed.commits_before < commits);
         assert!(lost.iter().all(|fed| self.line.engine.fate(fed.ticket).is_none()), "acknowledged too early");
         self.history = kept;
-        self.line.restart_after(|data| self.disk.lock().lose_unsynced_writes(data));
+        // Opening the store has steps too, but tests of its own.
+        let mut dies_at = None;
+        self.line.restart_after(|data| {
+            let mut disk = self.disk.lock();
+            if disk.is_dead() {
+                disk.lose_unsynced_writes(data);
+                std::fs::remove_file(data.join("crashes")).unwrap();
+            }
+            dies_at = disk.dies_at.take().map(|step| step - disk.steps);
+        });
+        let mut disk = self.disk.lock();
+        disk.dies_at = dies_at.map(|later| disk.steps + later);
+        drop(disk);
+        self.line.keep_resident(KEY_BUDGET);
     }
 
-    fn drain(&self) {
+    fn drain(&mut self) {
         for _ in 0..200 {
-            self.line.advance(30 * SECOND);
-            if self.line.engine.report().queues.iter().all(|queue| queue.count == queue.parked) {
+            self.line.engine.advance(30 * SECOND);
+            while self.step() || self.line.engine.cut().is_ok_and(|()| self.step()) {
+                assert!(self.coverage.get("crashes") < Some(&200), "it crashes for ever");
+            }
+            let mut queues = self.line.engine.report().queues.into_iter();
+            if queues.all(|queue| queue.count == queue.parked || queue.orphan || queue.id == "firsts") {
                 return self.line.advance(30 * SECOND);
             }
         }
         panic!("the flow does not drain: {:?}", self.line.engine.report().queues);
     }
 
-    fn check(mut self) {
-        self.disk.lock().dies_at = None;
-        self.drain();
-        let fed: Vec<u64> = self.history.iter().flat_map(|fed| fed.numbers.clone()).collect();
-        let signals: u64 = self.history.iter().map(|fed| fed.signals).sum();
-        let at_gate = fed.len() as u64 * self.copies.0;
-        let passed = at_gate.min(signals / self.target * self.releasable);
-        let bought = passed.div_ceil(self.releasable);
-        let gate = &wait::list(&self.line.engine, &Default::default()).items[0];
-        let expected = (signals - bought * self.target, bought * self.releasable - passed, at_gate - passed);
-        assert_eq!((gate.signals as u64, gate.passes, gate.waiting), expected, "signals, passes and waiting");
-        assert_eq!(self.delivered.lock().len() as u64, passed * self.copies.1 / self.copies.0);
+    fn fed(&self) -> impl Iterator<Item = (u64, &'static str)> {
+        self.history.iter().flat_map(|fed| fed.numbers.iter().copied())
+    }
 
-        wait::signal(&self.line.engine, "K", None, 1 << 40).unwrap();
+    /// Returns how many of those fed have been set aside.
+    fn check_quarantine(&mut self) -> u64 {
+        let quarantine = quarantine_counterpart(&self.picky_input);
+        let orphans = self.line.engine.report().queues.into_iter().filter(|queue| queue.orphan);
+        assert_eq!(orphans.filter(|queue| queue.id != quarantine).collect::<Vec<_>>(), []);
+        let aside = self.line.engine.contents(&quarantine);
+        for seen in &aside {
+            let cause = if &seen["flaw"] == CRASHES { "crashed the runtime twice" } else { "it has a flaw" };
+            assert!(seen["error.message"].contains(cause), "{:?}", seen.attributes);
+        }
+        let mut numbers: Vec<u64> = aside.iter().map(|seen| seen["number"].parse().unwrap()).collect();
+        numbers.sort_unstable();
+        let flawed: Vec<_> = self.fed().filter(|(_, flaw)| [FAILS, PANICS, CRASHES].contains(flaw)).collect();
+        let each_copy = flawed.iter().flat_map(|(number, _)| (0..self.copies.picky).map(|_| *number));
+        assert_eq!(numbers, each_copy.collect::<Vec<_>>(), "in quarantine");
+        for flaw in [FAILS, PANICS, IS_RETRIED] {
+            self.count(flaw, self.fed().filter(|fed| fed.1 == flaw).count());
+        }
+        flawed.len() as u64
+    }
+
+    fn check_keys(&self, set_aside: u64) {
+        let mut signals: BTreeMap<String, u64> = BTreeMap::new();
+        for key in self.history.iter().flat_map(|fed| &fed.signals) {
+            *signals.entry(key.clone()).or_default() += 1;
+        }
+        let firsts = self.line.engine.contents("firsts");
+        let mut firsts: Vec<&str> = firsts.iter().map(|seen| &seen["key"]).collect();
+        firsts.sort_unstable();
+        assert_eq!(firsts, signals.keys().map(String::as_str).collect::<Vec<_>>(), "the first of each key");
+
+        let sent = signals.remove(KEY).unwrap_or(0);
+        let at_gate = (self.fed().count() as u64 - set_aside) * self.copies.gate;
+        let passed = at_gate.min(sent / self.target * self.releasable);
+        let bought = passed.div_ceil(self.releasable);
+        let gates = wait::list(&self.line.engine, &Default::default()).items;
+        let gate = gates.iter().find(|gate| gate.key == KEY).unwrap();
+        let expected = (sent - bought * self.target, bought * self.releasable - passed, at_gate - passed);
+        assert_eq!((gate.signals as u64, gate.passes, gate.waiting), expected, "signals, passes and waiting");
+        assert_eq!(self.delivered.lock().len() as u64, passed * self.copies.sink / self.copies.gate);
+        let others = gates.iter().filter(|gate| gate.key != KEY);
+        assert_eq!(
+            others.map(|gate| (gate.key.clone(), gate.signals as u64)).collect::<BTreeMap<_, _>>(),
+            signals
+        );
+    }
+
+    fn check(mut self) -> Coverage {
+        self.disk.lock().dies_at = None;
+        if self.long_task.is_some() {
+            self.begin_or_stop_long_task();
+        }
+        self.drain();
+        let set_aside = self.check_quarantine();
+        self.check_keys(set_aside);
+
+        self.is_mended.store(true, Relaxed);
+        if set_aside > 0 {
+            self.line.move_back(&self.picky_input);
+        }
+        self.line.engine.set_running("discard", true);
+        wait::signal(&self.line.engine, KEY, None, 1 << 40).unwrap();
         self.drain();
         let delivered = self.delivered.lock().values().cloned().collect::<BTreeSet<_>>();
         assert_eq!(delivered.len(), self.delivered.lock().len(), "a repeat has another uuid");
         assert!(delivered.iter().all(|(_, piece)| !piece.contains("corrupt")));
-        let each_copy = fed.iter().flat_map(|number| (0..self.copies.1).map(|_| *number));
+        let each_copy = self.fed().flat_map(|(number, _)| (0..self.copies.sink).map(move |_| number));
         assert_eq!(
             delivered.iter().map(|(number, _)| *number).collect::<Vec<_>>(),
             each_copy.collect::<Vec<_>>()
@@ -250,37 +369,39 @@ impl World {
             (self.line.rows("chunks"), self.line.rows("bodies"), self.line.content_files()),
             (0, 0, 0)
         );
+        self.coverage
     }
 }
 
-/// Returns how many storage steps there were, and whether any was a spill.
-fn simulate(seed: u64, dies_at: Option<usize>) -> (usize, bool) {
+/// Returns how many storage steps there were.
+fn simulate(seed: u64, dies_at: Option<usize>) -> (usize, Coverage) {
     println!("seed {seed}, power cut at step {dies_at:?}");
-    let (mut world, mut spilled) = (World::new(seed, dies_at), false);
+    let mut world = World::new(seed, dies_at);
     for _ in 0..ACTIONS {
         world.act();
-        spilled |= !world.disk.lock().spilled.is_empty();
+        let spilled = world.disk.lock().spilled.len();
+        world.count("spills", spilled);
         if world.disk.lock().is_dead() {
-            world.crash();
+            world.restart();
         }
     }
     let steps = world.disk.lock().steps;
-    world.check();
-    (steps, spilled)
+    (steps, world.check())
 }
 
 #[test]
 fn a_power_cut_at_any_storage_step_loses_and_doubles_nothing() {
     let seeds = std::env::var("SLUICE_SIMULATION_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
-    let (mut crashes, mut spills) = (0, 0);
+    let (mut power_cuts, mut reached) = (0, BTreeSet::new());
     for seed in 0..seeds {
-        let (steps, spilled) = simulate(seed, None);
+        let (steps, coverage) = simulate(seed, None);
         (0..steps).for_each(|step| _ = simulate(seed, Some(step)));
-        crashes += steps;
-        spills += usize::from(spilled);
+        power_cuts += steps;
+        reached.extend(coverage.into_iter().filter(|(_, times)| *times > 0).map(|(what, _)| what));
     }
-    assert!(
-        crashes > 100 && spills > 0,
-        "{crashes} crashes and {spills} runs with a spill are too few to tell"
+    assert!(power_cuts > 100, "{power_cuts} power cuts are too few to tell");
+    assert_eq!(
+        reached,
+        ["spills", "crashes", "FlowFiles in a forced stop", FAILS, PANICS, IS_RETRIED].into()
     );
 }

@@ -21,7 +21,7 @@ impl Line {
         line
     }
 
-    fn keep_resident(&self, weight: usize) {
+    pub(super) fn keep_resident(&self, weight: usize) {
         let ledger = &mut self.engine.core.state.lock().ledger;
         ledger.signals.table.budget = weight;
         ledger.cache.set_budget(weight);
