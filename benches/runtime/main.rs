@@ -4,6 +4,7 @@ mod chain;
 mod contended;
 mod idle;
 mod import;
+mod json;
 mod keys;
 mod observers;
 mod orders;
@@ -14,6 +15,8 @@ mod search;
 mod signals;
 #[path = "../support/mod.rs"]
 pub mod support;
+#[path = "../support/trial/mod.rs"]
+pub mod trial;
 mod waiting;
 mod writes;
 
@@ -51,6 +54,8 @@ const WORKLOADS: &[Workload] = &[
     ("random-keys-10", || keys::run(&keys::NOTIFY, keys::RANDOM, 10_000_000)),
     ("cached-keys", || keys::run(&keys::DETECT_DUPLICATE, keys::RANDOM, 1_000_000)),
     ("large-values", || keys::run(&keys::LARGEST_VALUES, keys::RANDOM, 64)),
+    ("json", json::large),
+    ("json-small", json::small),
     ("idle", idle::run),
     ("console", observers::console),
     ("crowd", observers::crowd),

@@ -43,7 +43,13 @@ impl<'a> Context<'a, '_> {
             Node::Attribute(name) => Ok(match name.constant_text() {
                 Some(name) => self.attribute(name),
                 // Data may have chosen this name, so it is never a variable's.
-                None => self.text(name)?.and_then(|name| self.subject.attribute(&name)),
+                None => {
+                    let name = self.text(name)?;
+                    budget::spend(
+                        PART_COST + name.as_ref().map_or(0, |name| name.len() * ARGUMENT_BYTE_COST),
+                    )?;
+                    name.and_then(|name| self.subject.attribute(&name))
+                }
             }
             .into()),
             Node::Concatenation(parts) => {

@@ -46,6 +46,8 @@ impl Subject for BTreeMap<String, String> {
 
 impl<K: AsRef<str>, V: AsRef<str>> Subject for [(K, V)] {
     fn attribute(&self, name: &str) -> Option<Cow<'_, str>> {
+        // A query may bring any number of them. If this is too much, the budget fails its next step.
+        _ = super::budget::spend(self.len() * (4 + name.len() / 16));
         self.iter().find(|(key, _)| key.as_ref() == name).map(|(_, value)| value.as_ref().into())
     }
 

@@ -12,7 +12,7 @@ fn a_query_is_refused_past_its_small_budget() {
     let (a, b) = (many("b"), many("c"));
     let attributes = [("a", &*a), ("b", &*b), ("c", "x"), ("s", "ab")];
     let each = |calls: &str| format!("${{allDelineatedValues(${{s:repeat(100000)}}, 'b'):{calls}:count()}}");
-    let held = (0..5).fold("'x'".to_owned(), |inner, _| format!("${{s:repeat(1000000):equals({inner})}}"));
+    let held = (0..3).fold("'x'".to_owned(), |inner, _| format!("${{s:repeat(1400000):equals({inner})}}"));
     for (expression, words) in [
         ("${literal('[],'):repeat(2000000):prepend('['):append('1]'):isJson()}", RESULT),
         ("${s:padRight(5000000)}", RESULT),
@@ -42,6 +42,13 @@ fn a_query_is_refused_past_its_small_budget() {
             "{expression} gave {outcome:?}"
         );
     }
+}
+
+#[test]
+fn a_query_pays_for_looking_through_its_attributes() {
+    let attributes = vec![("a", ""); 20_000];
+    let outcome = answer_in(&Scope::QUERY, &"${missing}".repeat(2000), &attributes);
+    assert!(outcome.unwrap_err().contains(STEPS));
 }
 
 #[test]

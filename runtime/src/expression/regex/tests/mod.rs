@@ -27,7 +27,9 @@ fn all_matches_together_take_linear_time() {
         (r"(\w+)\s\1\d", "word", " x", 0, 0),
     ] {
         let regex = JavaRegex::compile(pattern).unwrap();
-        let [small, large] = [3000, 30_000].map(|pieces| {
+        // A text that fits into one window is read once, and any longer one twice.
+        let [small, large] = [33_000, 330_000].map(|bytes| {
+            let pieces = bytes / piece.len();
             let (matches, steps) = count(&regex, &(piece.repeat(pieces) + end));
             assert_eq!(matches, pieces * matches_per_piece + more, "{pattern}");
             steps
