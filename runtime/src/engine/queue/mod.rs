@@ -5,6 +5,7 @@ mod ages;
 mod check;
 mod chunk;
 mod expiry;
+mod lent;
 mod parking;
 mod priority;
 mod rank;

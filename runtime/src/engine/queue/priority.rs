@@ -9,6 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::lent::Lent;
 use super::rank::{Order, Rank};
 use super::{Absent, Queue};
 use crate::engine::journal::Journal;
@@ -42,6 +43,7 @@ pub struct Sorting {
     pub order: Order,
     /// Never to be waited for under the engine's lock.
     pub sorter: Mutex<Sorter<Position>>,
+    pub lent: Mutex<Lent>,
 }
 
 pub(super) struct Priorities {
@@ -80,7 +82,7 @@ impl Queue {
             journal.garbage.push(Box::new(old));
         }
         if !order.is_fifo() {
-            let sorting = Arc::new(Sorting { order, sorter: Mutex::new(Sorter::new(0)) });
+            let sorting = Arc::new(Sorting { order, sorter: Mutex::new(Sorter::new(0)), lent: Mutex::default() });
             self.priorities = Some(Priorities { sorting, unsorted: NumberSet::default() });
             let start = self.chunks.first_key_value().map_or(self.next_place, |(first, _)| *first);
             self.mark_unsorted(start..self.next_place);

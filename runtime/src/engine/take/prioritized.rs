@@ -38,7 +38,11 @@ impl<'a> Taker<'a> {
     pub fn take(self, room: Room, flowfiles: &mut Vec<FlowFile>) -> Result<usize, Failure> {
         let mut sorter = self.sorting.sorter.lock();
         let outcome = self.sort_in(&mut sorter).and_then(|()| self.pop(&mut sorter, room));
-        let outcome = outcome.and_then(|best| self.claim(best, sorter.footprint(), flowfiles));
+        let outcome = outcome.and_then(|best| {
+            let weight = best.iter().map(|sorted| sorted.weight).sum();
+            self.sorting.lent.lock().keep(best.iter().map(|sorted| (sorted.key.place, &sorted.member)), weight);
+            self.claim(best, sorter.footprint(), flowfiles)
+        });
         if outcome.is_err() {
             // The sorter has lost what was on its way in or out.
             let mut state = self.core.state.lock();
@@ -91,16 +95,18 @@ impl<'a> Taker<'a> {
         if excerpt.slots.is_empty() {
             return Ok(Some(Vec::new()));
         }
+        let ranked = |(place, member)| (Position { rank: self.sorting.order.rank(&member), place }, member);
+        let places = excerpt.slots.iter().map(|slot| excerpt.numbering.at(slot));
+        if !excerpt.is_whole && excerpt.body.is_none() {
+            let recalled = self.sorting.lent.lock().recall(places);
+            if let Some(members) = recalled {
+                return Ok(Some(members.into_iter().map(ranked).collect()));
+            }
+        }
         let body = self.core.peek(excerpt.absent, excerpt.body.clone(), excerpt.numbering.count())?;
         Ok(body.map(|body| {
-            let ranked = excerpt.slots.iter().map(|slot| {
-                let member = body[usize::from(slot)].clone();
-                (
-                    Position { rank: self.sorting.order.rank(&member), place: excerpt.numbering.at(slot) },
-                    member,
-                )
-            });
-            ranked.collect()
+            let member = |slot| (excerpt.numbering.at(slot), body[usize::from(slot)].clone());
+            excerpt.slots.iter().map(member).map(ranked).collect()
         }))
     }
 

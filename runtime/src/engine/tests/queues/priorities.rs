@@ -45,6 +45,28 @@ fn a_shuffled_backlog_larger_than_the_cache_is_read_only_a_few_times() {
 }
 
 #[test]
+fn what_a_slow_consumer_gives_back_is_not_read_again() {
+    let (mut line, mut random) = (stopped(&[Prioritizer::Priority]), fastrand::Rng::with_seed(2));
+    let mut fed: Vec<(u64, u64)> = (0..20_000).map(|number| (number, random.u64(..1 << 40))).collect();
+    feed(&line, fed.iter().copied(), 0);
+    line.engine.cut().unwrap();
+    line.restart();
+    fed.sort_by_key(|(_, priority)| *priority);
+    let work_on_one = |(number, _): &(u64, u64)| {
+        let (mut session, _) = line.engine.session("work").unwrap();
+        let mut batch = session.take(50).unwrap().into_iter();
+        let first = batch.next().unwrap();
+        assert_eq!(number_of(&mut session, &first), *number);
+        session.remove(first);
+        batch.for_each(|flowfile| session.put_back(flowfile));
+        session.commit().unwrap();
+    };
+    fed[..5].iter().for_each(work_on_one);
+    let steps = steps::of(|| fed[5..25].iter().for_each(work_on_one));
+    assert!(steps < 20 * 50 * 20, "{steps} steps");
+}
+
+#[test]
 fn a_sink_gets_the_best_of_what_is_durable() {
     let mut line = stopped(&[Prioritizer::Priority]);
     feed(&line, [(0, 9), (1, 5)], 0);
