@@ -162,8 +162,13 @@ impl<K: SortKey> Sorter<K> {
             return;
         }
         // Reading chunks again and again is slow, but lets a full disk drain.
-        let mut homes = BTreeMap::new();
+        let mut homes: BTreeMap<K::Home, K> = BTreeMap::new();
         homes.extend(worst_first.into_iter().map(|sorted| (sorted.key.home(), sorted.key)));
+        // One entry stands for all of a home's FlowFiles from its key on.
+        self.unloaded.retain(|Reverse((key, source))| {
+            let Source::Home(home) = source else { return true };
+            homes.get_mut(home).map(|best| *best = key.min(&*best).clone()).is_none()
+        });
         self.unloaded.extend(homes.into_iter().map(|(home, best)| Reverse((best, Source::Home(home)))));
     }
 

@@ -280,7 +280,8 @@ fn missing_pieces_are_found_in_queues_and_in_the_lineage() {
 fn a_viewer_sees_no_masked_name_in_the_lineage_and_cannot_guess_one() {
     let (rig, mut mask) = (split_batch(), Mask::default());
     let (mut session, _) = rig.engine.session("work").unwrap();
-    let piece = session.take_one().unwrap().unwrap();
+    let mut piece = session.take_one().unwrap().unwrap();
+    piece.set("filename", "payroll");
     let uuid = piece.uuid();
     session.record(&piece, Kind::Sent, "https://ada:hunter22@example.org/");
     session.transfer(piece, Relationship(0));
@@ -288,19 +289,17 @@ fn a_viewer_sees_no_masked_name_in_the_lineage_and_cannot_guess_one() {
     mask.attributes.extend(["filename", "fragment.identifier"].map(String::from));
     let details = |subject: &str, mask| {
         let steps = rig.engine.lineage(subject, mask).unwrap().steps;
-        steps
-            .into_iter()
-            .filter(|step| !step.detail.starts_with("/in"))
-            .map(|step| step.detail)
-            .collect::<String>()
+        steps.into_iter().map(|step| step.detail).collect::<String>()
     };
-    for secret in ["hunter22", "a.csv", "F"] {
+    for secret in ["hunter22", "payroll", "F"] {
         assert!(
             details(&uuid, None).contains(secret) && !details(&uuid, Some(&mask)).contains(secret),
             "{secret}"
         );
     }
-    assert!(!details("F", None).is_empty() && details("F", Some(&mask)).is_empty());
+    for guess in ["payroll", "F"] {
+        assert!(!details(guess, None).is_empty() && details(guess, Some(&mask)).is_empty(), "{guess}");
+    }
     assert_eq!(rig.engine.pieces("F", Some(&mask)).unwrap().made, 0);
 }
 

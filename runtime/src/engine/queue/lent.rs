@@ -31,7 +31,9 @@ impl Lent {
         let Some(left) = self.takes_left.checked_sub(1) else { return self.takes.clear() };
         self.takes_left = left;
         self.takes.truncate(TAKES_KEPT - 1);
-        while !self.takes.is_empty() && self.takes.iter().map(|(_, weight)| weight).sum::<usize>() + weight > WEIGHT_KEPT {
+        while !self.takes.is_empty()
+            && self.takes.iter().map(|(_, weight)| weight).sum::<usize>() + weight > WEIGHT_KEPT
+        {
             self.takes.pop_back();
         }
         self.takes.push_front((members.map(|(place, member)| (place, member.clone())).collect(), weight));

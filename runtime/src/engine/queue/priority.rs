@@ -82,7 +82,8 @@ impl Queue {
             journal.garbage.push(Box::new(old));
         }
         if !order.is_fifo() {
-            let sorting = Arc::new(Sorting { order, sorter: Mutex::new(Sorter::new(0)), lent: Mutex::default() });
+            let sorting =
+                Arc::new(Sorting { order, sorter: Mutex::new(Sorter::new(0)), lent: Mutex::default() });
             self.priorities = Some(Priorities { sorting, unsorted: NumberSet::default() });
             let start = self.chunks.first_key_value().map_or(self.next_place, |(first, _)| *first);
             self.mark_unsorted(start..self.next_place);

@@ -40,7 +40,10 @@ impl<'a> Taker<'a> {
         let outcome = self.sort_in(&mut sorter).and_then(|()| self.pop(&mut sorter, room));
         let outcome = outcome.and_then(|best| {
             let weight = best.iter().map(|sorted| sorted.weight).sum();
-            self.sorting.lent.lock().keep(best.iter().map(|sorted| (sorted.key.place, &sorted.member)), weight);
+            self.sorting
+                .lent
+                .lock()
+                .keep(best.iter().map(|sorted| (sorted.key.place, &sorted.member)), weight);
             self.claim(best, sorter.footprint(), flowfiles)
         });
         if outcome.is_err() {
