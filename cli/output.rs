@@ -79,7 +79,7 @@ pub fn remark(message: impl Display) {
     text.to_stderr();
 }
 
-fn json_line<T: Serialize + ?Sized>(value: &T) -> Result<String> {
+pub fn json_line<T: Serialize + ?Sized>(value: &T) -> Result<String> {
     // JSON itself escapes only the controls below the space.
     Ok(escape(&serde_json::to_string(value)?, |c| format!("\\u{:04x}", u32::from(c))) + "\n")
 }

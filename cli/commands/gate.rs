@@ -7,7 +7,7 @@ use sluicegate_protocol::units::{format_count, format_duration, parse_duration};
 use sluicegate_protocol::{Command, Gate, GateFilter, GateMode, GatePage, GateState, Id, Query, Timestamp};
 
 use super::{Context, trace};
-use crate::output::{Text, age, remark};
+use crate::output::{Text, age, json_line, print, remark};
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -182,28 +182,60 @@ pub struct List {
 
 impl List {
     async fn run(self, context: &Context) -> Result<()> {
-        let client = context.target.client()?;
-        let limit = self.limit.unwrap_or(if context.output.json { usize::MAX } else { 100 });
+        let limit = self.limit.or((!context.output.json).then_some(100));
+        let filter = GateFilter { component: self.id, contains: self.filter, limit, ..GateFilter::default() };
+        if context.output.json {
+            return print_json(context, filter).await;
+        }
         let mut gates = Vec::new();
-        // The runtime may send fewer than it was asked for.
-        let matched = loop {
-            let (component, contains, offset) = (self.id.clone(), self.filter.clone(), gates.len());
-            let filter = GateFilter { component, contains, offset, limit: Some(limit - offset) };
-            let GatePage { matched, items } = client.query(&Query::Gates(filter)).await?;
-            gates.extend(items.into_iter().take(limit - offset));
-            if gates.len() == offset || gates.len() as u64 >= matched.min(limit as u64) {
-                break matched;
-            }
+        let keep = |more: Vec<Gate>| {
+            gates.extend(more);
+            Ok(())
         };
-        context.output.show(gates.as_slice(), |text, gates| describe(text, gates, matched))
+        let last = each_page(context, filter, keep).await?;
+        context.output.show(gates.as_slice(), |text, gates| describe(text, gates, &last))
     }
 }
 
-fn describe(text: &mut Text, gates: &[Gate], matched: u64) {
+/// One array, printed as its pages come.
+async fn print_json(context: &Context, filter: GateFilter) -> Result<()> {
+    let mut before = "[";
+    let print_page = |gates: Vec<Gate>| {
+        let mut text = String::new();
+        for gate in &gates {
+            text += std::mem::replace(&mut before, ",");
+            text += json_line(gate)?.trim_end();
+        }
+        print(&text)
+    };
+    each_page(context, filter, print_page).await?;
+    print(if before == "[" { "[]\n" } else { "]\n" })
+}
+
+/// Goes on from page to page up to the filter's limit, and returns the last page without its gates.
+pub async fn each_page(
+    context: &Context,
+    mut filter: GateFilter,
+    mut take: impl FnMut(Vec<Gate>) -> Result<()>,
+) -> Result<GatePage> {
+    let client = context.target.client()?;
+    loop {
+        let mut page: GatePage = client.query(&Query::Gates(filter.clone())).await?;
+        filter.limit = filter.limit.map(|limit| limit.saturating_sub(page.items.len()));
+        take(std::mem::take(&mut page.items))?;
+        if page.next.is_none() || filter.limit == Some(0) {
+            return Ok(page);
+        }
+        filter.after = page.next;
+    }
+}
+
+fn describe(text: &mut Text, gates: &[Gate], last: &GatePage) {
     let headings =
         ["WAIT", "KEY", "STATE", ">SIGNALS", ">PASSES", ">WAITING", ">OLDEST", ">EXPIRES IN", "NOTE"];
     text.table(headings, gates.iter().map(row));
-    match matched.saturating_sub(gates.len() as u64) {
+    match last.next.as_ref().map_or(0, |_| last.matched.saturating_sub(gates.len() as u64)) {
+        _ if last.partial && last.next.is_some() => text.line("There may be more; use --filter or --limit."),
         0 if gates.is_empty() => text.line("No gates."),
         0 => {}
         more => text.line(format!("{} more; use --filter or --limit.", format_count(more))),

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use sluicegate_protocol::units::{format_count, format_size};
 use sluicegate_protocol::{
-    Answer, ComponentStatus, GateFilter, GatePage, HotKey, Id, Lineage, Outlook, Piece, Pieces, Query,
-    Samples, Status, Step, Timestamp,
+    Answer, ComponentStatus, Gate, GateFilter, HotKey, Id, Lineage, Outlook, Piece, Pieces, Query, Samples,
+    Status, Step, Timestamp,
 };
 
-use super::Context;
+use super::{Context, gate};
 use crate::client::unexpected;
 
 pub async fn lineage(of: String, context: &Context) -> Result<()> {
@@ -63,8 +63,12 @@ pub async fn outlook(id: Id, span: Option<Duration>, context: &Context) -> Resul
         other => return Err(unexpected(other)),
     };
     let filter = GateFilter { component: Some(id.clone()), ..GateFilter::default() };
-    let gates: GatePage = context.query(Query::Gates(filter)).await?;
-    let end = gates.items.iter().filter_map(|gate| gate.overridden.as_ref()?.until).max();
+    let mut end = None;
+    let note_ends = |gates: Vec<Gate>| {
+        end = gates.iter().filter_map(|gate| gate.overridden.as_ref()?.until).max().max(end);
+        Ok(())
+    };
+    gate::each_page(context, filter, note_ends).await?;
     let span = span.or(end.map(|end| end.since(Timestamp::now())));
     context
         .output

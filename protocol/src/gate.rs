@@ -85,13 +85,24 @@ pub struct GateFilter {
     pub component: Option<Id>,
     /// Part of a key or of a Wait's ID, in any case.
     pub contains: Option<String>,
+    /// The `next` of an earlier page. Unlike an offset, it keeps its place while gates come and go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
     pub offset: usize,
+    /// A page has at most 10,000 gates, and fewer if they are large.
     pub limit: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GatePage {
+    /// With `after`, this and `partial` are those of the first page.
     pub matched: u64,
+    /// There were too many keys to look at, so `matched` may be too low.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     pub items: Vec<Gate>,
+    /// Present if more gates may follow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
 }

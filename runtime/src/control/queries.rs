@@ -27,7 +27,7 @@ pub(super) fn answer(
         Query::Flow => Answer::Flow { revision: current.revision, flow: current.shown.clone() },
         Query::Catalog => Answer::Catalog(catalog::describe()),
         Query::Gates(filter) => {
-            let mut page = wait::list(&shared.engine, &filter);
+            let mut page = wait::page(&shared.engine, &filter)?;
             // For operators too, since all consoles share a page.
             let attributes = page.items.iter_mut().flat_map(|gate| &mut gate.attributes);
             current.mask.hide_from_viewer(attributes.map(|(name, value)| (&*name, value)));

@@ -162,7 +162,7 @@ impl Facts for Lookup<'_> {
         {
             let filter =
                 GateFilter { component: Some(id.to_owned()), limit: Some(1), ..GateFilter::default() };
-            let mut page = wait::list(self.engine, &filter);
+            let mut page = wait::page(self.engine, &filter).ok()?;
             known.insert(id.to_owned(), (*gate_changes, page.items.pop()?, page.matched));
         }
         known.get(id).map(|(_, gate, keys)| (gate.clone(), *keys))

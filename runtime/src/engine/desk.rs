@@ -88,15 +88,6 @@ impl<'a> Desk<'a> {
         Some((queue.id.as_str().into(), queue.keys_by_age().next()?.1.into()))
     }
 
-    /// Each key once, with the uptime from which the wait of its first FlowFile in some input counts.
-    pub fn keys(&self) -> impl Iterator<Item = (u64, &str)> {
-        self.queues().enumerate().flat_map(move |(position, queue)| {
-            queue
-                .keys_by_age()
-                .filter(move |(_, key)| !self.queues().take(position).any(|earlier| earlier.has_line(key)))
-        })
-    }
-
     /// By input, a place beyond all that has arrived so far.
     pub fn ends(&self) -> Vec<u64> {
         self.queues().map(Queue::next_place).collect()

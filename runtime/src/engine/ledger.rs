@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::cache::Cached;
+use super::gate_index::GateIndex;
 use super::journal::Journal;
 use super::queue::Queue;
 use super::signals::Signals;
@@ -25,6 +26,7 @@ pub struct Ledger {
     pub signals: Signals,
     /// The keys whose signals have changed, until their waiters have been woken.
     pub signalled: Vec<CompactString>,
+    pub gate_index: GateIndex,
     pub cache: Cached,
     pub values: Values,
     pub journal: Journal,
@@ -62,6 +64,7 @@ impl Ledger {
             board: Board::default(),
             signals: Signals::new(store),
             signalled: Vec::new(),
+            gate_index: GateIndex::default(),
             cache: Cached::new(store),
             values: Values::default(),
             journal: Journal::default(),

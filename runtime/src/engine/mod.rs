@@ -18,6 +18,7 @@ mod descriptor;
 mod desk;
 mod failure;
 mod flowfile;
+mod gate_index;
 mod health;
 mod inlet;
 mod inspect;
@@ -81,6 +82,7 @@ pub use descriptor::{About, Execution, ProcessorType, Property, Service, Service
 pub use desk::{Desk, Settlement};
 pub use failure::Failure;
 pub use flowfile::{Family, FlowFile};
+pub use gate_index::LinePosition;
 pub use inlet::{Inlet, NoRoom};
 pub use inspect::{Disposed, Surveyed};
 pub use near_miss::{NearMiss, USER_DEFINED};

@@ -46,6 +46,7 @@ impl State {
         let limits = blueprint.nodes.iter().find_map(|plan| plan.work.as_ref()?.processor.cache_limits());
         self.ledger.cache.set_limits(limits.unwrap_or_default());
         self.blueprint = blueprint;
+        self.index_gates();
         self.start_bulk_changes(now);
         self.changed_everywhere(now);
     }

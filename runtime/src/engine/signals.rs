@@ -36,6 +36,7 @@ pub struct Signals {
 }
 
 /// Keys in order, with their signals.
+#[cfg(test)]
 pub struct SignalPage {
     /// May be short, or empty, although more follow.
     pub entries: Vec<(CompactString, Entry)>,
@@ -86,10 +87,15 @@ impl Ledger {
 
     /// Makes the changes on the board final.
     pub(super) fn accept_signals(&mut self) {
-        let Self { board, signals, signalled, journal, .. } = self;
+        self.follow_turnover();
+        let Self { board, signals, signalled, journal, gate_index, queues, .. } = self;
         board.accept(|key, entry| {
             signals.note_expiry(entry.expires);
-            signals.table.put(&key, entry.to_row().map(Into::into), journal);
+            let row = entry.to_row();
+            if row.is_some() != signals.table.peek(&key).flatten().is_some() {
+                gate_index.follow_signals(queues, &key, row.is_some());
+            }
+            signals.table.put(&key, row.map(Into::into), journal);
             signalled.push(key);
         });
     }
@@ -150,7 +156,8 @@ impl Core {
         let from = signals.sweeping.get_or_insert_default().clone();
         let page = self.scan_rows(state, table, &from, PAGE)?;
         let (now, most_rows) = (self.clock.now(), row_cap(state.pressure.dirty_cap));
-        let Ledger { signals, signalled, journal, .. } = &mut state.ledger;
+        state.ledger.recount_unclaimed(&from, &page);
+        let Ledger { signals, signalled, journal, gate_index, queues, .. } = &mut state.ledger;
         if signals.sweeping.as_ref() != Some(&from) {
             // The ledger was read from disk again, and has a sweep of its own.
             return Ok(());
@@ -159,6 +166,7 @@ impl Core {
         for (key, row) in page.rows {
             match Entry::expiry_of_row(&row) {
                 Some(at) if at <= now.wall => {
+                    gate_index.follow_signals(queues, &key, false);
                     signals.table.remove_unread(&key, 0, journal);
                     signalled.push((*key).into());
                 }
@@ -238,11 +246,13 @@ impl Engine {
 
     /// How many keys have signals. It includes those that have expired until they are swept, and is
     /// too low while very many are being counted after a start.
+    #[cfg(test)]
     pub fn signal_count(&self) -> u64 {
         self.core.state.lock().ledger.signals.table.count() as u64
     }
 
     /// Up to `most` of the keys that follow `after`. Reads the disk.
+    #[cfg(test)]
     pub fn signal_page(&self, after: Option<&str>, most: usize) -> Result<SignalPage, Failure> {
         let (from, most) = (after.map(super::table::successor).unwrap_or_default(), most.clamp(1, PAGE));
         let mut page = self.core.scan_rows(&mut self.core.state.lock(), table, &from, most)?;

@@ -74,7 +74,7 @@ impl Gateway {
                 _ => None,
             }
         };
-        self.gate_pages.get(sequence, filter, list).await
+        self.gate_pages.get(caller.role, sequence, filter, list).await
     }
 
     pub async fn health(&self) -> Result<(), &'static str> {

@@ -189,7 +189,7 @@ fn a_whole_wait_is_held_with_a_reason_and_an_end_and_then_resumed() {
 fn gates_are_paged_and_filtered_by_the_runtime() {
     let page = |keys: std::ops::Range<u32>| {
         let gate = |key| Gate { component: "hold".into(), key: format!("batch-{key}"), ..Gate::default() };
-        GatePage { matched: 450, items: keys.map(gate).collect() }
+        GatePage { matched: 450, items: keys.map(gate).collect(), ..GatePage::default() }
     };
     let mut console = Driver::new();
     console.change(|snapshot| snapshot.gates = page(0..200)).keys("3").assert_shows("1–200 of 450").keys("G");

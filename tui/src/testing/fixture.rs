@@ -204,7 +204,7 @@ fn gates() -> GatePage {
     };
     let unclaimed =
         Gate { key: "nighlty".into(), signals: 1, last_signal: Some(ago(90)), ..Default::default() };
-    GatePage { matched: 2, items: vec![nightly, unclaimed] }
+    GatePage { matched: 2, items: vec![nightly, unclaimed], ..GatePage::default() }
 }
 
 fn events() -> Vec<Event> {

@@ -11,7 +11,9 @@ use std::sync::{Arc, Weak};
 use compact_str::CompactString;
 use foldhash::HashMap;
 
-pub use reads::{Disk, Loaded, Page, successor};
+#[cfg(test)]
+pub use reads::successor;
+pub use reads::{Disk, Loaded, Page};
 
 use super::journal::Journal;
 use super::unwritten::row_weight;

@@ -1,11 +1,12 @@
 //! What a change to the flow would do to the FlowFiles in front of a gate, by judging each under both flows.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use compact_str::CompactString;
-use foldhash::HashMap;
 use sluicegate_protocol::{GateMode, Refusal};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Wait, allowance, key_of, terms_in};
 use crate::engine::{Engine, Failure, Processor, Surveyed};
@@ -50,7 +51,8 @@ struct Claim {
 struct Side<'a> {
     wait: Option<&'a Wait>,
     overrides: Override,
-    passes: HashMap<CompactString, u64>,
+    /// What is left to the keys that have signals, by their hash: there may be millions.
+    passes: BTreeMap<u64, u64>,
     /// Some signals could not be read, so nothing can be foretold.
     failure: Option<Failure>,
 }
@@ -60,7 +62,7 @@ impl<'a> Side<'a> {
         Self {
             wait: place.processor.and_then(|processor| processor.downcast::<Wait>()),
             overrides: engine.desk(&[], |desk| desk.overrides(place.id).cloned().unwrap_or_default()),
-            passes: HashMap::default(),
+            passes: BTreeMap::new(),
             failure: None,
         }
     }
@@ -77,14 +79,18 @@ impl<'a> Side<'a> {
     /// `source` is the Wait that knows the signals; without one they are the runtime's own.
     fn lets_pass(&mut self, engine: &Engine, source: Option<&Wait>, claim: &Claim) -> bool {
         let (mode, key) = (self.mode(&claim.key), &claim.key);
-        let left = self.passes.entry(key.clone()).or_insert_with(|| {
-            let entry = match source.filter(|wait| wait.shared.is_some()) {
-                Some(wait) => engine.desk(&[], |desk| wait.entry(desk, key)),
-                None => engine.signals(key),
-            };
-            let entry = entry.map_err(|failure| self.failure = Some(failure));
-            entry.map_or(0, |entry| allowance(mode, &entry, &claim.terms))
-        });
+        let hash = xxh3_64(key.as_bytes());
+        let left = match self.passes.get_mut(&hash) {
+            Some(left) => left,
+            None => match source.map_or_else(|| engine.signals(key), |wait| wait.look_up(engine, key)) {
+                Ok(entry) if entry.is_spent() => return allowance(mode, &entry, &claim.terms) > 0,
+                Ok(entry) => self.passes.entry(hash).or_insert(allowance(mode, &entry, &claim.terms)),
+                Err(failure) => {
+                    self.failure = Some(failure);
+                    return false;
+                }
+            },
+        };
         left.checked_sub(1).map(|fewer| *left = fewer).is_some()
     }
 }

@@ -4,6 +4,7 @@
 mod forecast;
 mod judge;
 mod listing;
+mod mirror;
 mod operator;
 mod properties;
 mod shared;
@@ -21,13 +22,15 @@ use parking_lot::Mutex;
 use sluicegate_protocol::GateMode;
 
 pub use forecast::{Change, Place, forecast};
+#[cfg(test)]
 pub use listing::list;
+pub use listing::page;
 pub use operator::{expire, is_gate, release, set_mode, waiting};
 pub use properties::{CACHE_SERVICE, TYPE, shared_cache};
 pub use signals::{reset, set_time_to_live, signal};
 
 use crate::engine::{
-    Desk, Execution, Failure, FlowFile, Next, Outcome, Processor, Property, Relationship, Session,
+    Desk, Engine, Execution, Failure, FlowFile, Next, Outcome, Processor, Property, Relationship, Session,
 };
 use crate::expression::{Subject, Template};
 use crate::gates::{Entry, Terms};
@@ -191,8 +194,16 @@ impl Wait {
     /// A key's signals as operators see them: in a shared cache, as they were last fetched.
     fn entry(&self, desk: &Desk, key: &str) -> Result<Entry, Failure> {
         match &self.shared {
-            Some(shared) => Ok(shared.mirror.lock().get(key).cloned().unwrap_or_default()),
+            Some(shared) => Ok(shared.mirror.get(key).unwrap_or_default()),
             None => desk.signals(key),
+        }
+    }
+
+    /// Like `entry`, outside the lock.
+    fn look_up(&self, engine: &Engine, key: &str) -> Result<Entry, Failure> {
+        match &self.shared {
+            Some(shared) => Ok(shared.mirror.get(key).unwrap_or_default()),
+            None => engine.signals(key),
         }
     }
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sluicegate_protocol::GateMode;
 
 use super::judge::{Verdict, Waiter, look_around};
+use super::mirror::Mirror;
 use super::{KEYS_PER_RUN, NEWCOMERS_PER_RUN, Wait, allowance, first_terms};
 use crate::engine::{Failure, Next, Outcome, Session, Waker};
 use crate::gates::{Board, Entry, Override};
@@ -30,8 +30,7 @@ const SURVEYED_KEYS: usize = 500;
 
 pub struct Shared {
     pub cache: Arc<dyn RemoteCache>,
-    /// Entries as last seen, for operators.
-    pub mirror: Mutex<HashMap<CompactString, Entry>>,
+    pub mirror: Mirror,
     /// Set by the first run: the way back to the node, and whether changes are announced.
     link: OnceLock<(Waker, bool)>,
     /// Uptimes.
@@ -45,6 +44,15 @@ struct Grant {
     key: String,
     passes: u64,
     entry: Entry,
+}
+
+/// What became of a round's keys.
+struct Round {
+    /// To be looked at again.
+    unfinished: Vec<CompactString>,
+    /// Their verdicts are void, because somebody else changed them first.
+    overtaken: HashSet<String>,
+    with_signals: Vec<CompactString>,
 }
 
 /// Every runtime's Wait with this ID obeys the overrides under this key.
@@ -77,18 +85,17 @@ impl Shared {
 
     /// Brings the mirror up to date with these keys of the board.
     pub fn reflect<'a>(&self, board: &Board, keys: impl Iterator<Item = &'a str>) {
-        let (mut mirror, mut changed) = (self.mirror.lock(), false);
-        for key in keys {
-            let entry = Some(board.entry(key)).filter(|entry| !entry.is_spent());
-            if mirror.get(key) != entry {
-                changed = true;
-                mirror.remove(key);
-                mirror.extend(entry.map(|entry| (key.into(), entry.clone())));
-            }
-        }
-        drop(mirror);
+        let changed = keys.filter(|key| self.mirror.set(key, board.entry(key))).count() > 0;
         if let Some((waker, _)) = self.link.get().filter(|_| changed) {
             waker.gates_changed();
+        }
+    }
+
+    /// Keeps the mirror from growing with keys that nobody waits for.
+    fn forget_unwaited(&self, session: &Session, mut keys: Vec<CompactString>) {
+        if self.mirror.is_crowded() {
+            session.desk(|desk| keys.retain(|key| !desk.has_line(key)));
+            keys.iter().for_each(|key| _ = self.mirror.set(key, &Entry::default()));
         }
     }
 
@@ -100,7 +107,7 @@ impl Shared {
         self.next_survey.store(uptime + SURVEY_INTERVAL, Relaxed);
         let mut keys = self.cache.some_keys(SURVEYED_KEYS)?;
         keys.retain(|key| !key.starts_with(RESERVED_PREFIX));
-        keys.extend(self.mirror.lock().keys().take(SURVEYED_KEYS).map(CompactString::to_string));
+        keys.extend(self.mirror.due(SURVEYED_KEYS));
         Ok(keys)
     }
 }
@@ -123,7 +130,7 @@ impl Wait {
         });
         let mut waiters = Vec::new();
         self.take_newcomers(session, self.newcomers_per_run(session, budget), &mut waiters)?;
-        let (mut unfinished, overtaken) =
+        let Round { mut unfinished, overtaken, with_signals } =
             match self.buy(shared, session, &mut account, &woken, &mut waiters, budget) {
                 Ok(outcome) => outcome,
                 Err(setback) => {
@@ -145,12 +152,12 @@ impl Wait {
             decided.into_iter().for_each(|waiter| self.carry_out(settlement, waiter, now))
         })?;
         waker.wake_keys(Some(&unfinished));
+        shared.forget_unwaited(session, with_signals);
         let poll = Duration::from_millis(shared.next_poll.load(Relaxed).saturating_sub(uptime));
         Ok(Next::Deadline(self.next_overdue(session).map_or(poll, |overdue| overdue.min(poll))))
     }
 
-    /// Adds the parked waiters that may leave, judges all, and pays. Returns the keys to look at
-    /// again, and those whose verdicts are void because somebody else changed them first.
+    /// Adds the parked waiters that may leave, judges all, and pays.
     fn buy(
         &self,
         shared: &Shared,
@@ -159,7 +166,7 @@ impl Wait {
         woken: &[CompactString],
         waiters: &mut Vec<Waiter>,
         budget: usize,
-    ) -> Result<(Vec<CompactString>, HashSet<String>), Setback> {
+    ) -> Result<Round, Setback> {
         let (id, now) = (session.id().to_owned(), session.now());
         let (overdue, uptime) = session.desk(|desk| (self.overdue_keys(desk), desk.uptime()));
         let surveyed = shared.survey(uptime)?;
@@ -217,6 +224,8 @@ impl Wait {
         }
         account.owed.retain(|grant| grant.passes > 0);
         shared.reflect(&exchange.board, exchange.keys().filter(|key| !overtaken.contains(*key)));
-        Ok((open.into_iter().map(|(key, _)| key).collect(), overtaken))
+        let with_signals =
+            exchange.keys().filter(|key| !exchange.board.entry(key).is_spent()).map(Into::into).collect();
+        Ok(Round { unfinished: open.into_iter().map(|(key, _)| key).collect(), overtaken, with_signals })
     }
 }

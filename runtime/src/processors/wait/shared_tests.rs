@@ -151,6 +151,25 @@ fn unannounced_signals_are_found_by_the_poll_and_strays_are_listed() {
 }
 
 #[test]
+fn keys_that_leave_passes_behind_do_not_fill_the_memory() {
+    let cache: Arc<MemoryCache> = Arc::default();
+    let keys: Vec<String> = (0..6_000).map(|key| key.to_string()).collect();
+    cache
+        .state
+        .lock()
+        .values
+        .extend(keys.iter().map(|key| (key.clone(), stored(0, 2).unwrap().into_bytes())));
+    let by_key = [("Release Signal Identifier", "${key}"), ON_CACHE[1]];
+    let mut gate = Workshop::new().prepared_service("cache", cache.service()).runner(&wait::TYPE, &by_key);
+    let attributes: Vec<_> = keys.iter().map(|key| [("key", key.as_str())]).collect();
+    gate.engine.feed("feeder", attributes.iter().map(|pair| (&pair[..], &[][..])));
+    assert_eq!(gate.run().engine.queue("success").count, 6_000);
+    let processor = &gate.blueprint.nodes[0].work.as_ref().unwrap().processor;
+    let mirror = &processor.downcast::<super::Wait>().unwrap().shared.as_ref().unwrap().mirror;
+    assert!(!mirror.is_crowded() && mirror.sample().len() > 1_000);
+}
+
+#[test]
 fn a_key_that_holds_something_else_is_left_alone() {
     let cache: Arc<MemoryCache> = Arc::default();
     cache.state.lock().values.insert("K".into(), b"a picture".to_vec());

@@ -84,7 +84,7 @@ fn stores_of(engine: &Engine, key: &str) -> Result<Vec<Option<Arc<Shared>>>, Fai
     let processors = engine.processors();
     let waits = processors.iter().filter_map(|(id, processor)| Some((id, processor.downcast::<Wait>()?)));
     let knows = |(id, wait): &(&String, &Wait)| {
-        let is_mirrored = wait.shared.as_ref().is_some_and(|shared| shared.mirror.lock().contains_key(key));
+        let is_mirrored = wait.shared.as_ref().is_some_and(|shared| shared.mirror.get(key).is_some());
         is_mirrored || wait.key.constant() == Some(key) || engine.desk(&[id], |desk| desk.has_line(key))
     };
     let own = (!engine.signals(key)?.is_spent()).then_some(None);

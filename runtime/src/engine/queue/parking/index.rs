@@ -32,6 +32,13 @@ pub(super) struct Touch {
     pub has_lost: bool,
 }
 
+/// A key has gained its first member, or lost its last.
+pub struct Turnover {
+    pub key: CompactString,
+    pub digest: Digest,
+    pub has_come: bool,
+}
+
 #[derive(Default)]
 pub(in crate::engine::queue) struct Lot {
     pub(super) members: RankedSet<(Digest, u64)>,
@@ -39,8 +46,8 @@ pub(in crate::engine::queue) struct Lot {
     pub(super) touched: Vec<Touch>,
     pub(super) woken: Woken,
     pub(super) bulk: BulkChanges,
-    /// The keys that have come or gone, while somebody counts them.
-    pub(super) turnover: Option<Vec<CompactString>>,
+    /// Present while somebody follows it.
+    pub(super) turnover: Option<Vec<Turnover>>,
 }
 
 impl Lot {

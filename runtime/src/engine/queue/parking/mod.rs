@@ -5,15 +5,19 @@ mod driver;
 mod holds;
 mod index;
 mod ranked_set;
+#[cfg(test)]
+mod tests;
 mod woken;
 
 pub use holds::Holds;
 pub(super) use index::Lot;
+pub use index::{Age, Digest, Turnover};
 
 use super::{Absent, Chunk, Pick, Queue};
 use crate::engine::journal::Journal;
 use crate::store::{Bits, Label, LabelRef, Note};
-use index::{Age, Digest, Touch};
+use index::Touch;
+use ranked_set::RankedSet;
 
 /// The FlowFiles under one key, told by the first of them.
 #[derive(Clone, Copy)]
@@ -45,10 +49,17 @@ impl Queue {
 
     /// Brings the touched keys' ages up to date, and wakes those that have lost a member or have another first one.
     pub(super) fn refresh_lines(&mut self) {
+        // A key's earliest touch tells how it stood before.
+        self.lot.touched.sort_by_key(|touch| touch.digest);
+        self.lot.touched.dedup_by(|later, earliest| {
+            let is_same = later.digest == earliest.digest;
+            earliest.has_lost |= is_same && later.has_lost;
+            is_same
+        });
         while let Some(Touch { key, digest, first: old, has_lost }) = self.lot.touched.pop() {
             let new = self.lot.first(digest);
             if let Some(turnover) = self.lot.turnover.as_mut().filter(|_| old.is_some() != new.is_some()) {
-                turnover.push(key);
+                turnover.push(Turnover { key, digest, has_come: new.is_some() });
             }
             let Some(new) = new else {
                 self.lot.woken.remove(digest);
@@ -66,6 +77,15 @@ impl Queue {
                 self.lot.woken.insert(digest, new);
             }
         }
+    }
+
+    /// Starts or stops noting the keys that come and go, and says whether it did so before.
+    pub fn follow_turnover(&mut self, is_followed: bool) -> bool {
+        std::mem::replace(&mut self.lot.turnover, is_followed.then(Vec::new)).is_some()
+    }
+
+    pub fn take_turnover(&mut self) -> Vec<Turnover> {
+        self.lot.turnover.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     fn age_at(&self, place: u64) -> Age {
@@ -112,7 +132,16 @@ impl Queue {
     }
 
     pub fn has_line(&self, key: &str) -> bool {
-        self.parked() > 0 && self.lot.first(Digest::of(key)).is_some()
+        self.parked() > 0 && self.has_digest(Digest::of(key))
+    }
+
+    pub fn has_digest(&self, digest: Digest) -> bool {
+        self.lot.first(digest).is_some()
+    }
+
+    /// For going through the keys in an order that all queues share.
+    pub fn digest_after(&self, digest: Digest) -> Option<Digest> {
+        self.lot.members.starting_at((digest, u64::MAX)).next().map(|(next, _)| next)
     }
 
     pub fn line(&self, key: &str) -> Option<Line<'_>> {
@@ -125,6 +154,10 @@ impl Queue {
             parked_at: note.parked_at,
             start: note.start(),
         })
+    }
+
+    pub fn ages(&self) -> &RankedSet<Age> {
+        &self.lot.by_age
     }
 
     /// The keys from this age on, the oldest first.

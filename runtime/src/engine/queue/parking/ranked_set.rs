@@ -83,6 +83,10 @@ impl<T: Copy + Ord> RankedSet<T> {
         }
     }
 
+    pub fn last(&self) -> Option<T> {
+        self.get(self.len.checked_sub(1)?)
+    }
+
     /// The item that has this many below it.
     pub fn get(&self, mut rank: usize) -> Option<T> {
         let mut node = &self.root;

@@ -67,9 +67,7 @@ impl Queue {
 
     pub fn has_woken(&self) -> bool {
         let woken = &self.lot.woken;
-        self.parked() > 0
-            && !self.is_unparking()
-            && (!woken.turns.is_empty() || woken.round.is_some() || woken.is_round_due)
+        self.parked() > 0 && (!woken.turns.is_empty() || woken.round.is_some() || woken.is_round_due)
     }
 
     /// Successive calls start at successive keys, so that a busy key starves no other.
@@ -88,7 +86,7 @@ impl Queue {
         let (by_age, woken) = (&self.lot.by_age, &mut self.lot.woken);
         if woken.round.is_none() && std::mem::take(&mut woken.is_round_due) {
             // Later arrivals are left out, or a steady stream of them would keep it from ending.
-            woken.round = by_age.get(by_age.len().saturating_sub(1)).map(|last| ((0, 0), last));
+            woken.round = by_age.last().map(|last| ((0, 0), last));
         }
         let Some((from, last)) = woken.round else { return };
         let mut ages = by_age.starting_at(from).take_while(|age| *age <= last);
