@@ -113,10 +113,7 @@ fn duplicates_are_known_from_disk_and_a_later_limit_counts_every_key() {
     line.limit(KEYS as usize + 1, usize::MAX, Eviction::Oldest);
     line.put("new", b"value");
     assert_eq!([0, 1].map(|number| line.get(&scattered(number)).is_some()), [false, true]);
-    assert_eq!(
-        (line.engine.core.state.lock().ledger.cache.heads.count(), line.reads_under_lock()),
-        (10_001, 0)
-    );
+    assert_eq!((line.measure(Table::count), line.reads_under_lock()), (10_001, 0));
 }
 
 #[test]

@@ -100,6 +100,7 @@ fn state_pushes_back_on_its_writer_and_is_copied_whole_in_steps() {
 fn past_the_cap_only_those_who_caused_the_load_are_held_back() {
     const CAP: usize = 1 << 20;
     let mut line = Line::stopped();
+    line.rewire(|blueprint| blueprint.queues[0].to = String::new());
     line.configure(|work| (work.execution, work.input) = (Execution::Listener, InputRule::Forbidden));
     let wiring = |id: &str| {
         let state = line.engine.core.state.lock();

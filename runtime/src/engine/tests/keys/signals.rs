@@ -49,6 +49,7 @@ fn a_burst_of_keys_pauses_its_own_notify_alone_and_goes_to_disk() {
     line.feed_keys("feeder", (0..KEYS).map(scattered));
     line.engine.cut().unwrap();
     while line.engine.step() {}
+    line.engine.advance(60 * SECOND);
     assert_eq!(line.engine.node("work").activity, Activity::AwaitingStore);
     assert!(line.engine.signal_count() < KEYS / 2 && line.unwritten() < 3 * row_cap(usize::MAX));
     line.feed_keys("beside", ["unrelated".to_owned()].into_iter());
