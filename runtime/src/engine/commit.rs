@@ -71,9 +71,10 @@ fn check(changes: &Changes, ledger: &Ledger) -> Result<(), Failure> {
     if changes.outbox.outstanding != 0 {
         return Err(Failure::new("internal error: a FlowFile was neither transferred nor removed"));
     }
-    let created = changes.files.lock();
+    let mut created = changes.files.lock();
+    created.sort_unstable();
     let mut named = changes.outbox.drafts().flat_map(|draft| draft.entry.live_files());
-    if !named.all(|file| ledger.journal.files.is_used(file) || created.contains(&file)) {
+    if !named.all(|file| ledger.journal.files.is_used(file) || created.binary_search(&file).is_ok()) {
         return Err(Failure::new("internal error: a FlowFile has content from an earlier commit"));
     }
     Ok(())

@@ -78,7 +78,9 @@ impl About {
 
     /// The property that a key in a flow file means, whatever its case or NiFi version.
     pub fn property(&self, key: &str) -> Option<&'static Property> {
-        let answers = |name: &&str| name.eq_ignore_ascii_case(key.trim());
+        crate::steps::add(1);
+        let key = key.trim();
+        let answers = |name: &&str| name.eq_ignore_ascii_case(key);
         self.properties
             .iter()
             .find(|property| answers(&property.name) || property.older_names.iter().any(answers))

@@ -341,7 +341,8 @@ impl Session {
 
     /// The whole content. Check its size first.
     pub fn read_all(&mut self, flowfile: &FlowFile) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
+        // Growing by doubling could take three times the size.
+        let mut bytes = Vec::with_capacity(flowfile.size() as usize);
         self.read(flowfile)?.read_to_end(&mut bytes)?;
         Ok(bytes)
     }

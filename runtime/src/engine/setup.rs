@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use foldhash::{HashMap, HashSet};
 use sluicegate_protocol::units::{parse_duration, parse_size};
 use sluicegate_protocol::{ExpressionSupport, Problem};
 
@@ -54,8 +55,14 @@ pub struct Setup<'a> {
     about: &'a About,
     values: &'a [(String, String)],
     surroundings: &'a Surroundings<'a>,
+    /// The first value of each of the type's own properties, by its present name.
+    written: HashMap<&'static str, &'a str>,
     relationships: Vec<Declared>,
+    /// The position of each of them.
+    declared: HashMap<String, usize>,
     problems: Vec<Problem>,
+    /// The messages of those that are about a property.
+    said: HashSet<String>,
     warnings: Vec<Problem>,
     paths: Vec<PathUse>,
 }
@@ -68,17 +75,19 @@ impl<'a> Setup<'a> {
         surroundings: &'a Surroundings<'a>,
         prepare: fn(&mut Setup) -> Result<T, Invalid>,
     ) -> Prepared<T> {
-        let declare = |(name, _): &(&str, &str)| Declared { name: name.to_string(), unused: false };
-        let relationships = about.relationships.iter().map(declare).collect();
         let mut setup = Self {
             about,
             values,
             surroundings,
-            relationships,
+            written: HashMap::default(),
+            relationships: vec![],
+            declared: HashMap::default(),
             problems: vec![],
+            said: HashSet::default(),
             warnings: vec![],
             paths: vec![],
         };
+        about.relationships.iter().for_each(|(name, _)| _ = setup.relationship(name));
         setup.check_keys();
         for property in about.properties {
             setup.check_value(property);
@@ -94,14 +103,10 @@ impl<'a> Setup<'a> {
     }
 
     fn check_keys(&mut self) {
-        for (index, (key, value)) in self.values.iter().enumerate() {
-            let name = |key| self.about.property(key).map(|property| property.name);
-            let is_same_user_defined =
-                |other| name(other).is_none() && user_defined_name(other) == user_defined_name(key);
-            match name(key) {
-                Some(known)
-                    if self.values[..index].iter().any(|(earlier, _)| name(earlier) == Some(known)) =>
-                {
+        let mut user_defined = HashSet::default();
+        for (key, value) in self.values {
+            match self.about.property(key).map(|property| property.name) {
+                Some(known) if self.written.contains_key(known) => {
                     self.problem(known, format!("it is set twice, the second time as {key:?}"));
                 }
                 None if key.starts_with(UNSUPPORTED) => {
@@ -113,11 +118,11 @@ impl<'a> Setup<'a> {
                     let problem = problem(key, format!("{} has no such property", self.about.name));
                     self.problems.push(Problem { suggestion, ..problem });
                 }
-                None if self.values[..index].iter().any(|(earlier, _)| is_same_user_defined(earlier)) => {
+                None if !user_defined.insert(user_defined_name(key)) => {
                     self.problem(key, format!("{:?} is set twice", user_defined_name(key)));
                 }
                 None => self.check_near_miss(key, value),
-                Some(_) => {}
+                Some(known) => _ = self.written.insert(known, value),
             }
         }
     }
@@ -146,7 +151,7 @@ impl<'a> Setup<'a> {
     /// Records a problem with a property.
     pub fn problem(&mut self, field: &str, message: impl Display) -> Invalid {
         let problem = problem(field, message);
-        if !self.problems.contains(&problem) {
+        if self.said.insert(problem.message.clone()) {
             self.problems.push(problem);
         }
         Invalid(())
@@ -196,7 +201,7 @@ impl<'a> Setup<'a> {
     }
 
     fn declare(&mut self, name: &str, unused: bool) -> Relationship {
-        Relationship(self.relationships.iter().position(|known| known.name == name).unwrap_or_else(|| {
+        Relationship(*self.declared.entry(name.into()).or_insert_with(|| {
             self.relationships.push(Declared { name: name.into(), unused });
             self.relationships.len() - 1
         }))
@@ -220,8 +225,7 @@ impl<'a> Setup<'a> {
     }
 
     fn written(&self, property: &Property) -> Option<&'a str> {
-        let is_it = |key: &str| self.about.property(key).is_some_and(|known| known.name == property.name);
-        self.values.iter().find(|(key, _)| is_it(key)).map(|(_, value)| value.as_str())
+        self.written.get(property.name).copied()
     }
 
     fn written_or_default(&mut self, property: &Property) -> Result<Option<&'a str>, Invalid> {

@@ -116,3 +116,17 @@ fn wide_records_meet_their_schemas_in_linear_work() {
         assert!(converted((JSON_IN, typed), record(' ')) == record('_').as_bytes());
     });
 }
+
+#[test]
+fn many_properties_are_prepared_in_linear_work() {
+    steps::assert_linear(200, |count| {
+        let names = Vec::from_iter((0..count).map(|number| format!("r{number}")));
+        let weights = names.iter().map(|name| (&**name, "1"));
+        let properties =
+            Vec::from_iter(weights.chain([("Keys", "id"), ("r7", "2")]).chain(SERVICES.iter().copied()));
+        assert_eq!(
+            workshop(CSV_IN, CSV_OUT).problems(&distribute_record::TYPE, &properties),
+            r#"r7: "r7" is set twice"#
+        );
+    });
+}
