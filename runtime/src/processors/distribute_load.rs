@@ -11,6 +11,7 @@ use crate::engine::{
 const ROUTE_ATTRIBUTE: &str = "distribute.load.relationship";
 const ROUND_ROBIN: &str = "round robin";
 const OVERFLOW: &str = "overflow";
+const SERVED_BY_A_BATCH: usize = 32;
 
 const COUNT: Property = Property::new(
     "Number of Relationships",
@@ -111,7 +112,9 @@ impl Processor for DistributeLoad {
         if self.strategy == OVERFLOW {
             *turn = Turn::default();
         }
-        for mut flowfile in session.take_batch()? {
+        // Each relationship's share becomes a chunk, and chunks of one FlowFile cost many times more.
+        let batch = session.batches(1, self.relationships.len().div_ceil(SERVED_BY_A_BATCH));
+        for mut flowfile in session.take(batch)? {
             let Some(position) = self.choose(&mut turn, &rooms) else {
                 session.put_back(flowfile);
                 continue;

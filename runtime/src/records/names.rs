@@ -1,8 +1,8 @@
 //! Matching field names: exactly if possible, else regardless of case and outer spaces.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::avro::Definition;
@@ -11,6 +11,17 @@ use super::record::Value;
 
 fn folded(name: &str) -> impl Iterator<Item = char> {
     name.trim().chars().flat_map(char::to_lowercase)
+}
+
+/// Most names are folded already, and a long one is worth not copying.
+fn to_folded(name: &str) -> Cow<'_, str> {
+    let name = name.trim();
+    if name.is_ascii() && !name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        return name.into();
+    }
+    let mut lower = String::with_capacity(name.len());
+    lower.extend(folded(name));
+    lower.into()
 }
 
 /// Like `trim`, but done with most values after a look at two bytes.
@@ -59,10 +70,10 @@ fn clash(first: &str, second: &str) -> String {
 /// The distinct field names of a header or a schema, in order.
 #[derive(Debug, Default)]
 pub(crate) struct Names {
-    list: Vec<String>,
-    exact: HashMap<String, usize>,
+    list: Vec<Arc<str>>,
+    exact: HashMap<Arc<str>, usize>,
     /// `None` where several names fold to the same.
-    loose: HashMap<CompactString, Option<usize>>,
+    loose: HashMap<Arc<str>, Option<usize>>,
     /// The schema that they come from, if any.
     pub(super) definition: Option<Definition>,
 }
@@ -79,15 +90,18 @@ impl Names {
         if self.exact.contains_key(name) {
             return false;
         }
-        self.list.push(name.to_owned());
+        self.list.push(name.into());
         self.alias_last(name);
         true
     }
 
     pub(super) fn alias_last(&mut self, alias: &str) {
         let position = self.list.len() - 1;
-        self.exact.entry(alias.to_owned()).or_insert(position);
-        let known = self.loose.entry(folded(alias).collect()).or_insert(Some(position));
+        let shared = |text: &str| {
+            if text == &*self.list[position] { self.list[position].clone() } else { text.into() }
+        };
+        self.exact.entry(shared(alias)).or_insert(position);
+        let known = self.loose.entry(shared(&to_folded(alias))).or_insert(Some(position));
         *known = known.filter(|&known| known == position);
     }
 
@@ -97,7 +111,7 @@ impl Names {
 
     /// Finds a name or an alias.
     pub(super) fn position(&self, name: &str) -> Option<usize> {
-        let loosely = || *self.loose.get(&folded(name).collect::<CompactString>())?;
+        let loosely = || *self.loose.get(&*to_folded(name))?;
         self.exact.get(name).copied().or_else(loosely)
     }
 
@@ -106,7 +120,7 @@ impl Names {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
-        self.list.iter().inspect(|_| crate::steps::add(1)).map(String::as_str)
+        self.list.iter().inspect(|_| crate::steps::add(1)).map(|name| &**name)
     }
 
     fn schema_text(&self) -> &str {
@@ -115,7 +129,7 @@ impl Names {
 
     /// The same for the same schema, or else for the same names, whatever their order, case and outer spaces.
     pub(crate) fn fingerprint(&self) -> u64 {
-        let hash = |name| xxhash_rust::xxh3::xxh3_64(folded(name).collect::<CompactString>().as_bytes());
+        let hash = |name| xxhash_rust::xxh3::xxh3_64(to_folded(name).as_bytes());
         self.iter()
             .map(hash)
             .fold(xxhash_rust::xxh3::xxh3_64(self.schema_text().as_bytes()), u64::wrapping_add)
@@ -123,7 +137,7 @@ impl Names {
 
     /// The first's names, then those that only the second has. A schema is kept if both have it.
     pub(crate) fn union(first: &Arc<Self>, second: &Self) -> Arc<Self> {
-        let is_new = |name: &&str| !first.loose.contains_key(&folded(name).collect::<CompactString>());
+        let is_new = |name: &&str| !first.loose.contains_key(&*to_folded(name));
         if first.schema_text() == second.schema_text() && !second.iter().any(|name| is_new(&name)) {
             return first.clone();
         }
@@ -134,7 +148,7 @@ impl Names {
 
     fn exactly(&self, name: &str, likely: usize) -> Option<usize> {
         match self.list.get(likely) {
-            Some(listed) if listed == name => Some(likely),
+            Some(listed) if **listed == *name => Some(likely),
             _ => self.exact.get(name).copied(),
         }
     }
@@ -164,7 +178,7 @@ impl Names {
             if self.exactly(field.name(), likely).is_some() {
                 continue;
             }
-            let position = self.loose.get(&folded(field.name()).collect::<CompactString>());
+            let position = self.loose.get(&*to_folded(field.name()));
             match position.copied().flatten().map(|position| &mut slots[position]) {
                 Some(slot @ None) => *slot = Some(field.index),
                 Some(Some(rival)) if !self.exact.contains_key(record.at(*rival).name()) => {

@@ -83,6 +83,8 @@ impl Encode for CsvEncoder {
 impl CsvWriteOptions {
     fn end_row(&self, cells: &str, out: &mut Vec<u8>) -> Result<(), String> {
         let trailing = if self.trailing_separator { self.separator.as_str() } else { "" };
+        // Or the line end could double the room that a long row has just taken.
+        out.reserve(cells.len() + trailing.len() + self.record_separator.len());
         for text in [cells, trailing, &self.record_separator].into_iter().filter(|text| !text.is_empty()) {
             if self.charset.is_utf8() {
                 out.extend_from_slice(text.as_bytes());

@@ -1,5 +1,6 @@
 //! The top of a CSV file: whether it has a header, and what its columns are called.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::io::Read;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use super::rows::Splitter;
 use super::sample::{Sample, SampleRow};
 use super::separator::{self, SEPARATORS};
-use super::{CsvReadOptions, RaggedRows};
+use super::{CsvReadOptions, RaggedRows, is_padded};
 use crate::records::avro::legal_name;
 use crate::records::error::shown;
 use crate::records::names::Names;
@@ -84,9 +85,9 @@ pub(super) fn read<R: Read>(
         }
     };
     let unescaped = splitter.cells.iter().map(|cell| {
-        let mut name = String::new();
+        let mut name = String::with_capacity(cell.range.len());
         splitter.unescape(input.rest(), cell, &mut name);
-        name.trim().to_owned()
+        if is_padded(&name) { name.trim().to_owned() } else { name }
     });
     let written: Vec<String> = unescaped.collect();
     let sample = splitter.sample(input);
@@ -303,7 +304,7 @@ impl Header {
         let written = &self.written;
         // Data frames save their row labels in a first column without a name, and expect it back so.
         let has_row_labels = written.iter().skip(1).all(|name| !name.is_empty());
-        let mut taken: foldhash::HashSet<String> = written.iter().cloned().collect();
+        let mut taken: foldhash::HashSet<Cow<str>> = written.iter().map(Cow::from).collect();
         let mut next_number = foldhash::HashMap::default();
         let mut names = Names::default();
         for (column, name) in written.iter().enumerate() {
@@ -312,7 +313,7 @@ impl Header {
             if name.is_empty() && !has_row_labels {
                 self.unnamed.push(column);
                 let mut made_up = made_up_name(column);
-                while !taken.insert(made_up.clone()) {
+                while !taken.insert(made_up.clone().into()) {
                     made_up.push('_');
                 }
                 if is_field {
@@ -325,7 +326,7 @@ impl Header {
             }
             let mut numbered = String::new();
             let number = next_number.entry(name).or_insert(1);
-            while numbered.is_empty() || !taken.insert(numbered.clone()) {
+            while numbered.is_empty() || !taken.insert(numbered.clone().into()) {
                 *number += 1;
                 numbered = format!("{name}_{number}");
             }
