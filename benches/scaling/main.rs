@@ -83,7 +83,7 @@ fn main() -> ExitCode {
                 miss
             }
             Err(cause) => {
-                println!("{name:42} FAILED");
+                println!("{name:42} FAILED {cause:.100}");
                 Some(cause)
             }
         };

@@ -21,8 +21,6 @@ pub use self::flow::{Properties, catalog};
 use self::process::{Served, Usage};
 use crate::support::Site;
 
-/// A processor that takes this long is stuck, or as good as.
-const MOST_CPU_SECONDS: f64 = 30.0;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Debug, PartialEq)]
@@ -211,10 +209,7 @@ impl Trial {
             return Ok((0, 0));
         }
         fs::write(self.site.path("flow.toml"), flow::feeding(&self.feeders)).unwrap();
-        let output = self.site.command(&["serve", "flow.toml", "--until-idle"]).output().unwrap();
-        if output.status.code() != Some(3) {
-            return Err(String::from_utf8_lossy(&output.stderr).into());
-        }
+        process::run_until_idle(&self.site)?;
         fs::write(self.site.path("flow.toml"), flow::feeding(&[])).unwrap();
         let status = Served::start(&self.site, None).status()?;
         status.connection(INPUT).map(|queue| (queue.count, queue.bytes)).ok_or("it has no queue".into())
@@ -235,7 +230,7 @@ impl Trial {
                     other => other,
                 },
                 (None, None) if self.driver.is_none() && self.has_all(&status) => Outcome::Done,
-                _ if served.usage().cpu > MOST_CPU_SECONDS || start.elapsed() > PATIENCE => {
+                _ if served.is_stuck() || start.elapsed() > PATIENCE => {
                     return Err(format!("it did not finish, and has {:?}", queued(&status)));
                 }
                 _ => {

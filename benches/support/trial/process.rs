@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use serde_json::{Value, json};
 use sluicegate_protocol::Status;
 
@@ -17,6 +17,8 @@ use crate::support::ports::free_port;
 use crate::support::{Site, until};
 
 const POLL: Duration = Duration::from_millis(2);
+/// A process that takes this long is stuck, or as good as.
+const MOST_CPU_SECONDS: f64 = 20.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
@@ -36,15 +38,18 @@ struct Process {
 impl Process {
     fn spawn(site: &Site, arguments: &[&str], cap: Option<u64>) -> Self {
         let (mut command, log) = (site.command(arguments), site.path("log"));
-        if cap.is_some() {
-            let limit = move || Ok(setrlimit(Resource::Data, Rlimit { current: cap, maximum: cap })?);
-            // SAFETY: the closure makes one system call, and allocates nothing.
-            #[expect(unsafe_code)]
-            unsafe {
-                command.pre_exec(limit)
-            };
-        }
-        let child = command.stdout(Stdio::null()).stderr(File::create(&log).unwrap()).spawn().unwrap();
+        let prepare = move || {
+            // Or it would outlive a benchmark that is interrupted.
+            set_parent_process_death_signal(Some(Signal::KILL))?;
+            Ok(cap.map_or(Ok(()), |_| setrlimit(Resource::Data, Rlimit { current: cap, maximum: cap }))?)
+        };
+        // SAFETY: the closure makes two system calls, and allocates nothing.
+        #[expect(unsafe_code)]
+        unsafe {
+            command.pre_exec(prepare)
+        };
+        let file = File::create(&log).unwrap();
+        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         Self { child: child.into(), log, usage: Cell::default() }
     }
 
@@ -66,6 +71,17 @@ impl Process {
     fn end(&self) -> Option<ExitStatus> {
         self.usage();
         self.child.borrow_mut().try_wait().unwrap()
+    }
+
+    fn is_stuck(&self) -> bool {
+        self.usage().cpu > MOST_CPU_SECONDS
+    }
+
+    /// Its exit code, unless it crashed or got stuck.
+    fn finish(&self) -> Result<i32, String> {
+        until(POLL, || self.end().is_some() || self.is_stuck());
+        let status = self.end().ok_or("it did not finish")?;
+        status.code().ok_or_else(|| format!("it crashed: {}", self.last_words()))
     }
 
     fn last_words(&self) -> String {
@@ -98,13 +114,19 @@ pub fn run_offline(arguments: &[&str], files: &[(&str, &[u8])], cap: u64) -> Rep
     let site = Site::new("");
     files.iter().for_each(|(name, content)| fs::write(site.path(name), content).unwrap());
     let process = Process::spawn(&site, arguments, Some(cap));
-    until(POLL, || process.end().is_some());
-    let outcome = match process.end().and_then(|status| status.code()) {
-        Some(0) => Outcome::Done,
-        Some(1) => Outcome::Refused(process.last_words()),
-        _ => Outcome::Broken(format!("it crashed: {}", process.last_words())),
+    let outcome = match process.finish() {
+        Ok(0) => Outcome::Done,
+        Ok(1) => Outcome::Refused(process.last_words()),
+        Ok(code) => Outcome::Broken(format!("it exited with {code}: {}", process.last_words())),
+        Err(cause) => Outcome::Broken(cause),
     };
     Report { outcome, usage: process.usage.get() }
+}
+
+/// Runs the flow until nothing can move. Data must then be left in a queue.
+pub fn run_until_idle(site: &Site) -> Result<(), String> {
+    let process = Process::spawn(site, &["serve", "flow.toml", "--until-idle"], None);
+    if process.finish()? == 3 { Ok(()) } else { Err(process.last_words()) }
 }
 
 /// A runtime, and the way to its API.
@@ -127,13 +149,17 @@ impl Served {
         );
         let answers =
             || Client::connect(port).and_then(|mut client| client.send("GET /healthz", "", b"")).is_ok();
-        until(POLL, || answers() || process.end().is_some());
+        until(POLL, || answers() || process.end().is_some() || process.is_stuck());
         let token = fs::read_to_string(site.path("data/token")).unwrap_or_default();
         Self { process, port, authorization: format!("Authorization: Bearer {}\r\n", token.trim()) }
     }
 
     pub fn usage(&self) -> Usage {
         self.process.usage()
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.process.is_stuck()
     }
 
     /// `route` is `query` or `command`.
