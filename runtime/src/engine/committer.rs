@@ -8,10 +8,11 @@ use sluicegate_protocol::{Fault, Timestamp};
 
 use super::clock::millis;
 use super::ledger::{Ledger, Writing};
+use super::pace::runs_as;
 use super::pool::{Item, Lane};
 use super::report::Severity;
 use super::state::State;
-use super::{Core, Failure};
+use super::{Core, Execution, Failure};
 use crate::store::{Cut, StoreError};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -140,7 +141,10 @@ impl Core {
     fn recover(&self) -> Result<(), StoreError> {
         let (mut state, now) = (self.state.lock(), self.clock.now());
         state.nodes.iter_mut().for_each(|node| node.halt_tasks());
-        state.abandon_tasks(|_| true, now);
+        // A listener's own task is left to tell its senders of the failure.
+        let listens: Vec<_> = state.nodes.iter().map(|node| runs_as(node, Execution::Listener)).collect();
+        state
+            .abandon_tasks(|task| task.lane.is_none() || !listens[task.node] || !task.claims.is_empty(), now);
         state.after_cut.clear();
         let recovered = self.store.reopen()?;
         let (mut ledger, damage) = Ledger::restore(

@@ -30,6 +30,8 @@ pub struct Folding {
     prepared: Option<Prepared>,
     /// For the same reason, nothing is deleted until a transaction has succeeded.
     is_in_doubt: bool,
+    /// Another attempt waits for the next fold, since each may write a great deal before it fails.
+    has_merge_failed: bool,
     /// How many of the active layer's removals have been looked up, and the bytes of their bodies.
     measured: (usize, u64),
 }
@@ -140,7 +142,7 @@ impl Store {
             update.head.log = [active.number, spare.number];
             self.fold_chunks(update, &layer, is_reused.then_some(folded.number))
         })?;
-        folding.prepared = None;
+        (folding.prepared, folding.has_merge_failed) = (None, false);
         self.log.lock().other = spare.clone();
         let mut overlay = self.overlay.write();
         (overlay.frozen, overlay.runs) = (None, runs);
@@ -282,14 +284,19 @@ impl Store {
 
     fn merge_runs(&self, folding: &mut Folding) -> Result<bool, StoreError> {
         let before = self.overlay.read().runs.clone();
-        let Some(first) = rows::worth_merging(&before).filter(|_| !folding.is_in_doubt) else {
+        let Some(first) =
+            rows::worth_merging(&before).filter(|_| !folding.is_in_doubt && !folding.has_merge_failed)
+        else {
             return Ok(false);
         };
         let bytes: u64 = before[first..].iter().map(|run| run.bytes).sum();
         if self.space.is_low() && bytes > self.space.free() / 2 {
             return Ok(false);
         }
-        let runs = self.rewrite(&before, first, None).map_err(|error| error.with_remedy(&self.folder))?;
+        let runs = self
+            .rewrite(&before, first, None)
+            .inspect_err(|_| folding.has_merge_failed = true)
+            .map_err(|error| error.with_remedy(&self.folder))?;
         self.commit(folding, &runs, |_| Ok(()))?;
         self.overlay.write().runs = runs;
         self.watch_files();

@@ -296,9 +296,9 @@ fn the_audit_notices_one_signal_too_many_and_one_order_too_few() {
 #[test]
 fn a_kill_does_not_forget_the_time_that_an_idle_flow_has_waited() {
     let (sandbox, served) = crate::harness::five_waiting();
-    until("the uptime to be noted", || {
-        fs::metadata(sandbox.path("flow.sluice/uptime")).is_ok_and(|file| file.len() > 0)
-    });
+    let noted = || fs::read(sandbox.path("flow.sluice/uptime")).unwrap();
+    let first = noted();
+    until("the uptime to be noted", || noted() != first);
     drop(served);
     let _served = sandbox.serve();
     let oldest = eventually("the gate", || sandbox.gate("K")?.oldest);
