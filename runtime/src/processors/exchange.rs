@@ -5,7 +5,6 @@
 //! receipt's memos say what the component is still owed. The account is durable before each swap,
 //! so one receipt is enough.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Failure, FlowFile, Next, Outcome, Session};
-use crate::gates::{Board, Entry};
+use crate::gates::Entry;
 use crate::services::cache::{
     Found, MEMO_SEPARATOR, NewReceipt, RESERVED_PREFIX, Receipt, RemoteCache, Swap,
 };
@@ -84,22 +83,17 @@ impl From<Failure> for Setback {
 pub struct Exchange<'a> {
     cache: Arc<dyn RemoteCache>,
     found: HashMap<&'a str, Found>,
-    /// The fetched entries, to be changed.
-    pub board: Board,
-    /// Keys that hold something else, with the cause.
-    pub unreadable: BTreeMap<String, String>,
 }
 
 impl<'a> Exchange<'a> {
-    /// Also returns the value of the key `beside`, which is not an entry.
+    /// The keys are distinct. Also returns the value of the key `beside`, which is not an entry.
     pub fn fetch<M: Serialize + DeserializeOwned>(
         cache: &Arc<dyn RemoteCache>,
         session: &mut Session,
         account: &mut Account<M>,
-        keys: impl IntoIterator<Item = &'a str>,
+        keys: Vec<&'a str>,
         beside: Option<&str>,
     ) -> Result<(Self, Option<Vec<u8>>), Setback> {
-        let keys: Vec<&str> = keys.into_iter().collect::<HashSet<_>>().into_iter().collect();
         let mut answers =
             cache.fetch(&[&keys[..], &[&account.receipt_key], beside.as_slice()].concat())?.into_iter();
         let found: HashMap<&str, Found> = keys.into_iter().zip(answers.by_ref()).collect();
@@ -114,35 +108,30 @@ impl<'a> Exchange<'a> {
                 return Err(Setback::CaughtUp);
             }
         }
-        let (mut board, mut unreadable) = (Board::default(), BTreeMap::new());
-        for (key, json) in found.iter().filter_map(|(key, found)| Some((key, found.value.as_ref()?))) {
-            match Entry::from_nifi(json) {
-                Ok(entry) => board.restore(key, entry),
-                Err(cause) => {
-                    _ = unreadable
-                        .insert(key.to_string(), format!("the cache's key {key:?} cannot be used: {cause}"))
-                }
-            }
-        }
-        Ok((
-            Self { cache: cache.clone(), found, board, unreadable },
-            answers.next().and_then(|found| found.value),
-        ))
+        Ok((Self { cache: cache.clone(), found }, answers.next().and_then(|found| found.value)))
     }
 
-    /// Writes back the keys that have memos, and returns those that somebody else changed first.
-    pub fn swap<M: Serialize + DeserializeOwned>(
+    /// Fails, with the cause, for a key that holds something else.
+    pub fn entry(&self, key: &str) -> Result<Entry, String> {
+        let Some(json) = self.found.get(key).and_then(|found| found.value.as_ref()) else {
+            return Ok(Entry::default());
+        };
+        Entry::from_nifi(json).map_err(|cause| format!("the cache's key {key:?} cannot be used: {cause}"))
+    }
+
+    /// Writes back keys, each with its new value and a memo, and returns those that somebody else changed first.
+    pub fn swap<'k, M: Serialize + DeserializeOwned>(
         &self,
         account: &mut Account<M>,
-        memos: &HashMap<&str, M>,
+        changes: impl Iterator<Item = (&'k str, Option<Vec<u8>>, M)>,
         time_to_live: Option<Duration>,
     ) -> Result<HashSet<String>, Setback> {
-        let (mut swaps, mut json) = (Vec::with_capacity(memos.len()), Vec::new());
-        for (key, memo) in memos {
+        let (mut swaps, mut json) = (Vec::with_capacity(self.found.len()), Vec::new());
+        for (key, new, memo) in changes {
             let Some(found) = self.found.get(key) else { continue };
             json.extend(if swaps.is_empty() { "" } else { MEMO_SEPARATOR }.as_bytes());
-            serde_json::to_writer(&mut json, memo).map_err(Failure::from)?;
-            swaps.push(Swap { key, found, new: self.board.entry(key).to_nifi() });
+            serde_json::to_writer(&mut json, &memo).map_err(Failure::from)?;
+            swaps.push(Swap { key, found, new });
         }
         if swaps.is_empty() {
             return Ok(HashSet::default());

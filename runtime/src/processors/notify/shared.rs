@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::Notify;
 use crate::engine::{FlowFile, Next, Outcome, Session};
-use crate::gates::Signal;
+use crate::gates::{Board, Signal};
 use crate::processors::exchange::{Account, Exchange, Setback};
 use crate::services::cache::RemoteCache;
 use crate::store::lineage::Numbers;
@@ -73,16 +73,22 @@ impl Notify {
         account: &mut Account<Numbers>,
         pending: &[(FlowFile, Signal)],
     ) -> Result<Refused, Setback> {
-        let keys = pending.iter().map(|(_, signal)| signal.key.as_str());
-        let (mut exchange, _) = Exchange::fetch(cache, session, account, keys, None)?;
-        let mut memos: HashMap<&str, Numbers> = HashMap::with_capacity(exchange.keys().count());
-        for (flowfile, signal) in
-            pending.iter().filter(|(_, signal)| !exchange.unreadable.contains_key(signal.key.as_str()))
-        {
-            exchange.board.signal(signal, session.now());
-            memos.entry(signal.key.as_str()).or_default().push(flowfile.identity.number);
+        let mut by_key: HashMap<&str, Vec<(u64, &Signal)>> = HashMap::default();
+        for (flowfile, signal) in pending {
+            by_key.entry(signal.key.as_str()).or_default().push((flowfile.identity.number, signal));
         }
-        let overtaken = exchange.swap(account, &memos, self.time_to_live.map(Duration::from_millis))?;
-        Ok(Refused { unreadable: exchange.unreadable, overtaken })
+        let (exchange, _) = Exchange::fetch(cache, session, account, by_key.keys().copied().collect(), None)?;
+        let (mut board, mut unreadable, now) = (Board::default(), BTreeMap::new(), session.now());
+        // A key at a time, since a whole round's entries would not fit the processor's cache.
+        let changes = by_key.into_iter().filter_map(|(key, signals)| {
+            let entry = exchange.entry(key).map_err(|cause| unreadable.insert(key.to_owned(), cause)).ok()?;
+            board.revert();
+            board.restore(key, entry);
+            signals.iter().for_each(|(_, signal)| board.signal(signal, now));
+            let numbers: Numbers = signals.iter().map(|(number, _)| *number).collect();
+            Some((key, board.entry(key).to_nifi(), numbers))
+        });
+        let overtaken = exchange.swap(account, changes, self.time_to_live.map(Duration::from_millis))?;
+        Ok(Refused { unreadable, overtaken })
     }
 }

@@ -176,16 +176,23 @@ impl Wait {
             parked().chain(newcomers.iter().map(|label| label.key.as_str())).collect();
         let keys =
             waited_for.iter().copied().chain(self.key.constant()).chain(surveyed.iter().map(String::as_str));
-        let (mut exchange, overrides) =
+        let keys = keys.collect::<HashSet<_>>().into_iter().collect();
+        let (exchange, overrides) =
             Exchange::fetch(&shared.cache, session, account, keys, Some(&overrides_key(&id)))?;
-        if let Some((_, cause)) =
-            exchange.unreadable.iter().find(|(key, _)| waited_for.contains(key.as_str()))
-        {
+        let (mut board, mut unreadable) = (Board::default(), None);
+        for key in exchange.keys() {
+            match exchange.entry(key) {
+                Ok(entry) => board.restore(key, entry),
+                Err(cause) if waited_for.contains(key) => unreadable = unreadable.max(Some(cause)),
+                Err(_) => {}
+            }
+        }
+        if let Some(cause) = unreadable {
             session.error(cause);
         }
         let overrides = read_overrides(overrides.as_deref(), now)?;
         session.set_overrides(&overrides);
-        exchange.board.set_overrides(&id, overrides);
+        board.set_overrides(&id, overrides);
 
         let room = |board: &Board, account: &Account<Grant>, key: &str, terms| {
             let mode = board.mode(&id, key);
@@ -193,16 +200,15 @@ impl Wait {
             allowance(mode, board.entry(key), &terms).saturating_add(prepaid.map(|grant| grant.passes).sum())
         };
         let terms: Vec<_> = session.desk(|desk| parked().map(|key| (key, first_terms(desk, key))).collect());
-        let open =
-            terms.into_iter().map(|(key, terms)| (key.into(), room(&exchange.board, account, key, terms)));
+        let open = terms.into_iter().map(|(key, terms)| (key.into(), room(&board, account, key, terms)));
         let open: Vec<(CompactString, u64)> = open.filter(|(_, room)| *room > 0).collect();
         waiters.splice(0..0, self.take_parked(session, &open, &overdue, budget)?);
         session.desk(|desk| look_around(desk, waiters, now));
 
         let before: HashMap<&str, Entry> =
-            exchange.keys().map(|key| (key, exchange.board.entry(key).clone())).collect();
+            exchange.keys().map(|key| (key, board.entry(key).clone())).collect();
         let mut used: Vec<u64> = vec![0; account.owed.len()];
-        self.judge(&mut exchange.board, &id, waiters, budget, |key| {
+        self.judge(&mut board, &id, waiters, budget, |key| {
             let mut grants = account.owed.iter().zip(&mut used);
             let (grant, used) = grants.find(|(grant, used)| grant.key == key && **used < grant.passes)?;
             *used += 1;
@@ -216,16 +222,17 @@ impl Wait {
                 || Grant { key: key.into(), passes: 0, entry: before.get(key).cloned().unwrap_or_default() };
             memos.entry(key).or_insert_with(grant).passes += 1;
         }
-        let overtaken = exchange.swap(account, &memos, None)?;
+        let changes = memos.into_iter().map(|(key, grant)| (key, board.entry(key).to_nifi(), grant));
+        let overtaken = exchange.swap(account, changes, None)?;
         for (grant, used) in
             account.owed.iter_mut().zip(used).filter(|(grant, _)| !overtaken.contains(&grant.key))
         {
             grant.passes -= used;
         }
         account.owed.retain(|grant| grant.passes > 0);
-        shared.reflect(&exchange.board, exchange.keys().filter(|key| !overtaken.contains(*key)));
+        shared.reflect(&board, exchange.keys().filter(|key| !overtaken.contains(*key)));
         let with_signals =
-            exchange.keys().filter(|key| !exchange.board.entry(key).is_spent()).map(Into::into).collect();
+            exchange.keys().filter(|key| !board.entry(key).is_spent()).map(Into::into).collect();
         Ok(Round { unfinished: open.into_iter().map(|(key, _)| key).collect(), overtaken, with_signals })
     }
 }
