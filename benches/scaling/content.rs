@@ -37,7 +37,7 @@ pub const CASES: &[Case] = &[
     ("CompressContent", "bzip2", 384 * KB, Flat, |kind, n| pack(kind, "bzip2", n)),
     ("CompressContent", "xz", 512 * KB, Flat, |kind, n| pack(kind, "xz-lzma2", n)),
     ("CompressContent", "gunzip", 6 * MB, Flat, |kind, n| unpack(kind, "gzip", n)),
-    ("CompressContent", "unzstd", 6 * MB, Flat, |kind, n| unpack(kind, "zstd", n)),
+    ("CompressContent", "unzstd", 10 * MB, Flat, |kind, n| unpack(kind, "zstd", n)),
     ("CompressContent", "flowfiles", 1500, Cached, |kind, n| Trial::of(kind, &[("Compression Format", "gzip")])
         .flowfiles(n, &lines(KB)).yields(n, "success").having("mime.type", "application/gzip")),
     ("CompressContent", "large-flowfiles", 6, Flat, |kind, n| Trial::of(kind, &[("Compression Format", "snappy framed")])
@@ -45,14 +45,14 @@ pub const CASES: &[Case] = &[
 
     ("EvaluateJsonPath", "content", 80_000, Grows, |kind, n| Trial::of(kind, &[TO_ATTRIBUTES, ("last", "$[-1].id")])
         .content(array(n, ORDER)).yields(1, "matched").having("last", n - 1)),
-    ("EvaluateJsonPath", "fields", 100_000, Grows, |kind, n| Trial::of(kind, &[TO_ATTRIBUTES, ("found", "$.f7")])
+    ("EvaluateJsonPath", "fields", 200_000, Grows, |kind, n| Trial::of(kind, &[TO_ATTRIBUTES, ("found", "$.f7")])
         .content(format!("{{{}}}", joined(n, r#""f{}":{}"#, ","))).yields(1, "matched").having("found", 7)),
     ("EvaluateJsonPath", "flowfiles", 20_000, Cached, |kind, n| Trial::of(kind, &[TO_ATTRIBUTES, ("id", "$.id")])
         .flowfiles(n, ONE_ORDER).yields(n, "matched").having("id", 7)),
     ("EvaluateJsonPath", "properties", 100, Cached, |kind, n| Trial::of(kind, &[TO_ATTRIBUTES]).set_each(n, "p{}", "$.id")
         .flowfiles(1000, ONE_ORDER).yields(1000, "matched").having("p9", 7)),
 
-    ("ExtractText", "content", 6 * MB, Grows, |kind, n| Trial::of(kind, &[("total", r"TOTAL=(\d+)")])
+    ("ExtractText", "content", 16 * MB, Grows, |kind, n| Trial::of(kind, &[("total", r"TOTAL=(\d+)")])
         .content(lines(n) + "TOTAL=7").yields(1, "matched").having("total", 7)),
     ("ExtractText", "matches", 1000, Grows, |kind, n| Trial::of(kind, &[("Enable Repeating Capture Group", "true"), ("id", r"(\d+) INFO")])
         .contents(20, lines(n * LINE)).yields(20, "matched").having("id.2", "0000000001")),
@@ -67,7 +67,7 @@ pub const CASES: &[Case] = &[
         .yields(1, "success").sized(n)),
     ("GenerateFlowFile", "flowfiles", 200_000, Cached, |kind, n| Trial::of(kind, &[("File Size", "10 B")]).set("Batch Size", n)
         .yields(n, "success").sized(10 * n)),
-    ("GenerateFlowFile", "properties", 5000, Grows, |kind, n| Trial::of(kind, &[]).set_each(n, "p{}", "{}")
+    ("GenerateFlowFile", "properties", 10_000, Grows, |kind, n| Trial::of(kind, &[]).set_each(n, "p{}", "{}")
         .yields(1, "success").having("p9", 9)),
 
     ("MergeContent", "content", MB, Flat, |kind, n| merge(kind, 10).contents(10, text(n)).yields(1, "merged").sized(10 * n)),
@@ -77,7 +77,7 @@ pub const CASES: &[Case] = &[
         .flowfiles(2 * n, "x").tagged("bin", &format!("${{nextInt():mod({n})}}")).yields(n, "merged").sized(2 * n)),
     ("MergeContent", "fragments", 20_000, Cached, |kind, n| Trial::of(kind, &[("Merge Strategy", "Defragment")])
         .content(lines(n * LINE)).through("SplitText", &[("Line Split Count", "1")], "splits").yields(1, "merged").sized(n * LINE)),
-    ("MergeContent", "attributes", 2000, Grows, |kind, n| merge(kind, 10).flowfiles(20, "x").with_attributes(n, "{}")
+    ("MergeContent", "attributes", 5000, Grows, |kind, n| merge(kind, 10).flowfiles(20, "x").with_attributes(n, "{}")
         .yields(2, "merged").having("a9", 9)),
 
     ("ReplaceText", "content", 2 * MB, Flat, |kind, n| replace(kind, "Line-by-Line").content(lines(n)).yields(1, "success").sized(n)),
@@ -86,7 +86,7 @@ pub const CASES: &[Case] = &[
         .yields(1, "success").sized(n)),
     ("ReplaceText", "flowfiles", 15_000, Cached, |kind, n| replace(kind, "Line-by-Line").flowfiles(n, "order 7").yields(n, "success").sized(7 * n)),
 
-    ("RouteOnContent", "content", 6 * MB, Grows, |kind, n| Trial::of(kind, &[CONTAINS, ("total", r"TOTAL=\d")])
+    ("RouteOnContent", "content", 16 * MB, Grows, |kind, n| Trial::of(kind, &[CONTAINS, ("total", r"TOTAL=\d")])
         .content(lines(n) + "TOTAL=7").yields(1, "total")),
     ("RouteOnContent", "flowfiles", 30_000, Cached, |kind, n| Trial::of(kind, &[CONTAINS, ("id", r"id=\d")]).flowfiles(n, "id=7").yields(n, "id")),
     ("RouteOnContent", "properties", 50, Grows, |kind, n| (1..n).fold(
@@ -104,6 +104,6 @@ pub const CASES: &[Case] = &[
         .content(lines(n)).yields(n.div_ceil(MB), "splits").sized(n)),
     ("SplitText", "lines", 60_000, Cached, |kind, n| Trial::of(kind, &[("Line Split Count", "1")])
         .content(lines(n * LINE)).yields(n, "splits").sized(n * (LINE - 1))),
-    ("SplitText", "line", 12 * MB, Flat, |kind, n| Trial::of(kind, &[("Line Split Count", "1")]).content(text(n)).yields(1, "splits").sized(n)),
+    ("SplitText", "line", 20 * MB, Flat, |kind, n| Trial::of(kind, &[("Line Split Count", "1")]).content(text(n)).yields(1, "splits").sized(n)),
     ("SplitText", "flowfiles", 5000, Cached, |kind, n| Trial::of(kind, &[("Line Split Count", "1")]).flowfiles(n, "a\nb").yields(2 * n, "splits")),
 ];

@@ -33,7 +33,7 @@ pub const CASES: &[Case] = &[
         .yields(n, "success").having("JSONAttributes", r#"{"key":"k"}"#)),
     ("AttributesToJSON", "attributes", 5000, Grows, |kind, n| wide(Trial::of(kind, &[("Destination", "flowfile-content")]), n)
         .yields(10, "success").having("mime.type", "application/json")),
-    ("AttributesToJSON", "listed", 3000, Grows, |kind, n| wide(Trial::of(kind, &[("Attributes Regular Expression", "a.*")]), n)
+    ("AttributesToJSON", "listed", 6000, Grows, |kind, n| wide(Trial::of(kind, &[("Attributes Regular Expression", "a.*")]), n)
         .set("Attributes List", joined(n, "a{}", ",")).yields(10, "success")),
 
     ("ControlRate", "flowfiles", 30_000, Cached, |kind, n| Trial::of(kind, &[COUNTED]).set("Maximum Rate", n).flowfiles(n, "x").yields(n, "success")),
@@ -62,7 +62,7 @@ pub const CASES: &[Case] = &[
 
     ("Notify", "flowfiles", 40_000, Cached, |kind, n| keyed(Trial::of(kind, &[SIGNALLED]), n, "k").yields(n, "success").having("notified", true)),
     ("Notify", "keys", 10_000, Cached, |kind, n| keyed(Trial::of(kind, &[SIGNALLED]), n, DISTINCT).yields(n, "success")),
-    ("Notify", "counters", 2000, Grows, |kind, n| keyed(
+    ("Notify", "counters", 10_000, Grows, |kind, n| keyed(
         Trial::of(kind, &[("Release Signal Identifier", "k"), ("Signal Counter Name", "${key}")]), n, DISTINCT).yields(n, "success")),
     ("Notify", "attributes", 3000, Grows, |kind, n| wide(Trial::of(kind, &[SIGNALLED, ("Attribute Cache Regex", "a.*")]), n)
         .tagged("key", DISTINCT).yields(10, "success")),

@@ -16,6 +16,8 @@ use trial::process::Usage;
 use trial::{Outcome, Trial, catalog, peers};
 
 const MOST_CPU_RATIO: f64 = 13.0;
+/// Two runs with nothing to do differ by up to this much, so less counts as this.
+const NOISE_SECONDS: f64 = 0.01;
 /// Noise only ever adds, so a case that misses is run again, and the least of each figure counts.
 const ATTEMPTS: usize = 3;
 
@@ -72,7 +74,7 @@ fn main() -> ExitCode {
                     (judge(case.3, sizes), if case.3 == Memory::Grows { "" } else { "flat" });
                 println!(
                     "{name:42} {:>10} {:>7.3} {:>7.3} {:>6.1} {:>5.0} {:>5.0} {}",
-                    support::scaled(case.2 as u64),
+                    case.2,
                     usual.cpu,
                     large.cpu,
                     large.cpu / usual.cpu,
@@ -94,7 +96,7 @@ fn main() -> ExitCode {
 }
 
 fn measure(&(kind, _, size, memory, trial): &Case, idle: f64) -> Result<[Usage; 2], String> {
-    let size = (support::scaled(size as u64) as usize).max(1);
+    
     let mut least = [Usage { cpu: f64::INFINITY, megabytes: f64::INFINITY }; 2];
     for _ in 0..ATTEMPTS {
         for (least, size) in least.iter_mut().zip([size, 10 * size]) {
@@ -102,7 +104,7 @@ fn measure(&(kind, _, size, memory, trial): &Case, idle: f64) -> Result<[Usage; 
             if let Outcome::Refused(cause) | Outcome::Broken(cause) = report.outcome {
                 return Err(format!("at {size}, {cause}"));
             }
-            least.cpu = least.cpu.min((report.usage.cpu - idle).max(1e-3));
+            least.cpu = least.cpu.min((report.usage.cpu - idle).max(NOISE_SECONDS));
             least.megabytes = least.megabytes.min(report.usage.megabytes);
         }
         // No noise explains twice the limit.

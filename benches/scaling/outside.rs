@@ -86,7 +86,7 @@ pub const CASES: &[Case] = &[
         .flowfiles(20, "x").with_attributes(n, "{}").yields(20, "success")),
     ("PublishMQTT", "messages", 3000, Grows, |_, n| by_line(publish_mqtt(&[]), n)),
     ("PublishMQTT", "flowfiles", 3000, Cached, |_, n| publish_mqtt(&[]).flowfiles(n, "x").yields(n, "success")),
-    ("PublishMQTT", "content", 6 * MB, Grows, |_, n| publish_mqtt(&[]).content(text(n)).yields(1, "success")),
+    ("PublishMQTT", "content", 12 * MB, Grows, |_, n| publish_mqtt(&[]).content(text(n)).yields(1, "success")),
     ("PublishMQTT", "large-flowfiles", 16, Flat, |_, n| publish_mqtt(&[]).contents(n, text(MB)).yields(n, "success")),
 
     ("PutFile", "content", 12 * MB, Flat, |kind, n| Trial::of(kind, &[("Directory", "out")]).content(text(n)).yields(1, "success")),

@@ -75,7 +75,7 @@ pub const CASES: &[Case] = &[
     ("PartitionRecord", "records", 100_000, Flat, |kind, n| partitioned(kind, n, 10)),
     ("PartitionRecord", "records-of-many", 150_000, Cached, |kind, n| partitioned(kind, n, 1000)),
     ("PartitionRecord", "partitions", 20_000, Grows, |kind, n| partitioned(kind, 2 * n, n)),
-    ("PartitionRecord", "fields", 1600, Flat, |kind, n| whole(Trial::of(kind, CSV).set("key", "/c9"), wide_table(400, n), 400)),
+    ("PartitionRecord", "fields", 1600, Flat, |kind, n| whole(Trial::of(kind, CSV).set("key", "/c9"), wide_table(1000, n), 1000)),
     ("PartitionRecord", "properties", 30, Flat, |kind, n| whole(Trial::of(kind, CSV).set_each(n, "p{}", "/key"), table(10_000, 1), 10_000)),
     ("PartitionRecord", "flowfiles", 1500, Cached, |kind, n| Trial::of(kind, CSV).set("key", "/key").flowfiles(n, &table(4, 2)).yields(2 * n, "success")),
 
