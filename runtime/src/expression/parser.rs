@@ -6,7 +6,7 @@ use super::functions::{self, Function, Role};
 use super::lexer::{Lexer, Token};
 use super::number::Numeric;
 use super::parameters::{self, Lookup};
-use super::tree::{Argument, Call, Fold, Node, Selection};
+use super::tree::{Argument, Call, Fold, Node, Selection, fitted};
 use super::value::{Kind, Value};
 use super::{Fault, JavaRegex, quoted, ranges};
 use crate::number::Number;
@@ -81,7 +81,7 @@ impl<'a> Parser<'a> {
             _ => {
                 let source = self.subject()?;
                 let calls = self.calls(Kind::Text)?;
-                if calls.is_empty() { source } else { Node::Chain(Box::new(source), calls) }
+                if calls.is_empty() { source } else { Node::Chain(Box::new(source), fitted(calls)) }
             }
         };
         self.require('}', "':' or '}'")?;
@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
             return each(first, calls).map_err(|message| Fault::new(start, message));
         }
         calls.insert(0, first);
-        Ok(Node::Chain(Box::new(Node::constant(Value::Null)), calls))
+        Ok(Node::Chain(Box::new(Node::constant(Value::Null)), fitted(calls)))
     }
 
     fn calls(&mut self, mut kind: Kind) -> Result<Vec<Call>, Fault> {
@@ -155,7 +155,7 @@ impl<'a> Parser<'a> {
         let arguments = nodes.into_iter().enumerate().map(|(index, (offset, node))| {
             function.argument(index, node).map_err(|message| Fault::new(offset, message))
         });
-        Ok(Call { function, arguments: arguments.collect::<Result<_, _>>()? })
+        Ok(Call { function, arguments: fitted(arguments.collect::<Result<_, _>>()?) })
     }
 
     fn argument(&mut self) -> Result<Node, Fault> {

@@ -57,6 +57,14 @@ pub(super) enum Fold {
     Join(Vec<Argument>),
 }
 
+/// Most lists have one item and room for four, and a large flow keeps some hundred thousand of them.
+pub(super) fn fitted<T>(mut list: Vec<T>) -> Vec<T> {
+    // `shrink_to_fit` leaves a small block where it is.
+    let mut exact = Vec::with_capacity(list.len());
+    exact.append(&mut list);
+    exact
+}
+
 impl Node {
     pub(super) fn constant(value: Value<'static>) -> Self {
         let text = value.borrowed().into_text().map(String::from);
@@ -72,7 +80,7 @@ impl Node {
         match parts.len() {
             0 => Self::text(String::new()),
             1 => parts.remove(0),
-            _ => Self::Concatenation(parts),
+            _ => Self::Concatenation(fitted(parts)),
         }
     }
 

@@ -172,7 +172,9 @@ fn children(text: &str, table: &dyn TableLike) -> Vec<Node> {
         let start = if matches!(kind, Kind::Table(Form::Header, _)) { span.start } else { key.start };
         Node { key: name.to_owned(), start, key_end: key.end, span, joined: false, kind }
     };
-    table.iter().map(node).collect()
+    let mut nodes = Vec::with_capacity(table.len());
+    nodes.extend(table.iter().map(node));
+    nodes
 }
 
 fn kind_of(text: &str, value: &Value) -> Kind {

@@ -44,6 +44,7 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
         .layer(middleware::from_fn_with_state(gateway.clone(), identify))
         .route("/healthz", get(health))
         .layer(middleware::from_fn(refuse_browsers))
+        .layer(middleware::from_fn(refuse_long_headers))
         .with_state(gateway)
 }
 
@@ -80,6 +81,17 @@ impl IntoResponse for Rejection {
 async fn refuse_browsers(request: Request, next: Next) -> Result<Response, Rejection> {
     if request.headers().contains_key(header::ORIGIN) {
         return Err(Refusal::new(RefusalCode::Forbidden, "Requests from web pages are refused.").into());
+    }
+    Ok(next.run(request).await)
+}
+
+/// The HTTP library's own limit applies only between two reads, and so lets somewhat more through.
+async fn refuse_long_headers(request: Request, next: Next) -> Result<Response, Rejection> {
+    let lines =
+        request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    if lines.sum::<usize>() > super::limits::HEADER_BYTES {
+        let status = StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE;
+        return Err(Rejection::new(status, RefusalCode::Invalid, "The headers are larger than 64 KB."));
     }
     Ok(next.run(request).await)
 }
