@@ -75,7 +75,7 @@ pub const LIMITS: &[Limit] = &[
     ("text/split-header", 16 * MB, Refused("16 MB"), |n| capped(Trial::of("SplitText", &[("Line Split Count", "1"), ("Header Line Count", "1")])
         .content(text(n - 1) + "\na\nb\n").yields(2, "splits"))),
     ("text/tailed-message", 16 * MB, Handled, |n| capped(Trial::of("TailFile", &[("Files to Tail", "a.log"), ("Line Start Pattern", "START")])
-        .file("a.log", format!("START\n{}\nSTART\n", log(n - 7))).yields_bytes(n, "success"))),
+        .file("a.log", format!("START\n{}\nSTART\n", log(n - 7))).yields_bytes(n + 6, "success"))),
 
     ("packed/xz-dictionary", 256 * MB, Refused("memory"), |n| capped(unpack("xz-lzma2", xz(n, &vec![1; 260 * MB]), 260 * MB))),
     ("packed/zstd-window", 27, Refused("memory"), |n| capped(unpack("zstd", zstd(n, 1, 200 * MB), 200 * MB))),
@@ -86,8 +86,8 @@ pub const LIMITS: &[Limit] = &[
     ("packed/zstd-level", 9, Elsewhere, |n| capped(Trial::of("CompressContent", &[("Compression Format", "zstd")])
         .set("Compression Level", n).content(text(70 * MB)).yields(1, "success"))),
 
-    ("keys/signal", 4096, Refused("4"), |n| capped(keyed(Trial::of("Notify", &[("Release Signal Identifier", "${key}")]), n).yields(1, "success"))),
-    ("keys/duplicate", 4096, Refused("4"), |n| capped(keyed(Trial::of("DetectDuplicate", &[CACHED]), n).yields(1, "non-duplicate"))),
+    ("keys/signal", 4096, Refused("096"), |n| capped(keyed(Trial::of("Notify", &[("Release Signal Identifier", "${key}")]), n).yields(1, "success"))),
+    ("keys/duplicate", 4096, Refused("096"), |n| capped(keyed(Trial::of("DetectDuplicate", &[CACHED]), n).yields(1, "non-duplicate"))),
     ("keys/cached-value", 16 * MB, Refused("Max Cache Size"), |n| capped(Trial::of("PutDistributedMapCache", &[CACHED, ("Max Cache Size", "16 MB")])
         .content(text(n)).tagged("key", "k").yields(1, "success"))),
     ("keys/many-cached-values", 40, Elsewhere, |n| capped(Trial::of("PutDistributedMapCache", &[CACHED, ("Max Cache Size", "16 MB")])

@@ -1,6 +1,8 @@
 //! The limits on what arrives over the network, and on what is sent.
 
 use std::io::Write;
+use std::net::TcpStream;
+use std::time::Duration;
 
 use flate2::write::GzEncoder;
 use serde_json::json;
@@ -8,6 +10,7 @@ use serde_json::json;
 use crate::Past::{Elsewhere, Handled, Refused, RefusedAt};
 use crate::packed::zstd;
 use crate::support::ports::free_port;
+use crate::support::until;
 use crate::trial::data::{KB, MB, array, lines, nested, text};
 use crate::trial::http::{form, send_all, server};
 use crate::trial::peers::{consume_kafka, consume_mqtt, posts, publish_kafka, publish_mqtt, syslog};
@@ -46,11 +49,15 @@ fn site_to_site(prepare: impl FnOnce(Trial) -> Trial) -> Report {
     let trial = prepare(Trial::of("UpdateAttribute", &[]).flowfiles(1, "x")).also(&format!(
         r#"site-to-site = {{ http = {http}, raw = {raw} }}
         ports.door = {{ direction = "input", remote = true }}
-        remote-groups.own = {{ urls = "http://127.0.0.1:{http}" }}
+        remote-groups.own = {{ urls = "http://127.0.0.1:{http}", state = "stopped" }}
         connections.out-success = {{ from = "subject", relationships = ["success"], to = "own", to-port = "door" }}
         connections.out-arrived = {{ from = "door", to = "end" }}"#
     ));
-    capped(trial.yields(1, "arrived"))
+    capped(trial.yields(1, "arrived").driven_by(move |served| {
+        until(Duration::from_millis(5), || TcpStream::connect(("127.0.0.1", http)).is_ok());
+        let started = served.ask("command", &json!({ "command": "start", "ids": ["own"] }));
+        started.map_or_else(Outcome::Broken, |_| Outcome::Done)
+    }))
 }
 
 /// Stores a value in the runtime's own MapCacheServer, over its socket.
@@ -124,9 +131,9 @@ pub const LIMITS: &[Limit] = &[
 
     ("api/body", 16 * MB, Refused("413"), |n| api("query", String::new(), padded_query(n, r#"{"query":"status","more":"#, "0"))),
     ("api/body-of-values", 16 * MB, Elsewhere, |n| api("query", String::new(), padded_query(n, r#"{"query":"status","more":"#, &array(n / 2 - 20, "0")))),
-    ("api/headers", 60 * KB, RefusedAt(65 * KB, "431"), |n| api("query", format!("Note: {}\r\n", text(n)), r#"{"query":"status"}"#.into())),
+    ("api/headers", 63 * KB, RefusedAt(64 * KB, "431"), |n| api("query", format!("Note: {}\r\n", text(n)), r#"{"query":"status"}"#.into())),
     ("api/nesting", 127, RefusedAt(129, "400"), |n| api("query", String::new(), padded_query(0, r#"{"query":"status","more":"#, &nested(n - 1, "[", "", "]")))),
-    ("api/applied-flow", 8 * MB, Refused("8 MB"), |n| api(
+    ("api/planned-flow", 8 * MB, Refused("8.0 MB"), |n| api(
         "query", String::new(), json!({ "query": "plan", "text": crate::settings::flow_file(n) }).to_string())),
     ("api/tokens", 1000, Refused("400"), |n| capped(Trial::of("UpdateAttribute", &[]).driven_by(move |served| {
         // The owner has the first.

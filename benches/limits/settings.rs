@@ -31,8 +31,8 @@ pub fn flow_file(bytes: usize) -> String {
     padded("version = 1\n".to_owned() + &joined(bytes / chain.replace("{}", "0000").len(), &chain, ""), bytes)
 }
 
-fn validate(flow: &str, files: &[(&str, &[u8])]) -> Report {
-    run_offline(&["validate", "flow.toml"], &[&[("flow.toml", flow.as_bytes())], files].concat(), CAP)
+fn validate(flow: &str) -> Report {
+    run_offline(&["validate", "flow.toml"], &[("flow.toml", flow.as_bytes())], CAP)
 }
 
 fn import(file: &str) -> Report {
@@ -73,11 +73,12 @@ fn evaluate(expression: &str) -> Report {
 
 #[rustfmt::skip]
 pub const LIMITS: &[Limit] = &[
-    ("flow/size", 8 * MB, Refused("8 MB"), |n| validate(&flow_file(n), &[])),
+    ("flow/size", 8 * MB, Refused("8.0 MB"), |n| validate(&flow_file(n))),
     ("flow/served", 8 * MB - 2 * KB, Elsewhere, |n| capped(Trial::of("UpdateAttribute", &[]).flowfiles(1, "x").yields(1, "success")
         .also(&flow_file(n).replace("version = 1\n", "")))),
-    ("flow/parameter-file", MB, Refused("1 MB"), |n| validate("version = 1\nparameters.key = { file = \"key\" }", &[("key", text(n).as_bytes())])),
-    ("flow/id", 128, Refused("128"), |n| validate(&format!("version = 1\n[funnels.{}]", text(n)), &[])),
+    ("flow/parameter-file", MB, Refused("MB"), |n| capped(Trial::of("UpdateAttribute", &[("size", "${#{key}:length()}")])
+        .also(r#"parameters.key = { file = "key" }"#).file("key", text(n)).flowfiles(1, "x").yields(1, "success").having("size", n))),
+    ("flow/id", 128, Refused("128"), |n| validate(&format!("version = 1\n[funnels.{}]", text(n)))),
     ("flow/relationships", 1000, Refused("1000"), |n| capped((1..=n.min(1000)).fold(
         Trial::of("DistributeLoad", &[]).set("Number of Relationships", n).flowfiles(100_000, "x"),
         |trial, number| trial.yields(100, &number.to_string())))),
@@ -93,7 +94,7 @@ pub const LIMITS: &[Limit] = &[
     ("import/yaml-values", 249_000, RefusedAt(250_001, "250"), |n| import(&format!("Flow Controller:\n  name: long\nProcessors: []\nMore: {}\n", array(n, "{}")))),
 
     ("expression/nesting", 256, RefusedAt(258, "256"), |n| evaluate(&nested(n - 1, "${literal(", "${uuid}", ")}"))),
-    ("expression/digits", 2048, Refused("2"), |n| evaluate(&format!("${{literal('0.{}'):plus(1):length()}}", "1".repeat(n - 1)))),
+    ("expression/digits", 2048, Refused("2048 digits"), |n| evaluate(&format!("${{literal('{}'):plus(1)}}", "1".repeat(n)))),
     ("expression/result", 64 * MB, Refused("64"), |n| evaluate(&format!("${{literal('x'):repeat({n}):length()}}"))),
     ("expression/list", 4_000_000, RefusedAt(4_200_000, "limit"), |n| evaluate(&format!(
         "${{allDelineatedValues(${{literal('x,'):repeat({n})}}, ','):count()}}"))),

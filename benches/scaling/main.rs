@@ -96,7 +96,6 @@ fn main() -> ExitCode {
 }
 
 fn measure(&(kind, _, size, memory, trial): &Case, idle: f64) -> Result<[Usage; 2], String> {
-    
     let mut least = [Usage { cpu: f64::INFINITY, megabytes: f64::INFINITY }; 2];
     for _ in 0..ATTEMPTS {
         for (least, size) in least.iter_mut().zip([size, 10 * size]) {
