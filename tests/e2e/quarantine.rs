@@ -1,6 +1,6 @@
 //! Bad FlowFiles where no relationship takes them, as an operator meets them.
 
-use crate::harness::{Sandbox, assert_mentions, send};
+use crate::harness::{Sandbox, assert_mentions, send, until};
 
 const FLOW: &str = r#"
 version = 1
@@ -37,7 +37,9 @@ fn mend(sandbox: &Sandbox) {
 fn they_are_reported_everywhere_and_one_command_brings_them_back() {
     let sandbox = sandbox();
     let served = sandbox.serve();
-    sandbox.await_queued("undated:quarantine", 3);
+    until("the bad ones", || {
+        sandbox.status().connection("undated:quarantine").is_some_and(|it| it.count == 3)
+    });
     let why = sandbox.run(&["why"]).stdout;
     assert_mentions(
         &why,
@@ -52,9 +54,9 @@ fn they_are_reported_everywhere_and_one_command_brings_them_back() {
     assert_eq!(send(served.get("/healthz")).0, 200);
 
     mend(&sandbox);
-    sandbox.ok(&["apply"]);
+    sandbox.ok(&["apply", "flow.toml"]);
     sandbox.ok(&["queue", "move", "undated:quarantine", "--yes"]);
-    crate::harness::until("all five", || sandbox.contents("out").len() == 5);
+    until("all five", || sandbox.contents("out").len() == 5);
 }
 
 #[test]

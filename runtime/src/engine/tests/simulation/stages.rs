@@ -17,7 +17,10 @@ pub fn sink(delivered: Delivered) -> NodePlan {
             let attribute = |name| flowfile.get(name).unwrap_or_default().into_owned();
             let (number, size) = (attribute("number").parse()?, attribute("size").parse()?);
             let is_intact = session.read_all(&flowfile)? == content_of(number, size)
-                && flowfile.attributes.iter().all(|(name, _)| !name.contains('.'));
+                && flowfile
+                    .attributes
+                    .iter()
+                    .all(|(name, _)| !name.contains("error") && !name.contains("quarantine"));
             let content = if is_intact { "" } else { "corrupt" };
             let delivery = (number, attribute("piece") + content);
             let earlier = delivered.lock().insert(flowfile.uuid(), delivery.clone());
