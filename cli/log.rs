@@ -1,9 +1,11 @@
 //! Where a runtime's `tracing` events go: always to the ring that clients read, and to stderr or a file.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write as _};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::panic::PanicHookInfo;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -39,6 +41,20 @@ pub struct Logger {
     destination: Arc<Mutex<Destination>>,
 }
 
+/// Data may cause the same panic without end, so it is logged each time that its count doubles.
+fn log_panic(panic: &PanicHookInfo) {
+    static COUNTS: Mutex<BTreeMap<Option<String>, u64>> = Mutex::new(BTreeMap::new());
+    let mut counts = COUNTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let place = panic.location().map(ToString::to_string);
+    let count = *counts.entry(place).and_modify(|count| *count += 1).or_insert(1);
+    drop(counts);
+    match count {
+        1 => tracing::error!("{panic}"),
+        _ if count.is_power_of_two() => tracing::error!("{panic} ({count} times)"),
+        _ => {}
+    }
+}
+
 impl Logger {
     pub fn install(destination: Destination) -> Result<Self> {
         let levels = std::env::var("SLUICE_LOG").ok().filter(|levels| !levels.is_empty());
@@ -50,7 +66,7 @@ impl Logger {
         )?;
         // A processor's panic is survived, so it belongs in the log with whatever led to it.
         if !matches!(*logger.destination(), Destination::Nowhere) {
-            std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+            std::panic::set_hook(Box::new(log_panic));
         }
         let teller = logger.clone();
         sluicegate_runtime::on_fatal_error(move |message| teller.tell_last(message));

@@ -2,6 +2,7 @@
 
 mod chain;
 mod contended;
+mod failures;
 mod idle;
 mod import;
 mod json;
@@ -56,6 +57,8 @@ const WORKLOADS: &[Workload] = &[
     ("large-values", || keys::run(&keys::LARGEST_VALUES, keys::RANDOM, 64)),
     ("json", json::large),
     ("json-small", json::small),
+    ("bad-data", failures::bad_data),
+    ("retry", failures::retry),
     ("idle", idle::run),
     ("console", observers::console),
     ("crowd", observers::crowd),

@@ -83,7 +83,9 @@ fn doing(activity: &Activity) -> String {
 fn queue_row(queue: &ConnectionStatus) -> [String; 8] {
     let within = |what, seconds| format!("{what} in {}", format_duration(Duration::from_secs(seconds)));
     let notes = [
-        queue.orphan.then(|| "orphan".to_owned()),
+        queue.orphan.then(|| {
+            if sluicegate_protocol::is_quarantine(&queue.id) { "set aside" } else { "orphan" }.to_owned()
+        }),
         queue.full_in.map(|seconds| within("full", seconds)),
         queue.empty_in.map(|seconds| within("empty", seconds)),
         queue.first_expiry.map(|at| within("first expiry", at.since(Timestamp::now()).as_secs())),

@@ -119,7 +119,9 @@ pub fn queue(queue: &ConnectionStatus, mirror: &Mirror) -> Details {
     let connection = mirror.flow().connection(&queue.id);
     let mut details =
         Details::new(connection.map_or(queue.id.clone(), |connection| ends(connection, mirror)));
-    if sluicegate_protocol::is_quarantine(&queue.id) {
+    if let Some(error) = &queue.error {
+        details.text(Role::Warning, format!("Set aside, the last for: {error}. Moving them puts them back."));
+    } else if sluicegate_protocol::is_quarantine(&queue.id) {
         details.text(Role::Warning, "These FlowFiles are set aside. Moving them puts them back.");
     } else if queue.orphan {
         details.text(Role::Warning, "Its connection was removed. Restore that to reattach the FlowFiles.");
