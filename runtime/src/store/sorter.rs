@@ -6,6 +6,7 @@
 //! next. The heads of too many runs overflow in their turn, which merges them.
 
 use std::cmp::{Ordering, Reverse};
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use serde::Serialize;
@@ -44,13 +45,23 @@ enum Source<H> {
     Block(Block),
 }
 
+struct Group<K>(Vec<Sorted<K>>);
+
+impl<K> Group<K> {
+    fn best(&self) -> Option<&K> {
+        self.0.last().map(|sorted| &sorted.key)
+    }
+}
+
 /// A block's keys, and the block that follows it in its run.
 type Header<K> = (Vec<K>, Option<(K, Block)>);
 
 pub struct Sorter<K: SortKey> {
     /// The weight that may be in memory.
     pub budget: usize,
-    loaded: BinaryHeap<Sorted<K>>,
+    /// Groups that are in memory, each with its worst first, and never empty. A heap of single
+    /// FlowFiles would move them about far more.
+    loaded: BinaryHeap<Group<K>>,
     weight: usize,
     /// Each under its best key.
     unloaded: BinaryHeap<Reverse<(K, Source<K::Home>)>>,
@@ -70,7 +81,7 @@ impl<K: SortKey> Sorter<K> {
 
     /// How many FlowFiles it has room set aside for, and how many bytes that is.
     pub fn footprint(&self) -> (u64, u64) {
-        let memory = self.loaded.capacity() * size_of::<Sorted<K>>()
+        let memory = self.loaded.len() * size_of::<Group<K>>()
             + self.unloaded.len() * size_of::<(K, Source<K::Home>)>();
         let count = self.written + (self.loaded.len() + self.unloaded.len()) as u64;
         (count, (memory + self.weight) as u64 + self.scratch.as_ref().map_or(0, Scratch::size))
@@ -98,7 +109,7 @@ impl<K: SortKey> Sorter<K> {
         mut read: impl FnMut(K::Home) -> Result<Vec<(K, FlowFileData)>, E>,
     ) -> Result<Option<Sorted<K>>, E> {
         while let Some(Reverse((key, _))) = self.unloaded.peek()
-            && self.loaded.peek().is_none_or(|best| *key < best.key)
+            && self.loaded.peek().and_then(Group::best).is_none_or(|best| key < best)
         {
             self.make_room(store);
             let members = match self.unloaded.pop() {
@@ -110,25 +121,34 @@ impl<K: SortKey> Sorter<K> {
             };
             self.load(members);
         }
-        Ok(self.loaded.pop().inspect(|sorted| self.weight -= sorted.weight))
+        let Some(mut group) = self.loaded.peek_mut() else { return Ok(None) };
+        let best = group.0.pop();
+        if group.0.is_empty() {
+            PeekMut::pop(group);
+        } else if group.0.len() < group.0.capacity() / 4 {
+            group.0.shrink_to_fit();
+        }
+        Ok(best.inspect(|sorted| self.weight -= sorted.weight))
     }
 
     fn load(&mut self, mut members: Vec<(K, FlowFileData)>) {
         members.iter_mut().for_each(|(_, member)| self.share_base(&mut member.attributes));
         // What they share is counted for the one that leaves last.
-        if let Some(last) = (0..members.len()).max_by_key(|index| &members[*index].0) {
-            members.swap(0, last);
-        }
+        members.sort_unstable_by(|(one, _), (other, _)| other.cmp(one));
         let weights = (0..members.len()).map(|index| {
             let (key, member) = &members[index];
             let previous = index.checked_sub(1).map(|previous| &members[previous].1);
             member.weight(previous) + size_of::<K>() + key.weight()
         });
         let weights: Vec<usize> = weights.collect();
-        for ((key, member), weight) in members.into_iter().zip(weights) {
-            self.weight += weight;
-            self.loaded.push(Sorted { key, member, weight });
-        }
+        let sorted =
+            members.into_iter().zip(weights).map(|((key, member), weight)| Sorted { key, member, weight });
+        self.keep(sorted.collect());
+    }
+
+    fn keep(&mut self, worst_first: Vec<Sorted<K>>) {
+        self.weight += worst_first.iter().map(|sorted| sorted.weight).sum::<usize>();
+        self.loaded.extend((!worst_first.is_empty()).then_some(Group(worst_first)));
     }
 
     fn share_base(&mut self, attributes: &mut Attributes) {
@@ -151,13 +171,12 @@ impl<K: SortKey> Sorter<K> {
         if self.weight <= self.budget {
             return;
         }
-        let mut worst_first = std::mem::take(&mut self.loaded).into_vec();
-        worst_first.sort_unstable();
+        let mut worst_first = Vec::with_capacity(self.loaded.iter().map(|group| group.0.len()).sum());
+        worst_first.extend(self.loaded.drain().flat_map(|group| group.0));
+        worst_first.sort_unstable_by(|one, other| other.key.cmp(&one.key));
         let weight = std::mem::take(&mut self.weight);
         if !Scratch::has_room(store, weight) {
-            let better_half = worst_first.split_off(worst_first.len().div_ceil(2));
-            self.weight = better_half.iter().map(|sorted| sorted.weight).sum();
-            self.loaded = better_half.into();
+            self.keep(worst_first.split_off(worst_first.len().div_ceil(2)));
         } else if self.write_run(store, &mut worst_first).is_ok() {
             return;
         }
@@ -218,25 +237,25 @@ impl<K: SortKey> Sorter<K> {
 }
 
 /// The lowest key is the greatest, and so is on top of a heap.
-impl<K: Ord> Ord for Sorted<K> {
+impl<K: Ord> Ord for Group<K> {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.key.cmp(&self.key)
+        other.best().cmp(&self.best())
     }
 }
 
-impl<K: Ord> PartialOrd for Sorted<K> {
+impl<K: Ord> PartialOrd for Group<K> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<K: Ord> PartialEq for Sorted<K> {
+impl<K: Ord> PartialEq for Group<K> {
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
+        self.best() == other.best()
     }
 }
 
-impl<K: Ord> Eq for Sorted<K> {}
+impl<K: Ord> Eq for Group<K> {}
 
 #[cfg(test)]
 mod tests {

@@ -66,6 +66,7 @@ pub struct Queue {
     /// Tiny and thinned chunks that repacking has yet to look at, and how many were written since it last did.
     small: BTreeSet<u64>,
     small_writes: usize,
+    count_at_repacking: u64,
     pub tap: tap::Tap,
     pub count: u64,
     pub bytes: u64,

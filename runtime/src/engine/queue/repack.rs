@@ -12,14 +12,19 @@ const SMALL_WRITES: usize = 32;
 /// Fewer small neighbours than this are not worth rewriting, unless they waste space.
 const FEWEST_TO_MERGE: usize = 4;
 const WASTE_LIMIT: usize = 32 << 10;
+/// A queue with prioritizers is left alone while it shrinks fast enough to be empty after so many looks.
+const LOOKS_TO_DRAIN: u64 = 1024;
 
 impl Queue {
     pub fn start_repacking(&mut self) -> bool {
-        let due = self.small_writes >= SMALL_WRITES;
-        if due {
-            self.small_writes = 0;
+        if self.small_writes < SMALL_WRITES {
+            return false;
         }
-        due
+        self.small_writes = 0;
+        // A drain by priority thins all chunks alike, and will soon have emptied them.
+        let shrinkage =
+            std::mem::replace(&mut self.count_at_repacking, self.count).saturating_sub(self.count);
+        !self.is_prioritized() || shrinkage <= self.count / LOOKS_TO_DRAIN
     }
 
     /// Repacks around the next small chunk from `from` on, if that is worthwhile, and says where to go on.

@@ -240,7 +240,7 @@ impl Gathering {
     fn advance(&mut self) -> Result<Option<Sorted<Turn>>, Failure> {
         loop {
             let next = self.sorter.pop(&self.members.claimed.core.store, |chunk| self.members.read(chunk))?;
-            if next.is_none() || next != self.front {
+            if next.as_ref().zip(self.front.as_ref()).is_none_or(|(next, front)| next.key != front.key) {
                 return Ok(std::mem::replace(&mut self.front, next));
             }
         }
