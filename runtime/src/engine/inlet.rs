@@ -76,11 +76,11 @@ impl Session {
             None => return Err(Failure::superseded()),
         };
         let inlet = Inlet { core: self.core.clone(), node, wiring: self.wiring.clone(), halt };
-        let stop = self.stop().filter(|_| !self.wiring.processor.holds_only_copy());
+        // Even after a forced stop, which has ended its sessions, it has its senders to answer.
         let run = async {
             tokio::select! {
                 outcome = listen(inlet.clone()) => outcome.map(|()| Next::Yield),
-                () = async { inlet.stopped().await; grace(stop).await } => Ok(Next::Ready),
+                () = async { inlet.stopped().await; tokio::time::sleep(GRACE).await } => Ok(Next::Ready),
             }
         };
         // Each of its sessions is stopped by itself, and one for what cannot be sent again is not.
