@@ -31,6 +31,8 @@ const MOST_PARTS: usize = 1000;
 static UNPACKING: Semaphore = Semaphore::const_new(16);
 /// Turns for large bodies in zstd, whose decoders may keep a window of 8 MB each.
 static WINDOWS: Semaphore = Semaphore::const_new(16);
+/// Turns for threads. With one for each upload, their stacks would take 400 MB of a limit on memory.
+static THREADS: Semaphore = Semaphore::const_new(24);
 
 /// What becomes one FlowFile.
 pub struct Part {
@@ -193,6 +195,11 @@ async fn gather(
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> Result<T, Refusal> {
+    let turn = turn_if(true, &THREADS).await?;
+    let work = move || {
+        let _turn = turn;
+        work()
+    };
     engine::off_thread(work).await.map_err(Refusal::not_stored)?.map_err(|error| {
         error.downcast().unwrap_or_else(|error| {
             Refusal::new(StatusCode::BAD_REQUEST, format!("the body is not valid in its encoding: {error}"))
