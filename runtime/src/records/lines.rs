@@ -198,6 +198,10 @@ impl<R: Read> Lines<R> {
         self.is_complete =
             self.bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut self.chunk)? < CHUNK_BYTES;
         let is_end = self.is_complete && !self.is_excerpt;
+        if self.charset.is_utf8() {
+            self.decode_utf8(is_end);
+            return Ok(());
+        }
         let mut piece = String::with_capacity(self.chunk.len().clamp(16, 8 << 10));
         loop {
             piece.clear();
@@ -216,6 +220,28 @@ impl<R: Read> Lines<R> {
                 }
             }
         }
+    }
+
+    /// The decoder is slow over content that is mostly not text.
+    fn decode_utf8(&mut self, is_end: bool) {
+        let chunk = std::mem::take(&mut self.chunk);
+        if let Ok(text) = str::from_utf8(&chunk[self.decoded..]) {
+            self.append(text);
+            self.decoded = chunk.len();
+        }
+        for part in chunk[self.decoded..].utf8_chunks() {
+            self.append(part.valid());
+            self.decoded += part.valid().len();
+            let stray = part.invalid();
+            let is_begun = || str::from_utf8(stray).is_err_and(|error| error.error_len().is_none());
+            if !is_end && self.decoded + stray.len() == chunk.len() && is_begun() {
+                break;
+            }
+            stray.iter().for_each(|byte| self.text.push(escape(*byte)));
+            self.undecodable_bytes += stray.len();
+            self.decoded += stray.len();
+        }
+        self.chunk = chunk;
     }
 
     fn append(&mut self, piece: &str) {
