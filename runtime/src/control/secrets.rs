@@ -19,8 +19,11 @@ pub fn masked(flow: &Flow) -> Flow {
 pub fn diff(old: &FlowText, new: &FlowText, current: &Flow) -> String {
     let parameters: HashSet<String> =
         [&old.flow, &new.flow, current].into_iter().flat_map(sensitive_parameters).collect();
-    let starred =
-        |file: &FlowText| file.rewritten(&replaced(&file.flow, &parameters, star)).map(|file| file.text);
+    let starred = |file: &FlowText| match replaced(&file.flow, &parameters, star) {
+        // Parsing it again would take twenty times its size in memory.
+        flow if flow == file.flow => Ok(file.text.clone()),
+        flow => file.rewritten(&flow).map(|file| file.text),
+    };
     let (Ok(old), Ok(new)) = (starred(old), starred(new)) else {
         return "(not shown, since it may hold sensitive values)\n".to_owned();
     };
