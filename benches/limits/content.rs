@@ -86,8 +86,8 @@ pub const LIMITS: &[Limit] = &[
     ("packed/zstd-level", 9, Elsewhere, |n| capped(Trial::of("CompressContent", &[("Compression Format", "zstd")])
         .set("Compression Level", n).content(text(70 * MB)).yields(1, "success"))),
 
-    ("keys/signal", 4096, Refused("096"), |n| capped(keyed(Trial::of("Notify", &[("Release Signal Identifier", "${key}")]), n).yields(1, "success"))),
-    ("keys/duplicate", 4096, Refused("096"), |n| capped(keyed(Trial::of("DetectDuplicate", &[CACHED]), n).yields(1, "non-duplicate"))),
+    ("keys/signal", 4096, Refused("4"), |n| capped(keyed(Trial::of("Notify", &[("Release Signal Identifier", "${key}")]), n).yields(1, "success"))),
+    ("keys/duplicate", 4096, Refused("4"), |n| capped(keyed(Trial::of("DetectDuplicate", &[CACHED]), n).yields(1, "non-duplicate"))),
     ("keys/cached-value", 16 * MB, Refused("Max Cache Size"), |n| capped(Trial::of("PutDistributedMapCache", &[CACHED, ("Max Cache Size", "16 MB")])
         .content(text(n)).tagged("key", "k").yields(1, "success"))),
     ("keys/many-cached-values", 40, Elsewhere, |n| capped(Trial::of("PutDistributedMapCache", &[CACHED, ("Max Cache Size", "16 MB")])

@@ -96,7 +96,7 @@ pub const LIMITS: &[Limit] = &[
     ("expression/nesting", 256, RefusedAt(258, "256"), |n| evaluate(&nested(n - 1, "${literal(", "${uuid}", ")}"))),
     ("expression/digits", 2048, Refused("2048 digits"), |n| evaluate(&format!("${{literal('{}'):plus(1)}}", "1".repeat(n)))),
     ("expression/result", 64 * MB, Refused("64"), |n| evaluate(&format!("${{literal('x'):repeat({n}):length()}}"))),
-    ("expression/list", 4_000_000, RefusedAt(4_200_000, "limit"), |n| evaluate(&format!(
+    ("expression/list", 4_000_000, RefusedAt(4_200_000, "64 MiB"), |n| evaluate(&format!(
         "${{allDelineatedValues(${{literal('x,'):repeat({n})}}, ','):count()}}"))),
     ("expression/regex", 64 * KB, Refused("64"), |n| evaluate(&format!("${{uuid:matches('{}')}}", text(n)))),
     ("expression/regex-nesting", 32, Refused("32"), |n| evaluate(&format!("${{uuid:matches('{}')}}", nested(n, "(", "x", ")")))),
