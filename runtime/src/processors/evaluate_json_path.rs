@@ -95,8 +95,12 @@ impl EvaluateJsonPath {
         let text = self.json.read(session, flowfile)?;
         let document = self.json.parse(&text)?;
         let (mut results, mut bytes) = (Vec::with_capacity(self.paths.len()), 0);
-        for (name, path) in &self.paths {
-            let (search, mut result) = (JsonSearch::new(&document), CompactString::default());
+        let mut search = JsonSearch::new(&document);
+        for (index, (name, path)) in self.paths.iter().enumerate() {
+            if index > 0 {
+                search.start_again();
+            }
+            let mut result = CompactString::default();
             match search.read(path).map_err(Trouble::with(name))? {
                 Some(found) if self.only_scalars && found.kind().is_nested() => {
                     return Err(Trouble::with(name)(
@@ -195,6 +199,16 @@ mod tests {
         runner.enqueue(&[], nested(60)).run();
         let lists: Vec<_> = (1..60).rev().map(nested).collect();
         assert!(runner.texts("matched") == [format!("[{},{}", lists.join(","), &nested(1)[1..])]);
+    }
+
+    #[test]
+    fn every_path_reads_the_last_of_a_name_in_small_and_large_objects() {
+        let filler = r#""f":0,"#.repeat(5000);
+        let content = format!(r#"{{"s":0,"s":{{"n":1,"m":2,"n":3}},"l":{{"n":4,{filler}"n":5}}}}"#);
+        let paths = [("a", "$.s.n"), ("b", "$.s.n"), ("c", "$.l.n"), ("d", "$.s.m"), ("e", "$.s.gone")];
+        let mut runner = Runner::new(&TYPE, &[&[ATTRIBUTES][..], &paths].concat());
+        let seen = &runner.enqueue(&[], content).run().output("matched")[0];
+        assert_eq!(paths.map(|(name, _)| &seen[name]), ["3", "3", "5", "2", ""]);
     }
 
     #[test]

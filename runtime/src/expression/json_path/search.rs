@@ -1,4 +1,4 @@
-//! One path's search of one document: its result, and the limit on its work.
+//! Searches one document, a path at a time: its result, and the limit on its work.
 
 use std::cell::{Cell, RefCell};
 
@@ -14,6 +14,12 @@ const STEPS_PER_BYTE: usize = 8;
 const STEPS_BETWEEN_CHECKS: usize = 4096;
 /// The budget's steps for one of these.
 const STEP_COST: usize = 20;
+/// How many objects' members are listed, and how many members such an object may have.
+const MOST_LISTED_OBJECTS: usize = 32;
+const MOST_LISTED_MEMBERS: usize = 4096;
+
+/// An object's position, and those of its names and values.
+type Listed = (usize, Vec<(usize, usize)>);
 
 pub(crate) struct Search<'a> {
     pub(super) root: Node<'a>,
@@ -23,6 +29,9 @@ pub(crate) struct Search<'a> {
     most_steps: Cell<usize>,
     /// What each path from the root gave, by its address, so that a filter does not follow it for every item.
     known: RefCell<foldhash::HashMap<usize, Option<Side<'a>>>>,
+    /// The objects that paths from the root have gone through, since the next path will mostly go there too.
+    listed: RefCell<Vec<Listed>>,
+    lists_members: bool,
 }
 
 impl<'a> Search<'a> {
@@ -35,7 +44,16 @@ impl<'a> Search<'a> {
                 BASE_STEPS.saturating_add(document.bytes().len().saturating_mul(STEPS_PER_BYTE)),
             ),
             known: RefCell::default(),
+            listed: RefCell::default(),
+            lists_members: false,
         }
+    }
+
+    /// Gets ready for another path, which has the whole limit again.
+    pub(crate) fn start_again(&mut self) {
+        self.steps.set(self.steps.get() - self.charged.replace(0));
+        self.known.get_mut().clear();
+        self.lists_members = true;
     }
 
     /// `None` if the path leads nowhere, or its function has no answer. An error is a search past the limits, and
@@ -89,7 +107,11 @@ impl<'a> Search<'a> {
         while let [segment, rest @ ..] = segments {
             node = match (segment, node.kind()) {
                 (Segment::Names(names), Kind::Object) if names.len() == 1 => {
-                    match self.name(node, &names[0])? {
+                    let name = match self.lists_members && !path.relative {
+                        true => self.listed_name(node, &names[0])?,
+                        false => self.name(node, &names[0])?,
+                    };
+                    match name {
                         Some(name) => name.value(),
                         None => return Ok(None),
                     }
@@ -142,6 +164,23 @@ impl<'a> Search<'a> {
             }
         }
         self.spend(1 + count * (1 + wanted.len() / 256)).map(|()| last)
+    }
+
+    /// Like `name`, but walks through the object only once for all paths.
+    fn listed_name(&self, object: Node<'a>, wanted: &str) -> Result<Option<Node<'a>>, EvalError> {
+        let mut listed = self.listed.borrow_mut();
+        let index = listed.iter().position(|(at, _)| *at == object.at).unwrap_or(listed.len());
+        if index == listed.len() && index < MOST_LISTED_OBJECTS {
+            let members = object.members().take(MOST_LISTED_MEMBERS + 1);
+            listed.push((object.at, members.map(|(name, value)| (name.at, value.at)).collect()));
+        }
+        let Some((_, members)) = listed.get(index).filter(|(_, all)| all.len() <= MOST_LISTED_MEMBERS) else {
+            return self.name(object, wanted);
+        };
+        self.spend(1 + members.len())?;
+        let node = |at: usize| Node { at, ..object };
+        let last = members.iter().rfind(|&&(name, value)| node(name).is_named(wanted, node(value)));
+        Ok(last.map(|&(name, _)| node(name)))
     }
 
     pub(super) fn length(&self, node: Node<'a>) -> Result<usize, EvalError> {
