@@ -31,8 +31,9 @@ impl LinePosition {
 
 struct Input<'a> {
     wait: usize,
-    /// The Wait's inputs before this one.
-    earlier: &'a [usize],
+    /// All of the Wait's inputs, and which of them this is.
+    all: &'a [usize],
+    number: usize,
     queue: &'a Queue,
 }
 
@@ -59,7 +60,7 @@ impl<'a> Inputs<'a> {
             waits.iter().enumerate().filter_map(find)
         {
             may_repeat |= *repeats > 0 || uncounted.is_some();
-            let input = |number| Input { wait, earlier: &all[..number], queue: &queues[all[number]] };
+            let input = |number| Input { wait, all, number, queue: &queues[all[number]] };
             inputs.extend((0..all.len()).map(input).filter(|input| input.queue.parked() > 0));
         }
         Self { inputs, queues, may_repeat }
@@ -81,7 +82,7 @@ impl<'a> Inputs<'a> {
         (low <= latest).then_some(low)
     }
 
-    /// An input's lines from an age up to a start, each with whether an earlier input has its key too.
+    /// An input's lines from an age up to a start, each with whether its key has waited longer in another input.
     fn read(
         &self,
         input: &Input<'a>,
@@ -91,9 +92,14 @@ impl<'a> Inputs<'a> {
     ) -> impl Iterator<Item = (LinePosition, bool)> {
         let lines = input.queue.keys_from(from).take_while(move |((start, _), _)| *start < end);
         lines.map(move |((start, place), key)| {
-            let is_repeat =
-                self.may_repeat && input.earlier.iter().any(|queue| self.queues[*queue].has_line(key));
-            let arrival = by_arrival.then_some((input.earlier.len(), place));
+            let is_older = |(number, queue): (usize, &usize)| {
+                number != input.number
+                    && self.queues[*queue]
+                        .age_of(key)
+                        .is_some_and(|(theirs, _)| (theirs, number) < (start, input.number))
+            };
+            let is_repeat = self.may_repeat && input.all.iter().enumerate().any(is_older);
+            let arrival = by_arrival.then_some((input.number, place));
             (LinePosition { start, wait: input.wait, arrival, key: key.into() }, is_repeat)
         })
     }
@@ -114,10 +120,9 @@ impl<'a> Inputs<'a> {
             return Some((lines.collect(), end.map(LinePosition::at)));
         }
         let (number, place) = from.arrival.unwrap_or_default();
-        let inputs =
-            self.inputs.iter().filter(|input| (input.wait, input.earlier.len()) >= (from.wait, number));
+        let inputs = self.inputs.iter().filter(|input| (input.wait, input.number) >= (from.wait, number));
         let mut lines = inputs.flat_map(|input| {
-            let is_begun = (input.wait, input.earlier.len()) == (from.wait, number);
+            let is_begun = (input.wait, input.number) == (from.wait, number);
             self.read(input, (start, if is_begun { place } else { 0 }), start + 1, true)
         });
         let some = lines.by_ref().take(wanted).filter_map(once).collect();
@@ -131,7 +136,7 @@ impl<'a> Inputs<'a> {
             for input in &self.inputs {
                 let line = input.queue.ages().get(input.below(start) + rank - passed);
                 if let Some((_, place)) = line.filter(|(theirs, _)| *theirs == start) {
-                    let arrival = Some((input.earlier.len(), place));
+                    let arrival = Some((input.number, place));
                     return (
                         Some(LinePosition { wait: input.wait, arrival, ..LinePosition::at(start) }),
                         rank,

@@ -156,6 +156,10 @@ impl Queue {
         })
     }
 
+    pub fn age_of(&self, key: &str) -> Option<Age> {
+        self.lot.first(Digest::of(key)).map(|place| self.age_at(place))
+    }
+
     pub fn ages(&self) -> &RankedSet<Age> {
         &self.lot.by_age
     }

@@ -63,7 +63,9 @@ fn expected(runner: &Runner, keys: &[String]) -> Vec<Row> {
     for (number, (wait, queues)) in INPUTS.into_iter().enumerate() {
         let mut lines: BTreeMap<String, (Vec<u8>, u64)> = BTreeMap::new();
         for seen in queues.iter().filter(is_wired).flat_map(|queue| runner.output(queue)) {
-            lines.entry(seen["key"].into()).or_insert((seen.content, 0)).1 += 1;
+            let (tick, count) = lines.entry(seen["key"].into()).or_insert((seen.content.clone(), 0));
+            *tick = seen.content.min(tick.clone());
+            *count += 1;
         }
         match number {
             0 if !lines.contains_key("held") => standing.push((wait.into(), "held".into(), 0)),
