@@ -109,7 +109,7 @@ impl Control {
 
     /// Returns once the effect is durable and shows in `watch`. `Shutdown` returns once accepted.
     pub async fn command(&self, by: &str, command: Command) -> Result<Done, Refusal> {
-        let by = by.to_owned();
+        let (by, recoveries) = (by.to_owned(), self.shared.engine.recoveries());
         let done = match command {
             Command::Shutdown => return self.ask(|reply| Request::Command { by, command, reply }).await?,
             _ if self.requests.is_closed() => return Err(shutting_down()),
@@ -133,13 +133,14 @@ impl Control {
             }
             _ => self.ask(|reply| Request::Command { by, command, reply }).await??,
         };
-        self.once_durable(done).await
+        self.once_durable(done, recoveries).await
     }
 
     /// Applies the flow file as it is on disk.
     pub async fn reload(&self, by: &str) -> Result<Done, Refusal> {
+        let recoveries = self.shared.engine.recoveries();
         let done = self.ask(|reply| Request::Reload { by: by.to_owned(), reply }).await??;
-        self.once_durable(done).await
+        self.once_durable(done, recoveries).await
     }
 
     #[cfg(test)]
@@ -196,9 +197,9 @@ impl Control {
         answer.await.map_err(|_| shutting_down())
     }
 
-    async fn once_durable(&self, done: Done) -> Result<Done, Refusal> {
+    async fn once_durable(&self, done: Done, recoveries: usize) -> Result<Done, Refusal> {
         let flushed = tokio::select! {
-            flushed = self.shared.engine.flush() => flushed.map_err(|failure| failure.to_string()),
+            flushed = self.shared.engine.flush(recoveries) => flushed.map_err(|failure| failure.to_string()),
             // A clean stop ends with a cut.
             ending = self.finished() => ending.map(drop),
         };

@@ -43,6 +43,10 @@ impl Progress {
         Self { durable, ..Self::default() }
     }
 
+    pub fn recoveries(&self) -> usize {
+        self.voided.len()
+    }
+
     /// Whether the ticket became durable, once that is decided.
     pub fn fate(&self, ticket: Ticket) -> Option<bool> {
         (ticket.0 <= self.durable).then(|| !self.voided.iter().any(|cuts| cuts.contains(&ticket.0)))

@@ -14,6 +14,7 @@ mod commit;
 mod committer;
 mod crashes;
 mod cron;
+mod decoded;
 mod descriptor;
 mod desk;
 mod failure;
@@ -315,9 +316,20 @@ impl Engine {
         state.changed([], self.core.clock.now());
     }
 
-    /// Returns once everything done so far is durable.
-    pub async fn flush(&self) -> Result<(), Failure> {
-        let ticket = Ticket(self.core.state.lock().ledger.journal.next_cut);
+    /// How often the flow has gone back to its last durable state.
+    pub fn recoveries(&self) -> usize {
+        self.core.progress.borrow().recoveries()
+    }
+
+    /// Returns once everything done so far is durable. `recoveries` is what it was before that was done.
+    pub async fn flush(&self, recoveries: usize) -> Result<(), Failure> {
+        let ticket = {
+            let state = self.core.state.lock();
+            if self.recoveries() != recoveries {
+                return Err(Failure::new("a sync failed meanwhile, which may have undone it"));
+            }
+            Ticket(state.ledger.journal.next_cut)
+        };
         self.core.await_cut(ticket).await
     }
 

@@ -294,6 +294,7 @@ pub(super) fn conclude(
     };
     let is_separable = late.is_empty()
         && changes.cached.is_empty()
+        && state.ledger.board.changes().next().is_none()
         && changes.after_cut.is_empty()
         && changes.state.iter().all(is_unchanged)
         && changes.attempt.born.iter().all(|(numbers, _)| families.of_member(numbers.start).is_some());

@@ -6,12 +6,12 @@
 use compact_str::CompactString;
 use parking_lot::MutexGuard;
 
+use super::decoded::Decoded;
 use super::desk::{Desk, Settlement};
 use super::ledger::Ledger;
 use super::report::Severity;
 use super::state::State;
 use super::table::{Loaded, PAGE, Table, Value};
-use super::unwritten::row_cap;
 use super::{Core, Engine, Failure, Session, Ticket, cache};
 use crate::gates::{Board, Entry};
 use crate::store::{Store, StoreError};
@@ -23,11 +23,14 @@ const PAGES_AT_START: usize = 8;
 const LEAST_PAUSE: u64 = 100;
 const KEPT_PER_MILLISECOND: u64 = 40;
 /// While a sweep waits for its removals to be written, and after it has failed to read.
-const PAUSE_FOR_CUT: u64 = 5;
+const PAUSE_FOR_CUT: u64 = 20;
 const PAUSE_AFTER_ERROR: u64 = 60_000;
+/// Whom a sweep's removals are charged to. No node has this ID.
+const SWEEP: &str = "";
 
 pub struct Signals {
     pub table: Table,
+    pub(super) decoded: Decoded,
     /// Where the sweep that is under way goes on.
     sweeping: Option<CompactString>,
     /// No key expires before this, of those that the latest sweep has passed or that changed since it began.
@@ -48,9 +51,16 @@ pub(super) fn table(ledger: &mut Ledger) -> &mut Table {
     &mut ledger.signals.table
 }
 
-fn decode(key: &str, row: Option<Value>, now: u64) -> Result<Entry, StoreError> {
+/// `known` may offer the row's entry, to save decoding it.
+fn decode(
+    key: &str,
+    row: Option<Value>,
+    now: u64,
+    known: impl FnOnce(&Value) -> Option<Entry>,
+) -> Result<Entry, StoreError> {
     let Some(row) = row else { return Ok(Entry::default()) };
-    let entry = Entry::from_row(&row)
+    let entry = known(&row)
+        .or_else(|| Entry::from_row(&row))
         .ok_or_else(|| StoreError::Damaged(format!("the signals of {key:?} are unreadable")))?;
     Ok(if entry.expires.is_some_and(|at| at <= now) { Entry::default() } else { entry })
 }
@@ -58,7 +68,13 @@ fn decode(key: &str, row: Option<Value>, now: u64) -> Result<Entry, StoreError> 
 impl Signals {
     pub fn new(store: &std::sync::Arc<Store>) -> Self {
         let table = Table::new(SPACE, store, |_, _| 0);
-        Self { table, sweeping: Some(CompactString::default()), first_expiry: None, not_before: 0 }
+        Self {
+            table,
+            decoded: Decoded::default(),
+            sweeping: Some(CompactString::default()),
+            first_expiry: None,
+            not_before: 0,
+        }
     }
 
     fn note_expiry(&mut self, at: Option<u64>) {
@@ -80,7 +96,8 @@ impl Ledger {
     /// Puts a key's signals on the board, until they are accepted or reverted in this hold of the lock.
     pub(super) fn restore_signals(&mut self, key: &str, now: u64) -> Result<(), StoreError> {
         if !self.board.is_restored(key) {
-            self.board.restore(key, decode(key, self.signals.table.fetch(key)?, now)?);
+            let Signals { table, decoded, .. } = &mut self.signals;
+            self.board.restore(key, decode(key, table.fetch(key)?, now, |row| decoded.take(row))?);
         }
         Ok(())
     }
@@ -89,14 +106,22 @@ impl Ledger {
     pub(super) fn accept_signals(&mut self) {
         self.follow_turnover();
         let Self { board, signals, signalled, journal, gate_index, queues, .. } = self;
-        board.accept(|key, entry| {
+        for (key, entry) in board.changes() {
             signals.note_expiry(entry.expires);
             let row = entry.to_row();
-            if row.is_some() != signals.table.peek(&key).flatten().is_some() {
-                gate_index.follow_signals(queues, &key, row.is_some());
+            if row.is_some() != signals.table.peek(key).flatten().is_some() {
+                gate_index.follow_signals(queues, key, row.is_some());
             }
-            signals.table.put(&key, row.map(Into::into), journal);
-            signalled.push(key);
+            signals.table.put(key, row.map(Into::into), journal);
+            signalled.push(key.clone());
+        }
+        signals.decoded.drop_outdated();
+        board.clear_into(|key, entry| {
+            if Decoded::is_worth_keeping(&entry)
+                && let Some(row) = signals.table.peek(key).flatten()
+            {
+                signals.decoded.keep(row, entry);
+            }
         });
     }
 }
@@ -107,7 +132,8 @@ impl Desk<'_> {
         if self.ledger.board.is_restored(key) {
             return Ok(self.ledger.board.entry(key).clone());
         }
-        Ok(decode(key, self.ledger.signals.table.read(key)?, self.now.wall)?)
+        let Signals { table, decoded, .. } = &self.ledger.signals;
+        Ok(decode(key, table.read(key)?, self.now.wall, |row| decoded.get(row).cloned())?)
     }
 }
 
@@ -125,7 +151,9 @@ impl Core {
         if state.ledger.signals.sweep_at().is_none_or(|at| at > now.wall) {
             return;
         }
-        if let Err(error) = self.sweep_page(state) {
+        if state.ledger.journal.has_many_rows(SWEEP, state.pressure.dirty_cap) {
+            state.ledger.signals.not_before = now.wall + PAUSE_FOR_CUT;
+        } else if let Err(error) = self.sweep_page(state) {
             state.ledger.signals.not_before = now.wall + PAUSE_AFTER_ERROR;
             state.notice(Severity::Error, "", format!("the signals cannot be read: {error}"), now);
         }
@@ -155,7 +183,7 @@ impl Core {
         }
         let from = signals.sweeping.get_or_insert_default().clone();
         let page = self.scan_rows(state, table, &from, PAGE)?;
-        let (now, most_rows) = (self.clock.now(), row_cap(state.pressure.dirty_cap));
+        let (now, weight) = (self.clock.now(), state.ledger.journal.weight());
         state.ledger.recount_unclaimed(&from, &page);
         let Ledger { signals, signalled, journal, gate_index, queues, .. } = &mut state.ledger;
         if signals.sweeping.as_ref() != Some(&from) {
@@ -174,15 +202,11 @@ impl Core {
             }
         }
         signals.sweeping = page.next;
-        let is_heavy = !signalled.is_empty() && journal.weight().rows > most_rows;
+        journal.charge(SWEEP, weight);
         signals.not_before = match signals.sweeping {
             None => now.wall + LEAST_PAUSE + signals.table.count() as u64 / KEPT_PER_MILLISECOND,
-            Some(_) if is_heavy => now.wall + PAUSE_FOR_CUT,
             Some(_) => 0,
         };
-        if is_heavy {
-            state.hurry(now);
-        }
         state.changed([], now);
         Ok(())
     }
@@ -263,7 +287,7 @@ impl Engine {
         }
         let (mut entries, now) = (Vec::new(), self.core.clock.now().wall);
         for (key, row) in page.rows {
-            let entry = decode(&key, Some(row), now)?;
+            let entry = decode(&key, Some(row), now, |_| None)?;
             entries.extend((!entry.is_spent()).then(|| ((*key).into(), entry)));
         }
         Ok(SignalPage { entries, next })

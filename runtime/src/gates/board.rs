@@ -186,13 +186,14 @@ impl Board {
         lapsed.map(|(wait, _)| wait.clone()).collect()
     }
 
-    /// Hands over each changed entry, and then forgets all.
-    pub fn accept(&mut self, mut save: impl FnMut(CompactString, &Entry)) {
-        for key in self.changed.drain(..) {
-            if let Some((entry, _)) = self.entries.get(&key) {
-                save(key, entry);
-            }
-        }
+    /// The entries that have changed, in the order of their first change.
+    pub fn changes(&self) -> impl Iterator<Item = (&CompactString, &Entry)> {
+        self.changed.iter().filter_map(|key| Some((key, &self.entries.get(key)?.0)))
+    }
+
+    /// Hands over all entries, changed or not, and forgets them.
+    pub fn clear_into(&mut self, mut keep: impl FnMut(&str, Entry)) {
+        self.entries.drain().for_each(|(key, (entry, _))| keep(&key, entry));
         self.revert();
     }
 

@@ -58,6 +58,22 @@ fn after_a_failed_sync_the_flow_goes_on_from_the_last_cut() {
 }
 
 #[test]
+fn a_signal_that_a_recovery_has_undone_is_not_confirmed_by_a_later_cut() {
+    use futures_util::FutureExt;
+
+    let (line, switch) = failing_at(Step::Commit);
+    line.feed(0..1);
+    *switch.lock() = Some(StoreError::SyncFailed("fsync failed".into()));
+    assert!(line.engine.cut().is_err());
+    *switch.lock() = None;
+    let recoveries = line.engine.recoveries();
+    assert_eq!(crate::processors::wait::signal(&line.engine, "K", None, 1), Ok(1));
+    line.engine.cut().unwrap();
+    assert!(line.engine.signals("K").unwrap().is_spent());
+    assert!(line.engine.flush(recoveries).now_or_never().is_some_and(|flushed| flushed.is_err()));
+}
+
+#[test]
 fn a_damaged_chunk_is_set_aside_and_the_rest_flows() {
     for (table, column) in [("bodies", "body"), ("chunks", "entry")] {
         let mut line = Line::new(forward);

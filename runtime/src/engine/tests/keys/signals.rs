@@ -188,14 +188,57 @@ fn a_commit_cannot_use_a_key_that_it_has_not_named() {
 
 #[test]
 fn a_commit_that_is_kept_for_a_retry_sends_no_signal() {
+    // A blank key fails, so its part of the batch could be published without the rest.
+    for (retried, keys) in [("success", &["K"][..]), ("success", &["K", " "]), ("failure", &["K", " "])] {
+        let mut line = Line::stopped();
+        line.install(&notify::TYPE, &[BY_KEY]);
+        let relationships = vec![retried.into()];
+        let retry = RetryPlan { relationships, attempts: 2, yields: false, max_backoff: SECOND };
+        line.configure(|work| work.settings.retry = Some(retry));
+        line.feed_keys("feeder", keys.iter().map(|key| (*key).to_owned()));
+        line.sweep();
+        assert_eq!((line.routed("work", "success"), line.engine.queue("in").count), (1, 0));
+        assert_eq!(line.engine.signals("K").unwrap().count(None), 1, "{retried} of {keys:?}");
+    }
+}
+
+#[test]
+fn a_sweep_waits_for_its_removals_to_be_written() {
     let mut line = Line::stopped();
-    line.install(&notify::TYPE, &[BY_KEY]);
-    let relationships = vec!["success".into()];
-    let retry = RetryPlan { relationships, attempts: 2, yields: false, max_backoff: SECOND };
-    line.configure(|work| work.settings.retry = Some(retry));
-    line.feed_keys("feeder", ["K".to_owned()].into_iter());
+    line.install(&notify::TYPE, &[BY_KEY, ("Signal Time To Live", "1 min")]);
+    line.feed_keys("feeder", (0..12_000).map(scattered));
+    line.engine.run();
+    for _ in 0..100 {
+        line.engine.advance(SECOND);
+        while line.engine.step() {}
+    }
+    let cap = row_cap(usize::MAX);
+    assert!((cap..cap + cap / 4).contains(&line.unwritten()), "{}", line.unwritten());
     line.sweep();
-    assert_eq!((line.routed("work", "success"), line.engine.signals("K").unwrap().count(None)), (1, 1));
+    assert_eq!(line.engine.signal_count(), 0);
+}
+
+#[test]
+fn many_counters_stay_decoded_without_outliving_a_rollback_or_their_time() {
+    let line = Line::stopped();
+    let total = || line.engine.signals("K").unwrap().count(None);
+    let is_decoded = || {
+        let signals = &line.engine.core.state.lock().ledger.signals;
+        signals.table.peek("K").flatten().is_some_and(|row| signals.decoded.get(row).is_some())
+    };
+    (0..100).for_each(|number| line.signal(&Signal { counter: scattered(number).into(), ..one("K") }));
+    assert_eq!((total(), is_decoded()), (100, true));
+    let strays = |settlement: &mut Settlement| {
+        ["K", "unnamed"].map(one).iter().for_each(|it| settlement.board_mut().signal(it, 1))
+    };
+    assert!(line.operator().settle_signals(&["K".into()], strays).is_err());
+    line.operator().settle_signals(&["K".into()], |_| {}).unwrap();
+    assert_eq!((total(), is_decoded()), (100, true));
+    line.signal(&Signal { time_to_live: Some(1000), ..one("K") });
+    line.engine.advance(SECOND);
+    assert_eq!(total(), 0);
+    line.signal(&one("K"));
+    assert_eq!((total(), is_decoded()), (1, false));
 }
 
 #[test]

@@ -185,6 +185,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Client<'_, S> {
 
     /// The reply starts with the number of keys, so they are gathered in a file first.
     async fn list_keys(&mut self) -> io::Result<()> {
+        // After a failed sync the listing's ticket would not vouch for the earlier replies.
+        self.reply().await?;
         let (mut file, mut count, mut framed) = (BufWriter::new(self.inlet.scratch_file()), 0u32, Vec::new());
         let gather = |key: &str| -> Result<(), Failure> {
             count = count.checked_add(1).ok_or_else(|| Failure::new("there are too many keys to list"))?;
