@@ -54,8 +54,11 @@ pub struct Table {
     /// What a row adds to `bytes`.
     size_of: fn(&str, &[u8]) -> usize,
     slots: HashMap<Key, Slot>,
-    /// Each resident key once, the next to be looked at by a trim first.
+    /// Each resident key that is not `leaving`, the next to be looked at by a trim first.
     ring: VecDeque<Key>,
+    /// The touched rows that are being saved so that they can go, each with its cut and weight.
+    leaving: VecDeque<(u64, Key, usize)>,
+    leaving_weight: usize,
     /// By cut, the changes that a read of the disk may not see.
     recent: VecDeque<(u64, Key)>,
     /// For each read under way, the cut that was durable when it began.
@@ -83,6 +86,8 @@ impl Table {
             size_of,
             slots: HashMap::default(),
             ring: VecDeque::new(),
+            leaving: VecDeque::new(),
+            leaving_weight: 0,
             recent: VecDeque::new(),
             pins: Vec::new(),
             weight: 0,
@@ -252,15 +257,21 @@ impl Table {
         let settled =
             self.pins.iter().filter_map(Weak::upgrade).fold(journal.durable_cut, |cut, pin| cut.min(*pin));
         while self.recent.pop_front_if(|(cut, _)| *cut <= settled).is_some() {}
+        while let Some((_, key, weight)) = self.leaving.pop_front_if(|(cut, ..)| *cut <= settled) {
+            self.leaving_weight -= weight;
+            self.ring.push_front(key);
+        }
         for _ in 0..TRIM_STEP.min(2 * self.ring.len()) {
-            let Some(key) = self.ring.pop_front_if(|_| self.weight > self.budget) else { return };
+            let is_over = self.weight > self.budget + self.leaving_weight;
+            let Some(key) = self.ring.pop_front_if(|_| is_over) else { return };
             let Some(slot) = self.slots.get_mut(&key) else { continue };
             let is_held = slot.value.as_ref().is_some_and(|value| Arc::strong_count(value) > 1);
             if std::mem::take(&mut slot.is_used) || is_held || slot.changed_in > settled {
                 self.ring.push_back(key);
             } else if slot.is_touched {
-                let value = slot.value.clone();
-                self.ring.push_back(key.clone());
+                let (value, weight) = (slot.value.clone(), slot_weight(&key, slot.value.as_ref()));
+                self.leaving.push_back((journal.next_cut, key.clone(), weight));
+                self.leaving_weight += weight;
                 self.set(key, value, journal);
             } else {
                 self.weight -= slot_weight(&key, slot.value.as_ref());

@@ -115,6 +115,7 @@ impl Core {
         loop {
             let pin = Arc::new(state.ledger.journal.durable_cut);
             let table = which(&mut state.ledger);
+            table.pins.retain(|pin| pin.strong_count() > 0);
             table.pins.push(Arc::downgrade(&pin));
             let disk = table.disk.clone();
             let found = MutexGuard::unlocked(state, || read(&disk))?;

@@ -171,3 +171,18 @@ fn a_failed_read_is_not_taken_for_a_new_key() {
     line.advance(3600 * SECOND);
     assert_eq!([line.routed("work", "duplicate"), line.routed("work", "non-duplicate")], [1, 0]);
 }
+
+#[test]
+fn uses_are_saved_only_for_the_keys_that_have_to_leave_memory() {
+    let line = Line::stopped();
+    line.limit(1000, usize::MAX, Eviction::LeastRecent);
+    (0..100).for_each(|number| line.put(&scattered(number), b"value"));
+    line.engine.run();
+    (0..100).for_each(|number| assert!(line.get(&scattered(number)).is_some()));
+    let budget = line.measure(Table::weight) - 1;
+    line.keep_resident(budget);
+    (0..3).for_each(|_| line.engine.core.state.lock().ledger.evict());
+    assert!((1..400).contains(&line.unwritten()), "{}", line.unwritten());
+    line.engine.cut().unwrap();
+    assert_eq!((line.unwritten(), line.measure(Table::weight) <= budget), (0, true));
+}
