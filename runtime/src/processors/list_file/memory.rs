@@ -13,6 +13,8 @@ use crate::processors::files::{Stamp, presence, state_key};
 
 /// For how many milliseconds a file is remembered whose folder has gone or been swapped, as a mount point is.
 const OUTAGE: u64 = 24 * 3_600_000;
+/// A long listing is committed in steps, so that it holds up neither the engine's lock nor a cut.
+pub const CHANGES_PER_COMMIT: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Entry {
@@ -29,11 +31,6 @@ impl Entry {
         let (folder, missing_since) = postcard::from_bytes(rest).unwrap_or_default();
         Some(Self { stamp, folder, missing_since })
     }
-
-    fn store(&self, session: &mut Session, key: &str) -> Result<(), Failure> {
-        session.set_state(key, Some(postcard::to_allocvec(self)?));
-        Ok(())
-    }
 }
 
 /// Serves one listing.
@@ -41,6 +38,7 @@ pub struct Memory<'a> {
     /// The entries that no file of the listing has matched so far.
     unmatched: BTreeMap<String, Vec<u8>>,
     folders: HashMap<&'a Path, (u64, u64)>,
+    changes: usize,
 }
 
 impl<'a> Memory<'a> {
@@ -55,6 +53,7 @@ impl<'a> Memory<'a> {
         Self {
             unmatched: BTreeMap::new(),
             folders: listing.folders.iter().map(|(path, identity)| (&**path, *identity)).collect(),
+            changes: 0,
         }
     }
 
@@ -68,31 +67,38 @@ impl<'a> Memory<'a> {
         let is_same = known.stamp.has_same_size_and_time(&file.stamp)
             && (known.stamp.is_same_file(&file.stamp) || may_be_renumbered());
         if is_same && known != self.entry(file) {
-            self.entry(file).store(session, &key)?;
+            self.remember(session, file)?;
         }
         Ok(is_same)
     }
 
-    pub fn remember(&self, session: &mut Session, file: &Found) -> Result<(), Failure> {
-        self.entry(file).store(session, &state_key(&file.path))
+    /// It may commit, so transfer the file's FlowFile first.
+    pub fn remember(&mut self, session: &mut Session, file: &Found) -> Result<(), Failure> {
+        self.store(session, &state_key(&file.path), Some(self.entry(file)))
     }
 
-    pub fn forget_the_rest(self, session: &mut Session) -> Result<(), Failure> {
+    fn store(&mut self, session: &mut Session, key: &str, entry: Option<Entry>) -> Result<(), Failure> {
+        session.set_state(key, entry.as_ref().map(postcard::to_allocvec).transpose()?);
+        self.changes += 1;
+        if self.changes.is_multiple_of(CHANGES_PER_COMMIT) { session.commit_durably() } else { Ok(()) }
+    }
+
+    pub fn forget_the_rest(mut self, session: &mut Session) -> Result<(), Failure> {
         if self.unmatched.is_empty() {
             return Ok(());
         }
         let now = session.now();
         let folders: HashMap<String, (u64, u64)> =
-            self.folders.into_iter().map(|(path, identity)| (state_key(path), identity)).collect();
-        for (key, bytes) in self.unmatched {
+            self.folders.iter().map(|(path, identity)| (state_key(path), *identity)).collect();
+        for (key, bytes) in std::mem::take(&mut self.unmatched) {
             let folder = Path::new(&key).parent().and_then(|folder| folders.get(folder.to_str()?));
             let may_return = |entry: &Entry| folder.is_none_or(|folder| entry.folder != Some(*folder));
             match Entry::decode(&bytes).filter(may_return) {
                 Some(entry @ Entry { missing_since: None, .. }) => {
-                    Entry { missing_since: Some(now), ..entry }.store(session, &key)?;
+                    self.store(session, &key, Some(Entry { missing_since: Some(now), ..entry }))?;
                 }
                 Some(Entry { missing_since: Some(since), .. }) if now.saturating_sub(since) < OUTAGE => {}
-                _ => session.set_state(&key, None),
+                _ => self.store(session, &key, None)?,
             }
         }
         Ok(())

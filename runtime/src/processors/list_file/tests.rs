@@ -159,3 +159,15 @@ fn a_file_that_never_stops_growing_is_reported_and_lets_a_batch_end() {
     assert!(runner.engine.is_idle() && runner.output("success").is_empty());
     assert_eq!(events(&runner).matches("is left until the program that writes it pauses").count(), 1);
 }
+
+#[test]
+fn a_long_listing_is_committed_in_steps_and_a_crash_repeats_none() {
+    const FILES: usize = memory::CHANGES_PER_COMMIT + 10;
+    let mut runner = Runner::new(&TYPE, &[("Input Directory", "in")]);
+    (0..FILES).for_each(|number| finished(&runner.folder().join(format!("in/{number}")), ""));
+    while runner.engine.step() {}
+    runner.crash();
+    assert_eq!(runner.output("success").len(), memory::CHANGES_PER_COMMIT);
+    let all = listed(&mut runner);
+    assert_eq!((all.len(), std::collections::BTreeSet::from_iter(&all).len()), (FILES, FILES));
+}
