@@ -80,15 +80,33 @@ impl State {
             || self.nodes.iter().any(is_offered)
     }
 
+    /// A listener that hands FlowFiles to its clients counts as one, though it is never idle.
     fn waiting_sinks(&self) -> impl Iterator<Item = usize> {
-        let waits = |node: &Node| node.idle == Idle::AwaitingStore && runs_as(node, Execution::Sink);
+        let waits = move |node: &Node| {
+            if runs_as(node, Execution::Listener) {
+                node.running && node.inputs.iter().any(|input| self.awaits_cut(*input))
+            } else {
+                node.idle == Idle::AwaitingStore && runs_as(node, Execution::Sink)
+            }
+        };
         (0..self.nodes.len()).filter(move |index| waits(&self.nodes[*index]))
     }
 
-    /// Whether more would flow if the sink got its cut sooner: in a loop or a row of sinks, or under back pressure.
+    /// Whether the queue has FlowFiles to give, of which none is durable yet.
+    fn awaits_cut(&self, queue: usize) -> bool {
+        let queue = &self.ledger.queues[queue];
+        queue.has_available(u64::MAX) && !queue.has_available(self.ledger.journal.durable_cut)
+    }
+
+    /// Whether more would flow if the sink got its cut sooner: if it sends signals, in a loop or a row
+    /// of sinks, or under back pressure.
     fn holds_up(&self, sink: usize) -> bool {
-        let mut upstream = self.upstream(sink, |_| true).into_iter().map(|index| &self.nodes[index]);
-        self.has_full_input(&self.nodes[sink])
+        let node = &self.nodes[sink];
+        // Most sinks have a loop for their failures, which matters only while it is used.
+        let counts = |queue: usize| !node.inputs.contains(&queue) || self.awaits_cut(queue);
+        let mut upstream = self.upstream(sink, counts).into_iter().map(|index| &self.nodes[index]);
+        node.wiring.as_ref().is_some_and(|wiring| wiring.is_gate)
+            || self.has_full_input(node)
             || upstream.any(|node| runs_as(node, Execution::Sink) || self.has_full_input(node))
     }
 

@@ -48,6 +48,64 @@ fn a_sink_gets_its_cut_at_once_in_batch_mode_after_a_request_and_under_back_pres
 }
 
 #[test]
+fn a_loop_for_a_sinks_failures_hurries_cuts_only_while_it_is_used() {
+    let cuts = [0, 1].map(|route| {
+        let mut line = Line::new(move |session, relationships| {
+            for mut flowfile in session.take_batch()? {
+                let is_back = flowfile.get("tried").is_some();
+                flowfile.set("tried", "once");
+                session.transfer(flowfile, relationships[if is_back { 0 } else { route }]);
+            }
+            Ok(Next::Ready)
+        });
+        line.rewire(|blueprint| {
+            blueprint.queues.push(connect("again", "work", "work"));
+            let work = blueprint.nodes[0].work.as_mut().unwrap();
+            work.execution = Execution::Sink;
+            work.routes[1].connections.push("again".into());
+        });
+        cuts_of_a_trickle(&line, || ())
+    });
+    assert!(cuts[0] <= 75 && cuts[1] > 100, "{cuts:?}");
+}
+
+#[test]
+fn a_sink_that_sends_signals_gets_its_cut_at_once() {
+    struct SignalsOutside;
+    impl Processor for SignalsOutside {
+        fn execution(&self) -> Option<Execution> {
+            Some(Execution::Sink)
+        }
+
+        fn run(&self, session: &mut Session) -> Outcome {
+            forward(session, &[Relationship(0)])
+        }
+    }
+    let mut line = Line::new(forward);
+    line.configure(|work| {
+        work.processor = Arc::new(SignalsOutside);
+        work.execution = Execution::Gate;
+    });
+    assert_eq!(cuts_of_a_trickle(&line, || ()), 600);
+}
+
+#[test]
+fn a_listener_that_hands_flowfiles_out_gets_its_cut_as_a_sink_does() {
+    let mut line = Line::new(forward);
+    line.configure(|work| work.execution = Execution::Listener);
+    line.engine.cut().unwrap();
+    let core = &line.engine.core;
+    let is_due = |number| {
+        line.feed(number..number + 1);
+        let is_due = core.state.lock().time_to_cut(core.clock.now()) == Some(0);
+        line.engine.cut().unwrap();
+        is_due
+    };
+    // Its clients have not fetched the first yet when the second comes.
+    assert_eq!([0, 1].map(is_due), [true, false]);
+}
+
+#[test]
 fn a_heavy_cut_does_not_wait_for_the_second() {
     let line = Line::new(forward);
     let core = &line.engine.core;
