@@ -51,7 +51,13 @@ impl Store {
         private::protect(folder);
         let path = folder.join(DATABASE);
         let hold = |path: &Path| Opened::new(0, path.to_owned(), File::open(path)).map(Arc::new);
-        let watch = Watch::new(vec![lock.clone(), hold(&path)?, hold(&wal::path(&path))?]);
+        let wal = hold(&wal::path(&path))?;
+        // A killed runtime may have left its last writes in the system's cache, where nothing may build on them.
+        if wal.size()? > 0 {
+            files.sync(&wal)?;
+        }
+        files.sync(&log.active)?;
+        let watch = Watch::new(vec![lock.clone(), hold(&path)?, wal]);
         let noted = uptime::read(folder).map_or(0, |noted| noted.uptime);
         let store = Self {
             folder: folder.to_owned(),
@@ -77,7 +83,6 @@ impl Store {
         let recovered = store.read_last_cut()?;
         unfinished.map_or(Ok(()), |unfinished| unfinished.erase(&store.files))?;
         store.log.lock().forget_cache();
-        // Its sync also covers a last frame that a killed runtime left in the system's cache.
         let counters = Change::Counters(Counters { issued: first, ..head.counters });
         store.append(&[], &[counters, Change::Boot { first, salt }])?;
         store.note_progress();
@@ -161,6 +166,10 @@ fn open_database(
     }
     for made in [files.folder(), &folder.join(content::FOLDER)] {
         private::create_folder(made).at("create", made)?;
+    }
+    if format == 1 {
+        // The files of an earlier attempt may take the very room that this one needs.
+        files.list()?.into_iter().for_each(|(number, kind)| files.delete(&files.path(number, kind)));
     }
     database.update(|update| {
         update.head.store = head::random()?;

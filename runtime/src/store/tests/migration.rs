@@ -116,8 +116,11 @@ fn a_migration_that_fails_or_meets_damage_leaves_format_1() {
     };
     let data = Format1::after(false).restore();
     let full = |step| if step == Step::Update { Err(StoreError::Full("full".into())) } else { Ok(()) };
-    assert!(open_with(data.path(), full).is_err());
-    assert_eq!(format(&data), 1);
+    let [first, second] = [(); 2].map(|()| {
+        assert!(open_with(data.path(), full).is_err());
+        fs::read_dir(data.path().join(files::FOLDER)).unwrap().count()
+    });
+    assert_eq!((format(&data), first, second), (1, 3, 3), "each attempt takes more room");
     assert_whole(&data);
     // Which is all that a release with format 1 looks at, before it refuses the folder.
     assert_eq!(format(&data), 2);

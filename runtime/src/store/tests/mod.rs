@@ -97,6 +97,22 @@ impl Image {
         Self::of(data.path())
     }
 
+    /// Five FlowFiles, which are in both the store's log and SQLite's.
+    pub fn at_the_commit_of_a_fold() -> Self {
+        let (data, latest) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(None)));
+        let (path, taken) = (data.path().to_owned(), latest.clone());
+        let probe = move |step| {
+            if step == Step::Updated {
+                *taken.lock() = Some(Self::of(&path));
+            }
+            Ok(())
+        };
+        let (store, _) = open_with(data.path(), probe).unwrap();
+        add(&store, 0..5);
+        store.fold_all().unwrap();
+        latest.lock().take().unwrap()
+    }
+
     pub fn file(&mut self, name: &str) -> &mut Vec<u8> {
         self.0.get_mut(Path::new(name)).unwrap()
     }

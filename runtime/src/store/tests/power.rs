@@ -177,3 +177,38 @@ fn a_cut_whose_sync_failed_does_not_come_back_once_the_store_has_gone_on_without
     assert_eq!(store.reopen().unwrap().cut, 5);
     assert_eq!(queues(&Image::of(data.path()).restore()), only("orders", 0..5));
 }
+
+#[test]
+fn a_power_cut_during_the_start_after_a_kill_leaves_a_store_that_opens() {
+    let data = tempfile::tempdir().unwrap();
+    let (store, _) = open(data.path()).unwrap();
+    add(&store, 0..5);
+    let mut image = Image::of(data.path());
+    let log = image.name(".seg");
+    let synced = image.file(&log).len();
+    // As if the kill had come between this cut's write and its sync.
+    add(&store, 5..7);
+    let killed = Image::of(data.path()).restore();
+    let (path, is_synced) = (killed.path().to_owned(), Mutex::new(false));
+    let probe = move |step| {
+        if !*is_synced.lock() {
+            let copy = Image::of(&path).with(&log, |bytes| bytes[synced..][..4096].fill(0));
+            assert_eq!(queues(&copy), only("orders", 0..5), "before {step:?}");
+        }
+        *is_synced.lock() |= matches!(step, Step::Sync(file) if file.ends_with(&log));
+        Ok(())
+    };
+    assert_eq!(open_with(killed.path(), probe).unwrap().1.cut, 7);
+}
+
+#[test]
+fn a_start_syncs_a_fold_that_it_finds_in_sqlites_log() {
+    let (data, steps) = (Image::at_the_commit_of_a_fold().restore(), Arc::new(Mutex::new(Vec::new())));
+    let taken = steps.clone();
+    let note = move |step| {
+        taken.lock().push(step);
+        Ok(())
+    };
+    open_with(data.path(), note).unwrap();
+    assert_eq!(steps.lock()[0], Step::Sync(data.path().join("store.db-wal")));
+}
