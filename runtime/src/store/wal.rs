@@ -57,6 +57,8 @@ pub struct Wal {
     pub pages: Vec<(u32, u64)>,
     /// How many pages the database has after the last of those commits.
     pub size: Option<u32>,
+    /// Where the commits that SQLite accepts end, and the `size` after them.
+    accepted: (u64, Option<u32>),
 }
 
 struct Frame {
@@ -88,6 +90,15 @@ impl Wal {
         match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             file => file.and_then(|file| Self::scan(BufReader::new(file))).at("read", &path),
+        }
+    }
+
+    /// Leaves out a doubtful last transaction, as SQLite does.
+    pub fn drop_doubtful(&mut self) {
+        if matches!(self.health, Health::Doubtful { .. }) {
+            let (end, size) = self.accepted;
+            self.pages.retain(|(_, offset)| *offset < end);
+            (self.health, self.size) = (Health::Sound, size);
         }
     }
 
@@ -166,7 +177,8 @@ impl Wal {
         let usable = frames[..kept].iter().enumerate().filter(|(_, frame)| frame.is_current || frame.adds_up);
         let pages = usable.map(|(index, frame)| (frame.page, offset(index) + FRAME_HEADER as u64)).collect();
         let size = frames[..committed(&frames[..kept])].last().map(|frame| frame.size);
-        Self { health, pages, size }
+        let accepted = (offset(accepted), frames[..accepted].last().map(|frame| frame.size));
+        Self { health, pages, size, accepted }
     }
 }
 

@@ -42,7 +42,11 @@ pub struct Remains {
 impl Remains {
     pub fn read(data: &Path, checkup: &mut Checkup) -> Result<Self, StoreError> {
         let (path, files) = (data.join(DATABASE), Files::of(data, Durability::FULL)?);
-        let wal = Wal::read(&path)?;
+        let mut wal = Wal::read(&path)?;
+        // It was a fold or a migration that the power cut off, and the store is whole without it.
+        if !files.numbers(Kind::Segment)?.is_empty() {
+            wal.drop_doubtful();
+        }
         let pages = Pages::open(&path, &wal);
         let (mut head, mut counters) = (None, None);
         pages.rows(Table::HEAD, |_, row| match *row {

@@ -53,6 +53,15 @@ fn a_sound_folder_is_left_alone_after_a_stop_or_a_crash() {
 }
 
 #[test]
+fn a_fold_that_lost_a_page_to_a_power_cut_is_no_damage() {
+    let data = Image::at_the_commit_of_a_fold().with(WAL, |bytes| replace(bytes, "orders", "\0\0\0\0\0\0"));
+    let health = wal::Wal::read(&data.path().join(DATABASE)).unwrap().health;
+    assert!(matches!(health, wal::Health::Doubtful { .. }), "{health:?}");
+    let (checkup, queues) = salvage(&data);
+    assert_eq!((findings(&checkup), checkup.flowfiles, queues), (vec![], 5, only("orders", 0..5)));
+}
+
+#[test]
 fn pages_that_were_given_back_are_neither_missed_nor_read() {
     let data = tempfile::tempdir().unwrap();
     let (store, _) = open(data.path()).unwrap();
@@ -164,6 +173,9 @@ fn a_damaged_value_never_uncovers_the_one_before_it() {
             open(data.path()).unwrap().1.state.iter().map(|(_, key, _)| key.as_str()).collect();
         assert_eq!(keys, "abde", "byte {at}");
     }
+    // Where too little is left to prevent it, the report says so.
+    let checkup = check(&image.with(&newer, Vec::clear));
+    assert!(checkup.damage[0].message.contains("as they were before"), "{checkup:?}");
 }
 
 #[test]

@@ -11,6 +11,8 @@ use crate::store::rows::{self, Level, RowRef, Rows};
 use crate::store::run::{self, Fingerprint, Run};
 use crate::store::{StoreError, bytes, migrate, screen};
 
+const OUTDATED: &str = "signals, overrides, cached values and state may be as they were before";
+
 /// A run as a salvage would use it.
 pub enum Values {
     Sound(Arc<Run>),
@@ -43,7 +45,10 @@ pub fn read(remains: &Remains, checkup: &mut Checkup) -> Result<Vec<Values>, Sto
             Err(StoreError::Damaged(cause)) => {
                 let found_before = checkup.damage.len();
                 let rows = repair(remains, number, &values, checkup)?;
-                if checkup.damage.len() == found_before {
+                // Without its footer, nothing says which of the older values it had replaced.
+                if !values.is_empty() && Run::open(&remains.files, number).is_err() {
+                    checkup.found("state", format!("{cause}, so {OUTDATED}"));
+                } else if checkup.damage.len() == found_before {
                     checkup.found("state", cause);
                 }
                 values.push(Values::Repaired(rows));
