@@ -73,7 +73,7 @@ impl Engine {
 
     /// For a viewer, the size of a very long queue is estimated from its start.
     pub fn disk_use(&self, mask: Option<&Mask>) -> Result<DiskUse, Refusal> {
-        self.write_pending();
+        self.write_pending(mask);
         let store = &self.core.store;
         let measure = |id: String| Ok((id.clone(), self.queue_size(&id, Budget::of(mask))?));
         let mut queues =
@@ -114,12 +114,15 @@ impl Engine {
     }
 
     /// Brings the disk up to date before it is read. A failing disk is reported by the committer.
-    fn write_pending(&self) {
+    /// A viewer gets what is on the disk already, since it could otherwise wear the disk out by asking.
+    fn write_pending(&self, mask: Option<&Mask>) {
         let state = self.core.state.lock();
         let may_write = !state.closed && state.store_fault.is_none();
         drop(state);
         if may_write {
-            let _ = self.core.cut(false);
+            if mask.is_none() {
+                let _ = self.core.cut(false);
+            }
             self.core.store.record_lineage();
         }
     }

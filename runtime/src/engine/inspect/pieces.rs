@@ -128,7 +128,7 @@ impl Engine {
         if key.is_empty() {
             return Err(invalid("name a key"));
         }
-        self.write_pending();
+        self.write_pending(mask);
         let (store, mut known) = (&self.core.store, Fragments::default());
         let lineage = Reader::open(store.folder(), budget.lineage).map_err(failed)?;
         let note = |batch: Batch| {

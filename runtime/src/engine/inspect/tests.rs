@@ -355,3 +355,35 @@ fn a_scan_that_runs_out_of_time_is_refused_and_never_miscounts() {
         rig.engine.scan(&many).is_ok() && rig.engine.scan_through(&many, Some(&Mask::default())).is_err()
     );
 }
+
+#[test]
+fn a_viewers_queries_cause_no_cut_and_see_what_is_durable() {
+    let (rig, mask) = (split_batch(), Mask::default());
+    let next_cut = || rig.engine.core.state.lock().ledger.journal.next_cut;
+    let before = next_cut();
+    rig.engine.lineage("a.csv", Some(&mask)).unwrap();
+    rig.engine.pieces("F", Some(&mask)).unwrap();
+    rig.engine.disk_use(Some(&mask)).unwrap();
+    assert_eq!(next_cut(), before);
+    rig.engine.cut().unwrap();
+    assert_eq!(rig.engine.pieces("F", Some(&mask)).unwrap().made, 5);
+}
+
+#[test]
+fn answers_stay_small_when_names_and_attributes_are_huge() {
+    let (rig, huge) = (Rig::with(0), "€".repeat(400_000));
+    let attributes = [("batch", "B"), ("filename", huge.as_str())];
+    rig.engine.feed("feeder", [(&attributes[..], &[][..]); 8]);
+    let pieces = rig.engine.pieces("B", None).unwrap();
+    assert!(pieces.missing == 8 && pieces.items.iter().all(|piece| piece.queue.as_deref() == Some("in")));
+    assert_eq!(pieces.items.iter().filter(|piece| piece.flowfile.is_some()).count(), 4);
+
+    let (mut session, _) = rig.engine.session("work").unwrap();
+    let flowfile = session.take_one().unwrap().unwrap();
+    let uuid = flowfile.uuid();
+    session.record(&flowfile, Kind::Sent, &huge);
+    session.remove(flowfile);
+    session.commit().unwrap();
+    let steps = rig.engine.lineage(&uuid, None).unwrap().steps;
+    assert_eq!(steps.iter().map(|step| step.detail.len()).max(), Some(4_095));
+}

@@ -138,7 +138,7 @@ impl Engine {
         if subject.is_empty() {
             return Err(invalid("name a uuid, a filename or a fragment identifier"));
         }
-        self.write_pending();
+        self.write_pending(mask);
         let lineage = Reader::open(store.folder(), budget.lineage).map_err(failed)?;
         let mut kin = Kin { most_ranges: budget.ranges, truncated: lineage.is_partial, ..Kin::default() };
         let (mut story, mut kept_since) = (Story::default(), None);
