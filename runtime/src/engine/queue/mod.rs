@@ -19,7 +19,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 pub use chunk::{Chunk, Saved};
-pub use parking::{Age, Digest, Holds, Line, Turnover};
+pub use parking::{Age, Digest, Holds, Line, Turnover, Unparked};
 pub use priority::{Excerpt, Position, Sorting};
 pub use select::{Absent, Pick};
 

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use parking_lot::MutexGuard;
 use serde::{Deserialize, Serialize};
 
@@ -13,13 +14,11 @@ use super::parts::{Claimed, Parts};
 use crate::engine::flowfile::{FlowFile, Origin};
 use crate::engine::journal::ChunkKey;
 use crate::engine::ledger::Ledger;
+use crate::engine::queue::Unparked;
 use crate::engine::state::State;
 use crate::engine::{Failure, take};
 use crate::store::lineage::Kind;
-use crate::store::{Attributes, Bits, FlowFileData, SortKey, Sorted, Sorter};
-
-/// The lock is let go after unparking in so many chunks.
-const CHUNKS_AT_ONCE: usize = 16;
+use crate::store::{Attributes, FlowFileData, SortKey, Sorted, Sorter};
 
 /// What orders a group's members, before the order of parking does.
 pub type Index = fn(&FlowFileData) -> Option<u64>;
@@ -103,47 +102,73 @@ impl Session {
         self.core.state.lock().ledger.epoch
     }
 
-    /// Offers what is parked under the key, or under any, to `take` again. Its time waited goes on.
+    /// Offers what is parked under the keys to `take` again. Its time waited goes on.
     /// This takes effect at once, commit or not.
-    pub fn unpark(&mut self, key: Option<&str>) -> Result<(), Failure> {
-        let mut state = self.core.state.lock();
-        for &input in &self.wiring.inputs {
-            match key {
-                Some(key) => self.unpark_key(&mut state, input, key, |_, _, _| {})?,
-                None => loop {
-                    let oldest =
-                        state.ledger.queues[input].keys_by_age().next().map(|(_, key)| key.to_owned());
-                    let Some(key) = oldest else { break };
-                    self.unpark_key(&mut state, input, &key, |_, _, _| {})?;
-                },
-            }
-        }
-        state.gate_changes += 1;
-        state.changed(self.wiring.inputs.iter().copied(), self.core.clock.now());
+    pub fn unpark(&mut self, keys: &[&str]) -> Result<(), Failure> {
+        let keys: Vec<_> = keys.iter().copied().zip(0..).collect();
+        self.unpark_groups(&keys, |_, _, _| {})?;
+        self.offer_unparked();
         Ok(())
     }
 
-    /// `then` is told of each chunk in the same hold of the lock.
+    /// Like `unpark`, for every key.
+    pub fn unpark_all(&mut self) -> Result<(), Failure> {
+        let mut state = self.core.state.lock();
+        for &input in &self.wiring.inputs {
+            loop {
+                let oldest = state.ledger.queues[input].keys_by_age().next().map(|(_, key)| key.to_owned());
+                let Some(key) = oldest else { break };
+                self.unpark_key(&mut state, input, &key, |_| Some(0), |_, _, _| {})?;
+            }
+        }
+        drop(state);
+        self.offer_unparked();
+        Ok(())
+    }
+
+    fn offer_unparked(&self) {
+        self.core.state.lock().changed(self.wiring.inputs.iter().copied(), self.core.clock.now());
+    }
+
+    /// Each key comes with its group. `then` is told of each input's chunks in the same hold of the lock.
+    fn unpark_groups(
+        &self,
+        keys: &[(&str, u32)],
+        mut then: impl FnMut(&mut State, usize, Unparked),
+    ) -> Result<(), Failure> {
+        let groups: HashMap<&str, u32> = keys.iter().copied().collect();
+        let mut state = self.core.state.lock();
+        for (key, _) in keys {
+            for &input in &self.wiring.inputs {
+                self.unpark_key(&mut state, input, key, |key| groups.get(key).copied(), &mut then)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Other keys that have a group go with it where they share its chunks.
     fn unpark_key(
         &self,
         state: &mut MutexGuard<State>,
         input: usize,
         key: &str,
-        mut then: impl FnMut(&mut State, u64, Bits),
+        group_of: impl Fn(&str) -> Option<u32>,
+        mut then: impl FnMut(&mut State, usize, Unparked),
     ) -> Result<(), Failure> {
         loop {
-            for _ in 0..CHUNKS_AT_ONCE {
-                if !state.tasks.contains_key(&self.task) {
-                    return Err(Failure::superseded());
-                }
-                let Ledger { queues, journal, .. } = &mut state.ledger;
-                let Some((first, slots)) = queues[input].unpark_next(key, journal) else {
-                    MutexGuard::bump(state);
-                    return Ok(());
-                };
-                then(state, first, slots);
-            }
             MutexGuard::bump(state);
+            if !state.tasks.contains_key(&self.task) {
+                return Err(Failure::superseded());
+            }
+            let Ledger { queues, journal, .. } = &mut state.ledger;
+            let unparked = queues[input].unpark_around(key, &group_of, journal);
+            if unparked.is_empty() {
+                return Ok(());
+            }
+            state.gate_changes += 1;
+            for chunk in unparked {
+                then(state, input, chunk);
+            }
         }
     }
 
@@ -152,27 +177,19 @@ impl Session {
     pub fn gather(&mut self, groups: Vec<Group>, index: Index) -> Result<Gathering, Failure> {
         let claimed = Claimed { core: self.core.clone(), task: self.task };
         let mut members = Members { claimed, chunks: BTreeMap::new(), index };
-        let mut state = self.core.state.lock();
-        for (group, key) in (0..).zip(&groups).filter_map(|(group, members)| Some((group, members.key?))) {
-            for &input in &self.wiring.inputs {
-                self.unpark_key(&mut state, input, key, |state, first, slots| {
-                    let (queue, Some(task)) =
-                        (&mut state.ledger.queues[input], state.tasks.get_mut(&self.task))
-                    else {
-                        return;
-                    };
-                    let (claim, slots) =
-                        (task.claims.entry((input, first)).or_default(), queue.mark_taken(first, slots));
-                    claim.slots = claim.slots | slots;
-                    for slot in slots.iter() {
-                        let parked_at = queue.note(first, slot).map_or(0, |note| note.parked_at);
-                        members.note((input, first), slot, group, parked_at);
-                    }
-                })?;
+        let keys: Vec<_> =
+            (0..).zip(&groups).filter_map(|(group, members)| Some((members.key?, group))).collect();
+        self.unpark_groups(&keys, |state, input, unparked| {
+            let (queue, first) = (&mut state.ledger.queues[input], unparked.first);
+            let Some(task) = state.tasks.get_mut(&self.task) else { return };
+            let (claim, slots) =
+                (task.claims.entry((input, first)).or_default(), queue.mark_taken(first, unparked.slots()));
+            claim.slots = claim.slots | slots;
+            let Some(chunk) = queue.chunk(first) else { return };
+            for (slot, group) in unparked.members.into_iter().filter(|(slot, _)| slots.has(*slot)) {
+                members.note((input, first), slot, group, chunk.entry.note(slot).parked_at);
             }
-            state.gate_changes += 1;
-        }
-        drop(state);
+        })?;
 
         let mut sorter = Sorter::new(take::SORTING_WEIGHT);
         let mut firsts = vec![None; groups.len()];
@@ -244,5 +261,60 @@ impl Gathering {
                 return Ok(std::mem::replace(&mut self.front, next));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::engine::testing::{Workshop, connect, feeder, scripted};
+    use crate::engine::{Blueprint, Next, NodePlan, Options};
+    use crate::steps;
+    use crate::store::{CHUNK_MEMBERS, Label};
+
+    #[test]
+    fn keys_that_lie_mixed_are_unparked_in_one_change_to_each_chunk() {
+        const CHUNKS: usize = 20;
+        let workshop = Workshop::new();
+        let engine = workshop.open(Options::manual());
+        let work = NodePlan { running: false, ..scripted("work", &[], |_, _| Ok(Next::Ready)) };
+        engine.apply(Blueprint {
+            nodes: vec![work, feeder("feeder", "in")],
+            queues: vec![connect("in", "feeder", "work")],
+        });
+        let texts: Vec<String> = (0..CHUNKS * CHUNK_MEMBERS).map(|number| number.to_string()).collect();
+        let pairs: Vec<_> = texts.iter().map(|text| [("n", text.as_str())]).collect();
+        engine.feed("feeder", pairs.iter().map(|pair| (&pair[..], &[][..])));
+        let number = |one: &FlowFile| one.get("n").unwrap().parse::<usize>().unwrap();
+        let of_key = |key: usize| (key..texts.len()).step_by(600);
+        let (mut session, _) = engine.session("work").unwrap();
+        for one in session.take(usize::MAX).unwrap() {
+            let key = texts[number(&one) % 600].as_str().into();
+            session.park(one, Arc::new(Label { key, ..Label::default() }));
+        }
+        session.commit().unwrap();
+
+        let even: Vec<&str> = texts[..600].iter().step_by(2).map(String::as_str).collect();
+        assert_eq!(steps::of(|| session.unpark(&even).unwrap()), CHUNKS);
+        let taken = session.take(usize::MAX).unwrap();
+        assert!(taken.iter().map(number).eq((0..texts.len()).step_by(2)));
+        taken.into_iter().for_each(|one| session.remove(one));
+        session.commit().unwrap();
+        assert_eq!(session.desk(|desk| desk.line_count()), 300);
+
+        let groups = [599, 1].map(|key| Group { key: Some(&texts[key]), in_hand: Vec::new() });
+        let mut gathering = session.gather(groups.into(), |_| None).unwrap();
+        for key in [599, 1] {
+            let parts = gathering.next_group(|_| {}).unwrap();
+            assert!(parts.iter().map(|part| number(&part.unwrap())).eq(of_key(key)));
+            parts.drain(|part| session.remove(part)).unwrap();
+        }
+        session.commit().unwrap();
+        assert_eq!(session.desk(|desk| desk.line("3").map(|line| line.count)), Some(of_key(3).len() as u64));
+
+        assert_eq!(steps::of(|| session.unpark_all().unwrap()), CHUNKS);
+        assert_eq!(session.desk(|desk| (desk.parked(), desk.line_count())), (0, 0));
     }
 }

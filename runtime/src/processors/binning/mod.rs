@@ -324,15 +324,13 @@ fn reconcile(session: &mut Session, bins: &mut Bins) -> Result<(), Failure> {
         }
         let Some(&(newest, _)) = looked_at.last() else { break };
         last = Some(newest);
-        for bin in
-            looked_at.into_iter().filter(|(_, is_stale)| *is_stale).filter_map(|(id, _)| bins.remove(id))
-        {
-            session.unpark(Some(&bin.key))?;
-        }
+        let stale = looked_at.into_iter().filter(|(_, is_stale)| *is_stale);
+        let stale: Vec<_> = stale.filter_map(|(id, _)| bins.remove(id)).collect();
+        session.unpark(&stale.iter().map(|bin| bin.key.as_str()).collect::<Vec<_>>())?;
     }
     *bins = Bins::default();
     bins.epoch = epoch;
-    session.unpark(None)
+    session.unpark_all()
 }
 
 /// Whether the group is named after a value that viewers may not see. They do see keys.

@@ -7,6 +7,7 @@ mod index;
 mod ranked_set;
 #[cfg(test)]
 mod tests;
+mod unpark;
 mod woken;
 
 pub use holds::Holds;
@@ -18,6 +19,7 @@ use crate::engine::journal::Journal;
 use crate::store::{Bits, Label, LabelRef, Note};
 use index::Touch;
 use ranked_set::RankedSet;
+pub use unpark::Unparked;
 
 /// The FlowFiles under one key, told by the first of them.
 #[derive(Clone, Copy)]
@@ -188,15 +190,6 @@ impl Queue {
         let mut members = self.locate_all(self.lot.places(Digest::of(key), place));
         let (place, chunk, slot) = members.find(|(_, chunk, slot)| !chunk.taken.has(*slot))?;
         Some((place, chunk.entry.note(slot)))
-    }
-
-    /// Unparks the key's members in the first chunk that has any, and returns them. Their time waited goes on.
-    pub fn unpark_next(&mut self, key: &str, journal: &mut Journal) -> Option<(u64, Bits)> {
-        let digest = Digest::of(key);
-        let (first, chunk, _) = self.locate(self.lot.first(digest)?)?;
-        let slots = self.lot.places(digest, 0).map_while(|place| chunk.entry.places.slot_of(place)).collect();
-        self.renote(first, slots, None, journal, |_| {});
-        Some((first, slots))
     }
 
     /// Takes up to `most` of the key's members from the chunk of `place`, while `wanted` holds.
