@@ -1,5 +1,6 @@
 //! The `sluice` command: arguments, wiring, and the client.
 
+mod allocator;
 mod arguments;
 mod client;
 mod commands;
@@ -13,10 +14,8 @@ use crate::arguments::Arguments;
 use crate::commands::Context;
 use crate::output::Output;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::fit_limits();
     let Arguments { command, json, target } = Arguments::read();
     let output = Output { json };
     commands::execute(command, &Context { target, output }).unwrap_or_else(|error| output.failure(&error))
