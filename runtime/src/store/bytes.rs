@@ -6,6 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 const SUM: usize = 4;
+/// A value of this size is written from where it is, and not copied into a buffer first.
+pub(super) const LARGE_VALUE: usize = 64 << 10;
 
 fn checksum(payload: &[u8], seed: u64) -> [u8; SUM] {
     (xxhash_rust::xxh3::xxh3_64_with_seed(payload, seed) as u32).to_le_bytes()
@@ -31,6 +33,17 @@ impl Encoder {
     pub fn record(&mut self, payload: &[u8], seed: u64) {
         self.bytes(payload);
         self.0.extend(checksum(payload, seed));
+    }
+
+    /// The record of `head` and `tail` together, with the tail left out. Returns the offset at which that belongs.
+    pub fn record_around(&mut self, head: &[u8], tail: &[u8], seed: u64) -> usize {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::with_seed(seed);
+        hasher.update(head);
+        hasher.update(tail);
+        self.number((head.len() + tail.len()) as u64);
+        self.0.extend_from_slice(head);
+        self.0.extend((hasher.digest() as u32).to_le_bytes());
+        self.0.len() - SUM
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::{self, Decoder, Encoder};
+use super::bytes::{self, Decoder, Encoder, LARGE_VALUE};
 use super::files::{Files, Kind, Opened};
 use super::rows::{self, RowRef};
 use super::{StoreError, blocks};
@@ -119,7 +119,9 @@ impl Cursor<'_> {
             let Some(block) = self.blocks.next() else { return Ok(()) };
             let start = footer.index[block].0;
             let length = footer.index.get(block + 1).map_or(*bytes, |(next, _)| *next) - start;
-            (self.block, self.next) = (file.read(start, length)?, 0);
+            // The last block goes before the next one comes.
+            (self.block, self.next) = (Vec::new(), 0);
+            self.block = file.read(start, length)?;
             if self.block.len() as u64 != length {
                 return Err(damaged());
             }
@@ -162,14 +164,13 @@ impl<'a> RunWriter<'a> {
         };
         self.payload.0.clear();
         self.payload.bytes(key);
-        if let Some(value) = value {
-            self.payload.0.push(1);
-            self.payload.0.extend_from_slice(value);
-        }
+        self.payload.0.extend(value.map(|_| 1));
+        let bytes = value.unwrap_or_default();
+        let length = (self.payload.0.len() + bytes.len()) as u64;
         let (footer, offset) = (&mut self.footer, self.written + self.buffer.0.len() as u64);
         let shared = key.iter().zip(&self.last_key).take_while(|(ours, theirs)| ours == theirs).count();
         // A large value gets a block to itself, and each space starts one, so that no other read takes it in.
-        let is_full = |(start, _): &(u64, _)| offset + self.payload.0.len() as u64 - start > BLOCK;
+        let is_full = |(start, _): &(u64, _)| offset + length - start > BLOCK;
         if footer.index.last().is_none_or(is_full) || !key[..shared].contains(&rows::SEPARATOR) {
             footer.index.push((offset, key[..key.len().min(shared + 1)].into()));
         }
@@ -179,13 +180,21 @@ impl<'a> RunWriter<'a> {
         footer.rows += 1;
         footer.deletions += u64::from(value.is_none());
         key.clone_into(&mut self.last_key);
+        if bytes.len() >= LARGE_VALUE {
+            let gap = self.buffer.record_around(&self.payload.0, bytes, number);
+            return self.flush_around(gap, bytes);
+        }
+        self.payload.0.extend_from_slice(bytes);
         self.buffer.record(&self.payload.0, number);
-        if self.buffer.0.len() >= WRITTEN_AT_ONCE { self.flush() } else { Ok(()) }
+        if self.buffer.0.len() >= WRITTEN_AT_ONCE { self.flush_around(0, &[]) } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<(), StoreError> {
-        let (Some(file), length) = (&self.file, self.buffer.0.len() as u64) else { return Ok(()) };
-        self.files.write(file, self.written, &[&self.buffer.0])?;
+    /// Writes the buffer, with `value` put in at the offset `gap`.
+    fn flush_around(&mut self, gap: usize, value: &[u8]) -> Result<(), StoreError> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let ((before, after), length) =
+            (self.buffer.0.split_at(gap), (self.buffer.0.len() + value.len()) as u64);
+        self.files.write(file, self.written, &[before, value, after])?;
         blocks::start_writeback_at(&file.file, self.written, length);
         self.written += length;
         self.buffer.0.clear();

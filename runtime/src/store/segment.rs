@@ -8,7 +8,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bytes::{self, Decoder, Encoder};
+use super::bytes::{self, Decoder, Encoder, LARGE_VALUE};
 use super::files::{Files, Kind, Opened};
 use super::head::Counters;
 use super::{ChunkId, EncodedBody, StoreError, chunk};
@@ -72,6 +72,15 @@ impl<'a> Change<'a> {
     pub fn decode(payload: &'a [u8]) -> Option<Self> {
         postcard::from_bytes(payload).ok()
     }
+
+    /// Overwrites `payload`.
+    #[inline]
+    fn encode(&self, payload: &mut Vec<u8>) -> Result<(), StoreError> {
+        payload.clear();
+        *payload = postcard::to_extend(self, std::mem::take(payload))
+            .map_err(|error| StoreError::Io(format!("cannot encode a change: {error}")))?;
+        Ok(())
+    }
 }
 
 /// Neither it nor its name is synced yet.
@@ -121,20 +130,37 @@ impl Frame {
             (*id, Location { segment: segment.number, offset: offset - length, length, checksum })
         };
         let locations: Vec<_> = bodies.iter().map(locate).collect();
-        let (nonce, mut records, mut payload) = (fastrand::u64(1..), Encoder::default(), Vec::new());
+        let (nonce, mut records, mut payload) = (fastrand::u64(1..), Encoder::default(), Encoder::default());
+        // Each with the offset in `records` at which it belongs.
+        let mut large: Vec<(usize, &[u8])> = Vec::new();
         for change in locations.iter().map(|(id, at)| Change::Body(*id, *at)).chain(changes.iter().copied()) {
-            payload.clear();
-            payload = postcard::to_extend(&change, payload)
-                .map_err(|error| StoreError::Io(format!("cannot encode a change: {error}")))?;
-            records.record(&payload, nonce);
+            match change {
+                Change::Row(space, key, Some(value)) if value.len() >= LARGE_VALUE => {
+                    // An empty value is the one byte of its length, and comes last.
+                    Change::Row(space, key, Some(&[])).encode(&mut payload.0)?;
+                    payload.0.pop();
+                    payload.number(value.len() as u64);
+                    large.push((records.record_around(&payload.0, value, nonce), value));
+                }
+                _ => {
+                    change.encode(&mut payload.0)?;
+                    records.record(&payload.0, nonce);
+                }
+            }
         }
-        let frame =
-            Self { at, sequence, nonce, bodies: offset - at - HEADERS, records: records.0.len() as u64 };
-        records.0.resize((frame.end() - TRAILER - offset) as usize, 0);
+        let left_out: u64 = large.iter().map(|(_, value)| value.len() as u64).sum();
+        let length = records.0.len() as u64 + left_out;
+        let frame = Self { at, sequence, nonce, bodies: offset - at - HEADERS, records: length };
+        records.0.resize((frame.end() - TRAILER - offset - left_out) as usize, 0);
         records.0.extend(nonce.to_le_bytes());
         let headers = frame.header(store).repeat(2);
-        let bodies = bodies.iter().map(|(_, body)| &body[..]);
-        let parts: Vec<&[u8]> = [&headers[..]].into_iter().chain(bodies).chain([&records.0[..]]).collect();
+        let (mut parts, mut start) = (vec![&headers[..]], 0);
+        parts.extend(bodies.iter().map(|(_, body)| &body[..]));
+        for (end, value) in large {
+            parts.extend([&records.0[start..end], value]);
+            start = end;
+        }
+        parts.push(&records.0[start..]);
         files.write(segment, at, &parts)?;
         Ok((frame, locations))
     }

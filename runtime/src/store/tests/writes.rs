@@ -92,6 +92,22 @@ fn a_page_of_rows_keeps_to_its_space_and_to_about_a_megabyte() {
 }
 
 #[test]
+fn large_values_among_small_ones_come_back_from_the_log_and_from_a_run() {
+    let (data, large) = (tempfile::tempdir().unwrap(), crate::store::bytes::LARGE_VALUE);
+    let sizes = [large, 0, large - 1, 3 * large + 5, large + 1, 7, large];
+    let value = |nth: usize| Vec::from_iter((0..sizes[nth]).map(|at| (at % 251 + nth) as u8));
+    let rows = (0..sizes.len()).map(|nth| Row::state("cache", &nth.to_string(), Some(value(nth)))).collect();
+    open(data.path()).unwrap().0.write(&Cut { rows, ..Cut::default() }).unwrap();
+    for _from_the_log_and_from_a_run in 0..2 {
+        let (store, _) = open(data.path()).unwrap();
+        for nth in 0..sizes.len() {
+            assert!(store.read_row("cache", &nth.to_string()).unwrap() == Some(value(nth)), "{nth}");
+        }
+        store.fold_all().unwrap();
+    }
+}
+
+#[test]
 fn bulk_is_written_once_and_one_straggler_keeps_no_segment() {
     let data = tempfile::tempdir().unwrap();
     let (store, steps) = watched(data.path(), 256 << 10);
