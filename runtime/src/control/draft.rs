@@ -36,7 +36,7 @@ impl Draft {
         &self.file.flow
     }
 
-    fn followed_by(&self, file: FlowText, context: &Context) -> Self {
+    pub fn followed_by(&self, file: FlowText, context: &Context) -> Self {
         Self { checked: catalog::check(&file, context, &self.checked.parts), file }
     }
 

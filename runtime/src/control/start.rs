@@ -41,11 +41,21 @@ pub fn open(settings: Settings) -> Result<(Control, Task), String> {
     let in_history = |error: io::Error| format!("cannot keep revisions in {}: {error}", data.display());
     let history = History::open(&data, &file.text).map_err(in_history)?;
     let newest = history.numbers().map_err(in_history)?.first().copied().unwrap_or(0);
-    let last = history.revision(newest).ok();
+    // A large flow takes twenty times its size in memory to parse.
+    let is_unchanged = history.text(newest).is_ok_and(|text| text == file.text);
+    let last = if is_unchanged { None } else { history.revision(newest).ok() };
     let mut lifetimes = Lifetimes::load(&engine, &last.as_ref().unwrap_or(&file).flow, newest);
     let caught_up = lifetimes.caught_up(&history, newest);
-    let Choice { draft, summary, losses } = choose(file, last, &engine, &caught_up, &context, force)
-        .map_err(|refusal| in_file(refusal.message))?;
+    let draft = Draft::first(file, &context);
+    let Choice { draft, summary, losses } = match last {
+        Some(last) => choose(draft, last, &engine, &caught_up, &context, force)
+            .map_err(|refusal| in_file(refusal.message))?,
+        None => Choice {
+            draft,
+            summary: (!is_unchanged).then(|| "loaded the flow file".to_owned()),
+            losses: Vec::new(),
+        },
+    };
     let refusal = losses::objection(&losses).filter(|_| !force);
     if let Some(refusal) = refusal.as_ref().filter(|_| until_idle) {
         return Err(in_file(format!(
@@ -120,21 +130,15 @@ struct Choice {
 /// A file that was changed while no runtime ran is checked like any other change. If it is refused, the
 /// `last` flow runs on.
 fn choose(
-    file: FlowText,
-    last: Option<FlowText>,
+    draft: Draft,
+    last: FlowText,
     engine: &Engine,
     lifetimes: &Lifetimes,
     context: &Context,
     force: bool,
 ) -> Result<Choice, Refusal> {
-    let draft = Draft::first(file, context);
-    let Some(last) = last else {
-        return Ok(Choice { draft, summary: Some("loaded the flow file".to_owned()), losses: Vec::new() });
-    };
-    if last.text == draft.file.text {
-        return Ok(Choice { draft, summary: None, losses: Vec::new() });
-    }
-    let last = Draft::first(last, context);
+    // What the two have in common is prepared only once.
+    let last = draft.followed_by(last, context);
     let is_stopped = |id: &str| lifetimes.run_state(id) != RunState::Running;
     let losses = losses::find(engine, &last, &draft, &engine.report().queues, &is_stopped)?;
     if !losses.is_empty() && !force {
