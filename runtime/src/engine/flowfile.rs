@@ -47,6 +47,10 @@ impl FlowFile {
         self.data.attributes.remove(name);
     }
 
+    pub fn unset_all(&mut self, names: &[CompactString]) {
+        self.data.attributes.remove_all(names);
+    }
+
     pub fn set_content(&mut self, content: Content) {
         self.data.content = content;
     }

@@ -118,7 +118,8 @@ impl Processor for UpdateAttribute {
             for ((name, _), value) in self.updates.iter().zip(values.drain(..)) {
                 flowfile.set(name.clone(), value);
             }
-            doomed.drain(..).for_each(|name| flowfile.unset(&name));
+            flowfile.unset_all(&doomed);
+            doomed.clear();
             session.transfer(flowfile, self.success);
         }
         Ok(Next::Ready)

@@ -7,6 +7,8 @@ use compact_str::CompactString;
 pub(super) use self::pairs::Pair;
 use self::pairs::Pairs;
 
+const REMOVED_SINGLY: usize = 8;
+
 /// A base that relatives share, under a few attributes of the FlowFile's own.
 /// Names and short values are stored inline, so setting one seldom allocates.
 #[derive(Clone, Debug, Default)]
@@ -25,10 +27,25 @@ impl Attributes {
     }
 
     pub fn remove(&mut self, name: &str) {
+        self.unshare(name);
+        self.own.remove(name);
+    }
+
+    /// In one pass, where `remove` would take one for each name.
+    pub fn remove_all(&mut self, names: &[CompactString]) {
+        if names.len() <= REMOVED_SINGLY {
+            return names.iter().for_each(|name| self.remove(name));
+        }
+        names.iter().for_each(|name| self.unshare(name));
+        let names: foldhash::HashSet<&CompactString> = names.iter().collect();
+        self.own = Vec::from_iter(self.own.iter().filter(|(name, _)| !names.contains(name)).cloned()).into();
+    }
+
+    /// Gives up the base if it has this attribute.
+    fn unshare(&mut self, name: &str) {
         if self.shared.as_ref().is_some_and(|base| base.value(name).is_some()) {
             *self = Self { shared: None, own: self.flattened() };
         }
-        self.own.remove(name);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -53,7 +70,7 @@ impl Attributes {
         let texts =
             |pairs: &[Pair]| pairs.iter().map(|(name, value)| spilled(name) + spilled(value)).sum::<usize>();
         let base = if self.shares_with(neighbour) { &[] } else { self.base() };
-        (self.own.capacity() + base.len()) * size_of::<Pair>() + texts(&self.own) + texts(base)
+        (self.own.weighed() + base.len()) * size_of::<Pair>() + texts(&self.own) + texts(base)
     }
 
     pub(super) fn base(&self) -> &[Pair] {
@@ -112,6 +129,31 @@ mod tests {
     }
 
     #[test]
+    fn the_rest_keep_their_order_when_some_of_many_go() {
+        let (name, mut attributes) =
+            (|number: usize| CompactString::from(number.to_string()), Attributes::default());
+        (0..100).for_each(|number| attributes.set(name(number), ""));
+        attributes.share();
+        (100..200).for_each(|number| attributes.set(name(number), ""));
+        attributes.remove("101");
+        attributes.remove_all(&Vec::from_iter((0..200).step_by(2).map(name)));
+        let left = (1..200).step_by(2).filter(|number| *number != 101).map(name);
+        assert_eq!(
+            Vec::from_iter(attributes.iter().map(|(name, _)| CompactString::from(name))),
+            Vec::from_iter(left)
+        );
+    }
+
+    #[test]
+    fn one_more_of_many_weighs_only_itself() {
+        let (mut attributes, none) = (Attributes::default(), Attributes::default());
+        (0..1000).for_each(|number| attributes.set(number.to_string(), ""));
+        let mut copy = attributes.clone();
+        ["a", "b"].into_iter().for_each(|name| copy.set(name, ""));
+        assert_eq!(copy.weight(&none), attributes.weight(&none) + 2 * size_of::<Pair>());
+    }
+
+    #[test]
     fn many_attributes_are_set_stored_read_and_deleted_in_linear_work() {
         use crate::store::{Bits, FlowFileData, chunk};
         crate::steps::assert_linear(1000, |count| {
@@ -124,7 +166,7 @@ mod tests {
             let attributes = &mut stored[0].attributes;
             assert_eq!(attributes.iter().count(), count);
             assert_eq!(names().filter(|name| attributes.get(name) == Some("own")).count(), count / 2);
-            names().for_each(|name| attributes.remove(&name));
+            attributes.remove_all(&Vec::from_iter(names().map(CompactString::from)));
             assert_eq!(attributes.iter().count(), 0);
         });
     }

@@ -43,6 +43,10 @@ impl Indexed {
 
     fn push(&mut self, pair: Pair) {
         let Self { list, hasher, index } = self;
+        if list.len() == list.capacity() {
+            // Room to spare is not weighed, so there is little.
+            list.reserve_exact(list.len() / 4);
+        }
         list.push(pair);
         let hash_at = |position: &u32| hasher.hash_one(list[*position as usize].0.as_str());
         let last = list.len() as u32 - 1;
@@ -51,19 +55,16 @@ impl Indexed {
         }
     }
 
-    fn swap_remove(&mut self, position: usize) {
-        let Self { list, hasher, index } = self;
-        let hash_at = |position: usize| hasher.hash_one(list[position].0.as_str());
-        if let Some(index) = index.get_mut() {
-            if let Ok(entry) = index.find_entry(hash_at(position), |at| *at as usize == position) {
-                entry.remove();
-            }
-            let last = list.len() - 1;
-            if let Some(moved) = index.find_mut(hash_at(last), |at| *at as usize == last) {
-                *moved = position as u32;
-            }
+    fn remove(&mut self, position: usize) {
+        steps::add(self.list.len());
+        self.list.remove(position);
+        if let Some(index) = self.index.get_mut() {
+            index.retain(|at| {
+                let stays = *at as usize != position;
+                *at -= u32::from(*at as usize > position);
+                stays
+            });
         }
-        list.swap_remove(position);
     }
 }
 
@@ -108,20 +109,21 @@ impl Pairs {
         }
     }
 
-    /// Among many, the last takes the place of the one that goes.
+    /// The others keep their order, which shows in outputs, so it takes time with their number.
     pub fn remove(&mut self, name: &str) {
         match (self.position(name), self) {
             (None, _) => {}
             (Some(position), Self::Few(list)) => _ = list.remove(position),
-            (Some(position), Self::Many(many)) => many.swap_remove(position),
+            (Some(position), Self::Many(many)) => many.remove(position),
         }
     }
 
+    /// How many pairs it weighs as. Among many, the room to spare must not decide whether they are within the limit.
     #[inline]
-    pub fn capacity(&self) -> usize {
+    pub fn weighed(&self) -> usize {
         match self {
             Self::Few(list) => list.capacity(),
-            Self::Many(many) => many.list.capacity(),
+            Self::Many(many) => many.list.len(),
         }
     }
 }
