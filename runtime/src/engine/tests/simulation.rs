@@ -1,4 +1,4 @@
-//! Random flows and signals against a simple model, with the power cut at every storage step.
+//! Random flows and signals against a simple model, with the power cut at one storage step after another.
 //!
 //! Meanwhile FlowFiles fail, panic, crash the runtime and are retried, processors have outages, long tasks
 //! are stopped by force, the log is folded, and hardly any keys fit in memory.
@@ -25,6 +25,8 @@ use crate::store::INLINE_LIMIT;
 use crate::store::tests::Disk;
 
 const SEEDS: u64 = 8;
+/// Of each seed, at random steps. With `SLUICE_SIMULATION_SEEDS` set, every step has one.
+const POWER_CUTS: usize = 14;
 const ACTIONS: usize = 40;
 /// The gate's key. Nobody waits for the others.
 const KEY: &str = "K";
@@ -391,12 +393,19 @@ fn simulate(seed: u64, dies_at: Option<usize>) -> (usize, Coverage) {
 
 #[test]
 fn a_power_cut_at_any_storage_step_loses_and_doubles_nothing() {
-    let seeds = std::env::var("SLUICE_SIMULATION_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
+    let (seeds, most_cuts) = match std::env::var("SLUICE_SIMULATION_SEEDS") {
+        Ok(seeds) => (seeds.parse().unwrap(), usize::MAX),
+        Err(_) => (SEEDS, POWER_CUTS),
+    };
     let (mut power_cuts, mut reached) = (0, BTreeSet::new());
     for seed in 0..seeds {
         let (steps, coverage) = simulate(seed, None);
-        (0..steps).for_each(|step| _ = simulate(seed, Some(step)));
-        power_cuts += steps;
+        let mut steps: Vec<usize> = (0..steps).collect();
+        Rng::with_seed(seed).shuffle(&mut steps);
+        for step in steps.into_iter().take(most_cuts) {
+            simulate(seed, Some(step));
+            power_cuts += 1;
+        }
         reached.extend(coverage.into_iter().filter(|(_, times)| *times > 0).map(|(what, _)| what));
     }
     assert!(power_cuts > 100, "{power_cuts} power cuts are too few to tell");
