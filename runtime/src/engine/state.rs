@@ -139,6 +139,7 @@ impl State {
 
     /// Follows up a change to the ledger that touched these queues.
     pub fn changed(&mut self, queues: impl IntoIterator<Item = usize>, now: Now) {
+        self.ledger.follow_turnover();
         let keys = std::mem::take(&mut self.ledger.signalled);
         let mut woken = Vec::new();
         if !keys.is_empty() {

@@ -76,7 +76,8 @@ impl GateIndex {
 }
 
 impl Ledger {
-    /// Takes in the keys whose first waiter has come or whose last has gone.
+    /// Takes in the keys whose first waiter has come or whose last has gone. It follows every change to
+    /// the queues, so there are never many.
     pub(super) fn follow_turnover(&mut self) {
         let Self { gate_index: GateIndex { waits, unclaimed }, queues, signals, .. } = self;
         let mut changes: Vec<(usize, Turnover)> = Vec::new();
@@ -90,6 +91,10 @@ impl Ledger {
             let Turnover { key, digest, .. } = &of_key[0].1;
             for of_wait in of_key.chunk_by(|(one, _), (next, _)| one == next) {
                 let wait = &mut waits[of_wait[0].0];
+                // The key's oldest waiter is now in another input, and may be able to pass.
+                if wait.inputs.len() > 1 && of_wait.iter().any(|(_, change)| !change.has_come) {
+                    wait.inputs.iter().for_each(|input| _ = queues[*input].wake(key));
+                }
                 if wait.inputs.len() > 1 && wait.uncounted.is_none_or(|first| *digest < first) {
                     let now = wait.lines(queues, *digest);
                     wait.repeats += now.saturating_sub(1);

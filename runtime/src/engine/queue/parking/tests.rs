@@ -3,7 +3,7 @@ use std::time::Duration;
 use sluicegate_protocol::{GateMode, GateOverride};
 
 use crate::engine::ledger::Ledger;
-use crate::engine::testing::Runner;
+use crate::engine::testing::{Runner, connect, feeder};
 use crate::processors::wait;
 
 const WAIT: &str = Runner::SUBJECT;
@@ -122,4 +122,29 @@ fn a_cut_leaves_out_the_notes_of_a_chunk_that_has_only_lost_a_member() {
     let noted: Vec<_> =
         cut.entries.iter().filter(|(.., entry)| !entry.notes.is_empty()).map(|(id, ..)| *id).collect();
     assert_eq!((noted.len(), noted), (1, Vec::from_iter(cut.same_notes)));
+}
+
+#[test]
+fn a_key_that_leaves_one_input_is_judged_again_in_the_others() {
+    let mut runner = Runner::new(&wait::TYPE, &[BY_KEY, ("Target Signal Count", "${target}")]);
+    runner.rewire(|blueprint| {
+        blueprint.nodes.push(feeder("other", "second"));
+        blueprint.queues.push(connect("second", "other", WAIT));
+    });
+    runner.enqueue(&[("key", "K"), ("target", "5")], "older").run().advance(Duration::from_secs(1));
+    runner.engine.feed("other", [(&[("key", "K"), ("target", "1")][..], &b"younger"[..])]);
+    wait::signal(&runner.engine, "K", None, 1).unwrap();
+    assert_eq!(runner.run().engine.queue("success").count, 0);
+    assert_eq!(wait::release(&runner.engine, WAIT, Some("K"), 1), Ok(1));
+    assert_eq!(runner.run().texts("success"), ["older", "younger"]);
+}
+
+#[test]
+fn keys_that_leave_without_a_commit_do_not_pile_up() {
+    let mut runner = parked(MANY);
+    runner.reconfigure(&wait::TYPE, &[BY_KEY, ("Target Signal Count", "2")]);
+    assert!(runner.engine.queue(Runner::INPUT).parked < MANY as u64);
+    let noted =
+        |ledger: &mut Ledger| ledger.queues.iter_mut().map(|it| it.take_turnover().len()).sum::<usize>();
+    assert_eq!(ledger(&runner, noted), 0);
 }
