@@ -231,8 +231,9 @@ impl Wait {
         }
         account.owed.retain(|grant| grant.passes > 0);
         shared.reflect(&board, exchange.keys().filter(|key| !overtaken.contains(*key)));
-        let with_signals =
-            exchange.keys().filter(|key| !board.entry(key).is_spent()).map(Into::into).collect();
+        // The Wait shows a constant key even while nobody waits under it.
+        let others = exchange.keys().filter(|key| Some(*key) != self.key.constant());
+        let with_signals = others.filter(|key| !board.entry(key).is_spent()).map(Into::into).collect();
         Ok(Round { unfinished: open.into_iter().map(|(key, _)| key).collect(), overtaken, with_signals })
     }
 }
