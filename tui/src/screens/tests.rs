@@ -205,6 +205,21 @@ fn gates_are_paged_and_filtered_by_the_runtime() {
 }
 
 #[test]
+fn short_pages_of_gates_are_turned_without_a_gap() {
+    let page = |keys: std::ops::Range<u32>| {
+        let gate = |key| Gate { component: "hold".into(), key: format!("batch-{key}"), ..Gate::default() };
+        GatePage { matched: 7, items: keys.map(gate).collect(), ..GatePage::default() }
+    };
+    let mut console = Driver::new();
+    console.change(|snapshot| snapshot.gates = page(0..3)).keys("3 j j j");
+    assert_eq!(subscription(&console).offset, 3);
+    console.change(|snapshot| snapshot.gates = page(3..6)).assert_shows("4–6 of 7").keys("G");
+    assert_eq!(subscription(&console).offset, 6);
+    console.change(|snapshot| snapshot.gates = page(6..7)).keys("k");
+    assert_eq!(subscription(&console).offset, 3);
+}
+
+#[test]
 fn routes_say_where_a_key_goes() {
     let mut console = Driver::new();
     console.keys("4 w 4 2 Enter");

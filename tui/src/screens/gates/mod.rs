@@ -24,6 +24,8 @@ pub struct GatesScreen {
     filter: String,
     /// What was last asked of the runtime.
     asked: GateFilter,
+    /// How many rows the last page had that the runtime cut short because its gates were large.
+    short_page: Option<usize>,
     /// While another page is on its way: the rows that it replaces, and where to land in it.
     turning: Option<(Vec<Row>, Action)>,
     /// A Wait, and perhaps a key, to select once it shows.
@@ -45,13 +47,20 @@ impl GatesScreen {
     /// Moving past either end of a page turns it.
     fn turn(&mut self, action: Action, mirror: &Mirror) -> bool {
         let (offset, at) = (self.asked.offset, self.table.selected_index());
-        let more = (offset + PAGE) < mirror.snapshot.gates.matched as usize;
+        let shown = mirror.snapshot.gates.items.len();
+        let more = shown > 0 && offset + shown < mirror.snapshot.gates.matched as usize;
+        if more && self.turning.is_none() {
+            self.short_page = (shown < PAGE).then_some(shown);
+        }
+        let back = offset.saturating_sub(self.short_page.unwrap_or(PAGE));
         let (offset, landing) = match action {
             _ if self.turning.is_some() => return false,
-            Action::Down | Action::PageDown if more && at == Some(PAGE - 1) => (offset + PAGE, Action::First),
-            Action::Up | Action::PageUp if offset > 0 && at == Some(0) => (offset - PAGE, Action::Last),
+            Action::Down | Action::PageDown if more && at == Some(shown - 1) => {
+                (offset + shown, Action::First)
+            }
+            Action::Up | Action::PageUp if offset > 0 && at == Some(0) => (back, Action::Last),
             Action::First if offset > 0 => (0, action),
-            Action::Last if more => (last_page(mirror), action),
+            Action::Last if more => (self.last_page(mirror), action),
             _ => return false,
         };
         self.asked.offset = offset;
@@ -65,14 +74,15 @@ impl GatesScreen {
         if let Some(index) = self.table.rows().iter().position(is_wanted) {
             self.table.select_index(index);
             self.wanted = None;
-        } else if mirror.snapshot.gates.matched > PAGE as u64 {
+        } else if mirror.snapshot.gates.matched > PAGE as u64 || mirror.snapshot.gates.next.is_some() {
             self.filter = key.as_ref().unwrap_or(wait).clone();
         }
     }
-}
 
-fn last_page(mirror: &Mirror) -> usize {
-    (mirror.snapshot.gates.matched as usize).saturating_sub(1) / PAGE * PAGE
+    fn last_page(&self, mirror: &Mirror) -> usize {
+        let rows = self.short_page.unwrap_or(PAGE);
+        (mirror.snapshot.gates.matched as usize).saturating_sub(1) / rows * rows
+    }
 }
 
 impl View for GatesScreen {
@@ -87,13 +97,19 @@ impl View for GatesScreen {
         if page.matched > page.items.len() as u64 {
             let [first, last] =
                 [1, page.items.len()].map(|row| format_count((self.asked.offset + row) as u64));
-            paint.footnote(list, &format!("{first}–{last} of {}", format_count(page.matched)));
+            let least = if page.partial { "at least " } else { "" };
+            paint.footnote(list, &format!("{first}–{last} of {least}{}", format_count(page.matched)));
         }
         let gates = self.matching(mirror);
         if !gates.is_empty() {
             rows::draw(paint, inside, &mut self.table, &gates);
         } else if self.filter.is_empty() {
             paint.placeholder(inside, "No gates: nothing waits, and nothing has been signalled.");
+        } else if page.partial {
+            paint.placeholder(
+                inside,
+                "Nothing matches so far. `sluice gate list --filter` searches all keys.",
+            );
         } else {
             paint.placeholder(inside, "Nothing matches.");
         }
@@ -172,7 +188,9 @@ impl View for GatesScreen {
             self.turning = None;
         }
         self.asked.limit = Some(PAGE);
-        self.asked.offset = self.asked.offset.min(last_page(cx.mirror));
+        if self.asked.offset as u64 >= cx.mirror.snapshot.gates.matched {
+            self.asked.offset = self.last_page(cx.mirror);
+        }
         cx.request(Request::Subscribe(Subscription { gates: Some(self.asked.clone()) }));
     }
 
