@@ -218,12 +218,14 @@ pub async fn each_page(
     mut filter: GateFilter,
     mut take: impl FnMut(Vec<Gate>) -> Result<()>,
 ) -> Result<GatePage> {
-    let client = context.target.client()?;
+    const PAGE: usize = 2_000;
+    let (client, mut left) = (context.target.client()?, filter.limit.unwrap_or(usize::MAX));
     loop {
+        filter.limit = Some(left.min(PAGE));
         let mut page: GatePage = client.query(&Query::Gates(filter.clone())).await?;
-        filter.limit = filter.limit.map(|limit| limit.saturating_sub(page.items.len()));
+        left = left.saturating_sub(page.items.len());
         take(std::mem::take(&mut page.items))?;
-        if page.next.is_none() || filter.limit == Some(0) {
+        if page.next.is_none() || left == 0 {
             return Ok(page);
         }
         filter.after = page.next;

@@ -89,7 +89,7 @@ pub struct GateFilter {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
     pub offset: usize,
-    /// A page has at most 10,000 gates, and fewer if they are large.
+    /// On the websocket, a page has at most 10,000 gates, and fewer if they are large.
     pub limit: Option<usize>,
 }
 

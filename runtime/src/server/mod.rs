@@ -5,6 +5,7 @@
 
 mod content;
 mod gate_pages;
+mod gate_stream;
 mod gateway;
 mod limits;
 mod listener;

@@ -17,7 +17,7 @@ use sluicegate_protocol::{Answer, Done, NewToken, Query, Refusal, RefusalCode, T
 
 use super::gateway::Gateway;
 use super::tokens::Caller;
-use super::{content, limits, metrics, socket};
+use super::{content, gate_stream, limits, metrics, socket};
 
 pub(super) type Shared = State<Arc<Gateway>>;
 pub(super) type Who = Extension<Caller>;
@@ -125,8 +125,24 @@ async fn command(State(gateway): Shared, Extension(caller): Who, body: Body) -> 
     Ok(Json(gateway.command(&caller, read_json(body).await?).await?))
 }
 
-async fn query(State(gateway): Shared, Extension(caller): Who, body: Body) -> Reply<Answer> {
-    Ok(Json(gateway.query(&caller, read_json(body).await?).await?))
+async fn query(State(gateway): Shared, Extension(caller): Who, body: Body) -> Result<Response, Rejection> {
+    answer(gateway, caller, read_json(body).await?).await
+}
+
+async fn answer(gateway: Arc<Gateway>, caller: Caller, query: Query) -> Result<Response, Rejection> {
+    let Query::Gates(filter) = query else {
+        return Ok(Json(gateway.query(&caller, query).await?).into_response());
+    };
+    let list = move |filter| {
+        let (gateway, caller) = (gateway.clone(), caller.clone());
+        async move {
+            match gateway.query(&caller, Query::Gates(filter)).await? {
+                Answer::Gates(page) => Ok(page),
+                _ => Err(Refusal::new(RefusalCode::Failed, "The gates cannot be listed.")),
+            }
+        }
+    };
+    Ok(gate_stream::respond(filter, list).await?)
 }
 
 #[derive(Deserialize)]
@@ -141,7 +157,7 @@ fn shortcut<P: DeserializeOwned + Send + 'static>(build: fn(P) -> Query) -> Meth
     get(move |State(gateway): Shared, Extension(caller): Who, parameters: Parameters<P>| async move {
         let parameters = parameters.map_err(|error| Refusal::new(RefusalCode::Invalid, error.body_text()))?;
         let query = build(parameters.0);
-        Reply::Ok(Json(gateway.query(&caller, query).await?))
+        answer(gateway, caller, query).await
     })
 }
 
