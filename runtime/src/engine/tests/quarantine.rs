@@ -129,6 +129,25 @@ fn a_panic_counts_against_its_flowfile_and_the_others_go_on_in_batches() {
 }
 
 #[test]
+fn attributes_past_their_limit_count_against_their_flowfile() {
+    let line = Line::new(|session, to| {
+        for mut flowfile in session.take_batch()? {
+            if number(session, &flowfile)? == 2 {
+                flowfile.set("huge", "x".repeat(17 << 20));
+            }
+            session.transfer(flowfile, to[0]);
+        }
+        Ok(Next::Ready)
+    });
+    line.feed(0..5);
+    line.engine.run();
+    assert_eq!(line.numbers("out"), [0, 1, 3, 4]);
+    (0..2).for_each(|_| line.advance(PENALTY));
+    assert_eq!(line.numbers(QUARANTINE), [2]);
+    assert!(line.engine.contents(QUARANTINE)[0]["error.message"].contains("limit of 16 MB"));
+}
+
+#[test]
 fn a_busy_second_input_does_not_hide_the_bad_flowfile_of_the_first() {
     let mut line = Line::new(|session, to| {
         for flowfile in session.take_batch()? {
