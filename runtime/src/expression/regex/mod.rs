@@ -1,9 +1,11 @@
 //! Java's regular expressions.
 //!
-//! No crate has Java's anchors without backtracking, finds all matches in linear time, or can be interrupted, so only
-//! Unicode's tables come from one. `parse` makes a `tree`, and `program` a graph of that. A `search` starts by
-//! backtracking, and goes over to `linear` once that has taken more than a few steps for each byte. For back references,
-//! look-behind, atomic groups and groups inside look-ahead, `linear` only rules starts out, and backtracking has a bound.
+//! `regex` and `regex-automata` lack Java's `$`, look-around and back references, may take quadratic time over all the
+//! matches of a text, and cannot be interrupted. So crates supply Unicode's tables and the search for text and `words`.
+//!
+//! `parse` makes a `tree`, and `program` a graph of that. A `search` starts by backtracking, and goes over to `linear`
+//! once that has taken more than a few steps for each byte. For back references, look-behind, atomic groups and groups
+//! inside look-ahead, `linear` only rules starts out, and backtracking has a bound.
 
 mod automaton;
 mod backtrack;
@@ -17,6 +19,7 @@ mod set;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod words;
 
 use std::borrow::Cow;
 use std::fmt;

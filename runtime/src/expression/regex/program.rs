@@ -160,6 +160,16 @@ impl Builder {
         first.iter().zip(second).map(|(&first, &second)| self.push(State::Split(first, second))).collect()
     }
 
+    /// Splits in halves, so that a character leads to its alternative in a few steps.
+    fn any_of(&mut self, options: &[Vec<Id>]) -> Vec<Id> {
+        if options.len() < 2 {
+            return options.concat();
+        }
+        let (first, second) = options.split_at(options.len() / 2);
+        let (first, second) = (self.any_of(first), self.any_of(second));
+        self.splits(&first, &second)
+    }
+
     /// Gives the node's entries, one for each of its `exits`.
     fn node(&mut self, node: &Node, exits: &[Id]) -> Option<Vec<Id>> {
         self.size += exits.len();
@@ -175,13 +185,11 @@ impl Builder {
                 parts.iter().rev().try_fold(exits.to_vec(), |exits, part| self.node(part, &exits))?
             }
             Node::Choice(ref options) => {
-                let (last, earlier) = options.split_last()?;
-                let mut entries = self.node(last, exits)?;
-                for option in earlier.iter().rev() {
-                    let preferred = self.node(option, exits)?;
-                    entries = self.splits(&preferred, &entries);
+                let mut entries = Vec::with_capacity(options.len());
+                for option in options {
+                    entries.push(self.node(option, exits)?);
                 }
-                entries
+                self.any_of(&entries)
             }
             Node::Group(group, ref body) => {
                 self.is_exact &= !(self.is_regular && self.is_ahead);

@@ -1,22 +1,29 @@
 //! Finds the matches in one text: where to try, and with which engine.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use aho_corasick::AhoCorasick;
 use memchr::memmem::Finder;
 
-use super::Compiled;
 use super::automaton::Automaton;
 use super::backtrack::{Allowance, Backtracker, Halt, SLOTS_PER_GROUP, UNSET};
 use super::linear::Linear;
 use super::look::Look;
-use super::program::{Program, State};
+use super::program::{Id, Program, State};
 use super::tree::{Repetition, Tree, UNBOUNDED};
+use super::{Compiled, words};
 use crate::expression::{EvalError, budget};
 
 /// Backtracking goes on for this long before it is thought slow, since the automaton has to be built first.
 const FIRST_STEPS: usize = 10_000;
 const FIRST_STEPS_ONCE_BUILT: usize = 500;
 const FIRST_STACK_BYTES: usize = 2 << 20;
+/// A large pattern makes the automaton slow, so backtracking gets another step a byte for each so many states.
+const STATES_PER_STEP: usize = 32;
+const MOST_STEPS_FOR_STATES: usize = 64;
+/// A shorter text is not worth building a searcher for words.
+const LEAST_BYTES_FOR_WORDS: usize = 4 << 10;
 /// Where only backtracking can tell, it gets this many steps, and more for each byte that it has left behind.
 const LAST_STEPS: usize = 50_000_000;
 const LAST_STEPS_PER_BYTE: usize = 256;
@@ -32,8 +39,11 @@ pub(super) struct Starts {
     literal: Option<(Finder<'static>, bool)>,
     /// `\A` or `\G`, if it starts so.
     anchor: Option<Look>,
-    /// The set that it starts by repeating without bound. If it fails at one member, it fails at those that follow.
-    leading_run: Option<u32>,
+    /// The set that it starts by repeating without bound, and the state after that. If it fails at one member, it
+    /// fails at those that follow.
+    leading_run: Option<(u32, Id)>,
+    /// Built when a text first needs it.
+    words: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Starts {
@@ -48,13 +58,13 @@ impl Starts {
         };
         let leading_run = match first {
             State::Run { set, times: Repetition { most: UNBOUNDED, .. }, next, if_empty } => {
-                (next == if_empty && !tree.has_references).then_some(set)
+                (next == if_empty && !tree.has_references).then_some((set, next))
             }
             _ => None,
         };
         let literal =
             tree.literal().map(|literal| (Finder::new(&literal.text).into_owned(), literal.is_prefix));
-        Self { literal, anchor, leading_run }
+        Self { literal, anchor, leading_run, words: OnceLock::new() }
     }
 }
 
@@ -120,7 +130,7 @@ impl<'r, 't> Search<'r, 't> {
             }
             from = match self.regex.starts.leading_run {
                 _ if self.is_whole => None,
-                Some(set) => self.after(self.regex.tree.sets[set as usize].run_end(self.text, start)),
+                Some((set, _)) => self.after(self.regex.tree.sets[set as usize].run_end(self.text, start)),
                 None => self.after(start),
             };
         }
@@ -153,8 +163,26 @@ impl<'r, 't> Search<'r, 't> {
             }
             _ => {}
         }
-        let start = from + rest.iter().position(|&byte| firsts.has(byte)).unwrap_or(rest.len());
+        let from = if is_anchored { from } else { self.skip(from)? };
+        let start = firsts.find(self.text, from);
         firsts.fits(self.text, start).then_some(start)
+    }
+
+    /// Passes text in which the pattern's first words or its leading run show that no match starts.
+    fn skip(&self, from: usize) -> Option<usize> {
+        let Compiled { starts, firsts, program, tree, .. } = self.regex;
+        if let Some((set, next)) = starts.leading_run {
+            let before = &self.text[from..firsts[next as usize].find(self.text, from)];
+            return Some(from + before.trim_end_matches(|last| tree.sets[set as usize].has(last)).len());
+        }
+        let rest = &self.text[from..];
+        if rest.len() >= LEAST_BYTES_FOR_WORDS {
+            starts.words.get_or_init(|| words::searcher(program, &tree.sets));
+        }
+        match starts.words.get() {
+            Some(Some(words)) => Some(from + words.find(rest)?.start()),
+            _ => Some(from),
+        }
     }
 
     /// The end of the match that starts here.
@@ -164,7 +192,9 @@ impl<'r, 't> Search<'r, 't> {
             None => {
                 let is_built = self.regex.automaton.get().is_some();
                 let first = if is_built { FIRST_STEPS_ONCE_BUILT } else { FIRST_STEPS };
-                Allowance { steps: first + 2 * length + 16 * start, stack_bytes: FIRST_STACK_BYTES }
+                let per_byte =
+                    2 + MOST_STEPS_FOR_STATES.min(self.regex.program.states.len() / STATES_PER_STEP);
+                Allowance { steps: first + per_byte * length + 16 * start, stack_bytes: FIRST_STACK_BYTES }
             }
             Some(linear) => {
                 if !linear.may_start(start, previous_end)? {

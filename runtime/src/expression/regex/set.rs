@@ -22,6 +22,12 @@ impl Bytes {
         self.has(text.as_bytes().get(at).copied().unwrap_or(END))
     }
 
+    /// The first position from `from` on that has one of them, or else the end.
+    #[inline]
+    pub(super) fn find(&self, text: &str, from: usize) -> usize {
+        text.as_bytes()[from..].iter().position(|&byte| self.has(byte)).map_or(text.len(), |at| from + at)
+    }
+
     pub(super) fn union(self, other: Self) -> Self {
         Self(std::array::from_fn(|index| self.0[index] | other.0[index]))
     }

@@ -8,6 +8,7 @@ use super::tree::{ANY_CHARACTER, Case, Greed, Node, Reach, Repetition, Tree, UNB
 use crate::expression::{MAX_NESTING, quoted};
 
 mod class;
+mod factor;
 
 const LINE_ENDS: &str = "\n\r\u{85}\u{2028}\u{2029}";
 
@@ -100,7 +101,7 @@ impl<'a> Parser<'a> {
         while self.take("|") {
             options.push(self.sequence(depth)?);
         }
-        Ok(if options.len() == 1 { options.remove(0) } else { Node::Choice(options) })
+        Ok(if options.len() == 1 { options.remove(0) } else { factor::choice(options, &self.sets.list) })
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Node, String> {

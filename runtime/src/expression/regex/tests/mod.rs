@@ -39,6 +39,48 @@ fn all_matches_together_take_linear_time() {
 }
 
 #[test]
+fn a_list_of_thousands_of_words_takes_few_steps_for_each_byte() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut word = || (0..random.usize(5..9)).map(|_| random.char('a'..='p')).collect::<String>();
+    let words: Vec<_> = (0..3000).map(|_| word()).collect();
+    let text: String = words.iter().map(|listed| format!("{listed} {}x {}y ", word(), word())).collect();
+    let (list, bounded) = (words.join("|"), words.join(r"\b|\b"));
+    for (pattern, matches, steps_per_byte) in [
+        (format!("(?:{list}) "), 3000, 30),
+        (format!(r"(?i)\b({list})\b"), 3000, 30),
+        (format!(r"\b{bounded}\b"), 3000, 30),
+        (format!(r"(?s).*(?:{list})\d"), 0, 200),
+    ] {
+        let (found, steps) = count(&JavaRegex::compile(&pattern).unwrap(), &text);
+        assert_eq!(found, matches, "{pattern:.20}");
+        assert!(steps < steps_per_byte * text.len() as u64 + 3_000_000, "{pattern:.20}: {steps} steps");
+    }
+}
+
+/// The `regex` crate prefers the same match as Java, and these patterns mean the same to it.
+#[test]
+fn joined_alternatives_and_skipped_text_change_no_match() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let parts = ["a", "a", "b", "b", "c", "B", "é", "(?i:b)", "[ab]", "c+", "(c)"];
+    for round in 0..150 {
+        let (options, least) = (random.usize(2..9), random.usize(1..4));
+        let mut word =
+            || (0..random.usize(least..5)).map(|_| random.choice(parts).unwrap()).collect::<String>();
+        let list = (0..options).map(|_| word()).collect::<Vec<_>>().join("|");
+        let pattern =
+            format!("{}({list}){}", ["", "", "([aé]+)", "", "b*?"][round % 5], ["", "a"][round % 2]);
+        let text: String =
+            (0..4200).map(|_| random.choice(['a', 'b', 'c', 'B', 'é', ' ']).unwrap()).collect();
+        let (ours, theirs) = (JavaRegex::compile(&pattern).unwrap(), regex::Regex::new(&pattern).unwrap());
+        let found = ours.captures(&text).map(Result::unwrap).map(|found| (found.range(), found.get(1)));
+        let expected = theirs
+            .captures_iter(&text)
+            .map(|found| (found.get(0).unwrap().range(), found.get(1).map(|group| group.as_str())));
+        assert!(found.eq(expected), "{pattern}");
+    }
+}
+
+#[test]
 fn a_match_with_groups_may_have_any_length() {
     let text = "aé".repeat(150_000) + "b";
     let regex = JavaRegex::compile("(?:(a)|(é)|.)*(b)$").unwrap();
