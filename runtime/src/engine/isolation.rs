@@ -41,20 +41,30 @@ impl Isolation {
     }
 }
 
+/// What the failure of a whole run is put down to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    /// An outage, or some FlowFile of the batch.
+    Open,
+    /// It has been counted against that FlowFile already.
+    FlowFile,
+    /// The data of a bin, which would be taken whole again.
+    Bin,
+}
+
 /// A run that ended with an error, before its task is closed.
 pub(super) struct Setback<'a> {
     pub task: TaskId,
     pub wiring: &'a Wiring,
     pub failure: Failure,
-    /// The failure has been counted against a FlowFile already.
-    pub is_blamed: bool,
+    pub blame: Blame,
     /// Which input went first.
     pub rotation: usize,
     pub yield_end: u64,
 }
 
 pub(super) fn recover(state: &mut State, index: usize, setback: Setback, now: Now) {
-    let Setback { task, wiring, failure, is_blamed, rotation, yield_end } = setback;
+    let Setback { task, wiring, failure, blame, rotation, yield_end } = setback;
     let claims = &state.tasks[&task].claims;
     let held: usize = claims.values().map(|claim| claim.slots.len()).sum();
     let has_failed_before = held == 1
@@ -65,7 +75,7 @@ pub(super) fn recover(state: &mut State, index: usize, setback: Setback, now: No
         });
     let node = &mut state.nodes[index];
     node.isolation.singles = 0;
-    if is_blamed {
+    if blame == Blame::FlowFile {
         return;
     }
     if held > 1 {
@@ -73,7 +83,10 @@ pub(super) fn recover(state: &mut State, index: usize, setback: Setback, now: No
         node.isolation.singles = if wiring.execution == Execution::Sink { held } else { 0 };
         // The single one must be of this batch, however busy the other inputs are.
         node.rotation = rotation;
-        if failure.kind == FailureKind::Data && wiring.execution != Execution::Listener {
+        if failure.kind == FailureKind::Data
+            && blame == Blame::Open
+            && wiring.execution != Execution::Listener
+        {
             return state.notice(Severity::Error, &wiring.id, failure.to_string(), now);
         }
     }
@@ -82,8 +95,8 @@ pub(super) fn recover(state: &mut State, index: usize, setback: Setback, now: No
     if held == 0 || node.isolation.outages_in_a_row >= patience || wiring.execution == Execution::Listener {
         node.yield_until = yield_end;
     }
-    if held == 1 {
-        // It may be the cause all the same, so those behind it get their turn.
+    if held == 1 || blame == Blame::Bin {
+        // What it holds may be the cause all the same, so those behind get their turn.
         commit::penalize_claims(state, task, now.uptime.saturating_add(wiring.penalty.max(LEAST_PAUSE)), now);
     }
     state.notice(Severity::Fault, &wiring.id, failure.to_string(), now);

@@ -10,6 +10,7 @@ use parking_lot::MutexGuard;
 use sluicegate_protocol::quarantine_counterpart;
 
 use super::flowfile::{FlowFile, Origin};
+use super::isolation::Blame;
 use super::ledger::Ledger;
 use super::outbox::Draft;
 use super::queue::Queue;
@@ -76,23 +77,30 @@ impl Session {
     /// Notes what a run that ends here would have been working on. Only a run that takes one FlowFile at
     /// a time tells that much. It may take a whole bin with it, and then reads one member after another.
     pub(super) fn turn_to(&mut self, flowfiles: &[FlowFile]) -> Result<(), Failure> {
-        if (self.allowance.most == 1 || self.changes.taken == 1)
-            && flowfiles.first().is_some_and(|first| first.origin.is_some())
-        {
-            self.changes.in_hand.clear();
-            self.changes.in_hand.extend(flowfiles.iter().filter_map(|flowfile| flowfile.origin));
+        if let Some(origin) = flowfiles.first().and_then(|first| first.origin) {
+            self.changes.in_hand = Some(origin);
         }
         self.screen(flowfiles)
     }
 
-    /// Counts the failure of a whole run against the FlowFiles in hand, and says whether those are known.
-    pub(super) fn blame(&mut self, failure: &Failure) -> bool {
-        let in_hand = std::mem::take(&mut self.changes.in_hand);
-        let is_known = !in_hand.is_empty() && (self.allowance.most == 1 || self.changes.taken == 1);
-        if failure.is_data() && is_known {
-            in_hand.into_iter().for_each(|origin| self.count_against(origin, failure));
+    /// The run works on a whole bin, in which no member is to blame until it reads one.
+    pub(super) fn turn_to_bin(&mut self) {
+        (self.changes.in_hand, self.changes.has_bin) = (None, true);
+        self.watch_nothing(true);
+    }
+
+    /// Counts the failure of a whole run against the FlowFile in hand, if it caused it and is known.
+    pub(super) fn blame(&mut self, failure: &Failure) -> Blame {
+        let is_known = self.allowance.most == 1 || self.changes.taken == 1;
+        match self.changes.in_hand.take().filter(|_| is_known) {
+            _ if !failure.is_data() => Blame::Open,
+            Some(origin) => {
+                self.count_against(origin, failure);
+                Blame::FlowFile
+            }
+            None if self.changes.has_bin => Blame::Bin,
+            None => Blame::Open,
         }
-        failure.is_data() && is_known
     }
 
     /// Takes the FlowFiles that have failed out of the task's hands.

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
+use parking_lot::MutexGuard;
 
 use super::clock::{Now, millis};
 use super::flowfile::{FlowFile, Origin};
@@ -15,13 +16,16 @@ use super::ledger::Ledger;
 use super::node::Wiring;
 use super::outbox::Stay;
 use super::session::Changes;
-use super::state::{State, TaskId};
-use super::{Execution, Relationship, Session};
+use super::state::{State, Task, TaskId};
+use super::{Core, Execution, Relationship, Session};
+use crate::steps;
 use crate::store::Bits;
 use crate::store::lineage::Kind;
 
 /// A session that holds back more than this gives up telling its families apart.
 const HELD_WEIGHT: usize = 8 << 20;
+/// So many inputs are looked up or given back in one hold of the lock.
+const INPUTS_AT_ONCE: usize = 1024;
 
 /// Something that a processor does with a FlowFile.
 pub(super) enum Deed {
@@ -57,6 +61,8 @@ pub(super) struct Attempt {
     held: Vec<Deed>,
     weight: usize,
     has_overflowed: bool,
+    /// Inputs have gone back to their queues although what was made of them is in the outbox.
+    is_void: bool,
     /// The session can have taken only one FlowFile, apart from a bin.
     is_one_family: bool,
     withdrawn: Vec<Withdrawn>,
@@ -88,6 +94,11 @@ impl Session {
     /// Whether one commit may cover several runs. Effects outside must not be lost among too many others.
     pub(super) fn may_gather_runs(&self) -> bool {
         self.allowance.most > 1 && (!self.retries() || self.wiring.execution == Execution::Compute)
+    }
+
+    /// A sink takes no more for a commit that holds back much.
+    pub(super) fn has_held_back_enough(&self) -> bool {
+        self.wiring.execution == Execution::Sink && self.changes.attempt.weight > HELD_WEIGHT
     }
 
     /// Those that were parked under one key share their fate, so give them with the number of any one of them.
@@ -136,17 +147,16 @@ impl Session {
     fn hold_back(&mut self, deed: Deed) {
         let attempt = &mut self.changes.attempt;
         attempt.weight += size_of::<Deed>();
-        // A sink's inputs are in memory anyway, and must not be sent again for want of room.
-        if let Deed::Transfer(flowfile, ..) = &deed
-            && (flowfile.origin.is_none() || self.wiring.execution != Execution::Sink)
-        {
+        if let Deed::Transfer(flowfile, ..) = &deed {
             attempt.weight += flowfile.weight(match attempt.held.last() {
                 Some(Deed::Transfer(previous, ..)) => Some(&previous.data),
                 _ => None,
             });
         }
         attempt.held.push(deed);
-        if attempt.weight > HELD_WEIGHT {
+        // A sink must not send one input again because another is retried.
+        let may_overflow = self.wiring.execution != Execution::Sink || attempt.inputs.len() == 1;
+        if attempt.weight > HELD_WEIGHT && may_overflow {
             attempt.has_overflowed = true;
             std::mem::take(&mut attempt.held).into_iter().for_each(|deed| self.carry_out(deed));
         }
@@ -167,6 +177,9 @@ impl Session {
 
     /// Before a commit: carries out what was held back, but for the families that are retried.
     pub(super) fn withdraw_retried(&mut self) {
+        if self.changes.attempt.has_overflowed {
+            return self.give_back_retried();
+        }
         let attempt = &mut self.changes.attempt;
         let held = std::mem::take(&mut attempt.held);
         let is_retried = |deed: &&Deed| matches!(deed, Deed::Transfer(_, to, _) if self.wiring.routes.get(to.0).is_some_and(|route| route.retried));
@@ -175,7 +188,7 @@ impl Session {
             return held.into_iter().for_each(|deed| self.carry_out(deed));
         }
         let families = Families::of(attempt);
-        let withdrawn = families.withdraw(wanting, &self.wiring, &self.core.state.lock().ledger);
+        let withdrawn = families.withdraw(wanting, &self.wiring, &attempt.look_up_retries(&self.core));
         let absent: HashSet<_> = withdrawn.iter().map(|input| input.family).collect();
         let (undone, done): (Vec<_>, Vec<_>) =
             held.into_iter().partition(|deed| absent.contains(&families.of_member(deed.number())));
@@ -183,6 +196,24 @@ impl Session {
         let given_back = undone.iter().filter(|deed| !matches!(deed, Deed::Record { .. })).count();
         self.changes.outbox.outstanding = self.changes.outbox.outstanding.wrapping_sub(given_back);
         done.into_iter().for_each(|deed| self.carry_out(deed));
+    }
+
+    /// For a session of any size, such as that of a huge bin, which must not be left to the commit's one hold of the lock.
+    fn give_back_retried(&mut self) {
+        let (attempt, wanting) =
+            (&mut self.changes.attempt, std::mem::take(&mut self.changes.outbox.retried));
+        if wanting.count() == 0 {
+            return;
+        }
+        let had = attempt.look_up_retries(&self.core);
+        let withdrawn = Families::of(attempt).withdraw(wanting.iter(), &self.wiring, &had);
+        attempt.is_void |= !withdrawn.is_empty();
+        let now = self.core.clock.now();
+        for inputs in withdrawn.chunks(INPUTS_AT_ONCE) {
+            let mut state = self.core.state.lock();
+            give_back(&mut state, self.task, &self.wiring, inputs, attempt.least_pause, now);
+            MutexGuard::bump(&mut state);
+        }
     }
 }
 
@@ -226,22 +257,23 @@ impl<'a> Families<'a> {
     }
 
     /// The inputs that stay queued because these FlowFiles went to a retried relationship.
+    /// `had` has the retries of each input so far.
     fn withdraw(
         &self,
         wanting: impl IntoIterator<Item = u64>,
         wiring: &Wiring,
-        ledger: &Ledger,
+        had: &[u32],
     ) -> Vec<Withdrawn> {
         let Some(plan) = &wiring.settings.retry else { return Vec::new() };
         let wanting: HashSet<_> = wanting.into_iter().map(|number| self.of_member(number)).collect();
         let inputs = self.attempt.inputs.iter().map(|(number, origin)| (self.of_member(*number), *origin));
         let mut retries = HashMap::default();
         // What has no parent may have come of any input.
-        for (family, origin) in inputs.clone().filter(|it| wanting.contains(&it.0) || wanting.contains(&None))
-        {
-            let note = ledger.queues[origin.queue as usize].note(origin.chunk, origin.slot);
-            let fewest = retries.entry(family).or_insert(u32::MAX);
-            *fewest = note.map_or(0, |note| note.retries).min(*fewest);
+        for ((family, _), had) in inputs.clone().zip(had) {
+            if wanting.contains(&family) || wanting.contains(&None) {
+                let fewest = retries.entry(family).or_insert(u32::MAX);
+                *fewest = (*had).min(*fewest);
+            }
         }
         retries.retain(|_, retries| *retries < plan.attempts);
         let mut first = None;
@@ -267,6 +299,22 @@ impl Attempt {
             self.born.get(self.born.partition_point(|(numbers, _)| numbers.end <= number))?;
         numbers.contains(&number).then_some(*parent)
     }
+
+    /// Takes the lock.
+    fn look_up_retries(&self, core: &Core) -> Vec<u32> {
+        let mut state = core.state.lock();
+        let mut had = Vec::with_capacity(self.inputs.len());
+        for inputs in self.inputs.chunks(INPUTS_AT_ONCE) {
+            had.extend(retries_of(inputs, &state.ledger));
+            MutexGuard::bump(&mut state);
+        }
+        had
+    }
+}
+
+fn retries_of(inputs: &[(u64, Origin)], ledger: &Ledger) -> impl Iterator<Item = u32> {
+    let note = |origin: &Origin| ledger.queues[origin.queue as usize].note(origin.chunk, origin.slot);
+    inputs.iter().map(move |(_, origin)| note(origin).map_or(0, |note| note.retries))
 }
 
 /// Within a commit: gives the retried inputs back to their queues, and says whether the rest can be published.
@@ -278,14 +326,18 @@ pub(super) fn conclude(
     changes: &mut Changes,
     now: Now,
 ) -> bool {
-    let Some(plan) = &wiring.settings.retry else { return true };
+    if changes.attempt.is_void {
+        roll_back(state, task, now);
+        return false;
+    }
     let mut withdrawn = std::mem::take(&mut changes.attempt.withdrawn);
     if withdrawn.is_empty() && changes.outbox.retried.count() == 0 {
         return true;
     }
     // These were not held back, or have had all their attempts.
     let families = Families::of(&changes.attempt);
-    let late = families.withdraw(changes.outbox.retried.iter(), wiring, &state.ledger);
+    let had: Vec<u32> = retries_of(&changes.attempt.inputs, &state.ledger).collect();
+    let late = families.withdraw(changes.outbox.retried.iter(), wiring, &had);
     if withdrawn.is_empty() && late.is_empty() {
         return true;
     }
@@ -301,32 +353,59 @@ pub(super) fn conclude(
     withdrawn.extend(late);
     withdrawn.sort_by_key(|input| input.retries.is_none());
 
-    let Some(open) = state.tasks.get_mut(&task) else { return true };
+    give_back(state, task, wiring, &withdrawn, changes.attempt.least_pause, now);
+    let holds_more = |open: &Task| open.claims.values().any(|claim| !claim.slots.is_empty());
+    let publishes = is_separable && state.tasks.get(&task).is_some_and(holds_more);
+    if !publishes {
+        roll_back(state, task, now);
+    }
+    publishes
+}
+
+fn roll_back(state: &mut State, task: TaskId, now: Now) {
+    let claims = state.tasks.get_mut(&task).map(|open| std::mem::take(&mut open.claims)).unwrap_or_default();
+    state.ledger.board.revert();
+    state.release(claims, now);
+}
+
+/// Returns inputs to their queues, where those that are retried wait for their next attempt.
+fn give_back(
+    state: &mut State,
+    task: TaskId,
+    wiring: &Wiring,
+    inputs: &[Withdrawn],
+    least_pause: u64,
+    now: Now,
+) {
+    let (Some(plan), Some(open)) = (&wiring.settings.retry, state.tasks.get_mut(&task)) else { return };
     let (node, Ledger { queues, journal, .. }) = (&mut state.nodes[open.node], &mut state.ledger);
     let pause = if plan.yields { millis(wiring.settings.yield_duration) } else { wiring.penalty };
-    for Withdrawn { origin, retries, .. } in withdrawn {
-        let (queue, slot) = (origin.queue as usize, Bits::only(origin.slot));
-        let claim = open.claims.get_mut(&(queue, origin.chunk));
-        let Some(claim) = claim.filter(|claim| claim.slots.has(origin.slot)) else { continue };
-        claim.slots.remove(origin.slot);
-        claim.bytes -= origin.size;
+    let fate = |input: &Withdrawn| (input.origin.queue as usize, input.origin.chunk, input.retries);
+    for run in inputs.chunk_by(|ours, theirs| fate(ours) == fate(theirs)) {
+        let (queue, first, retries) = fate(&run[0]);
+        let Some(claim) = open.claims.get_mut(&(queue, first)) else { continue };
+        let mut slots = Bits::default();
+        for Withdrawn { origin, .. } in run {
+            if claim.slots.has(origin.slot) {
+                claim.slots.remove(origin.slot);
+                claim.bytes -= origin.size;
+                slots.insert(origin.slot);
+            }
+        }
+        if slots.is_empty() {
+            continue;
+        }
+        steps::add(1);
         if let Some(retries) = retries {
             let pause = pause.saturating_mul(2u64.saturating_pow(retries)).min(millis(plan.max_backoff));
-            let until = now.uptime.saturating_add(pause.max(changes.attempt.least_pause));
-            queues[queue].penalize(origin.chunk, slot, until, journal);
+            let until = now.uptime.saturating_add(pause.max(least_pause));
+            queues[queue].penalize(first, slots, until, journal);
             node.retry_until = node.retry_until.max(until);
             if plan.yields {
                 node.yield_until = until;
                 node.isolation.narrow();
             }
         }
-        queues[queue].release(origin.chunk, slot);
+        queues[queue].release(first, slots);
     }
-    let publishes = is_separable && open.claims.values().any(|claim| !claim.slots.is_empty());
-    if !publishes {
-        let claims = std::mem::take(&mut open.claims);
-        state.ledger.board.revert();
-        state.release(claims, now);
-    }
-    publishes
 }

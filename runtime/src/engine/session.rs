@@ -77,8 +77,10 @@ pub(super) struct Changes {
     pub batch_ends: Option<u64>,
     pub surplus: Option<Surplus>,
     pub failed: Vec<Failed>,
-    /// Those that a panic would count against.
-    pub in_hand: Vec<Origin>,
+    /// The one that a panic would count against.
+    pub in_hand: Option<Origin>,
+    /// It has taken parked FlowFiles beside others, so a smaller batch would not tell them apart.
+    pub has_bin: bool,
     pub attempt: Attempt,
     /// The taken FlowFiles whose content is damaged.
     pub damaged: Arc<Mutex<Vec<(Origin, FlowFileData, String)>>>,
@@ -206,7 +208,8 @@ impl Session {
 
     fn fetch(&mut self, mut want: Want) -> Result<Vec<FlowFile>, Failure> {
         if !matches!(want.source, Source::Parked { .. }) {
-            want.most = want.most.min(self.allowance.most.saturating_sub(self.changes.taken));
+            let most = if self.has_held_back_enough() { 0 } else { self.allowance.most };
+            want.most = want.most.min(most.saturating_sub(self.changes.taken));
         }
         self.now = self.core.clock.now();
         interrupt::check()?;
@@ -221,6 +224,9 @@ impl Session {
         }
         self.last_taken = flowfiles.last().map(|flowfile| flowfile.identity.number).or(self.last_taken);
         self.turn_to(&flowfiles)?;
+        if is_parked && !flowfiles.is_empty() && self.allowance.most == 1 && self.changes.taken > 1 {
+            self.turn_to_bin();
+        }
         Ok(flowfiles)
     }
 
@@ -452,6 +458,9 @@ impl Session {
         self.dispose_of_failed();
         self.withdraw_retried();
         let outcome = super::commit::commit(self, step);
+        if outcome.is_ok() {
+            self.watch_nothing(false);
+        }
         if cfg!(debug_assertions) {
             self.core.state.lock().check_invariants(&self.wiring);
         }

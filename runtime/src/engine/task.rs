@@ -9,7 +9,7 @@ use parking_lot::MutexGuard;
 use super::clock::{Now, millis};
 use super::crashes::Clearance;
 use super::failure::FailureKind;
-use super::isolation::{self, Setback};
+use super::isolation::{self, Blame, Setback};
 use super::node::Wiring;
 use super::pool::Lane;
 use super::report::Severity;
@@ -27,8 +27,8 @@ struct Ending {
     handled: usize,
     /// Of those, how many failed by their own fault.
     failed: usize,
-    /// The error in `outcome` is one of those failures.
-    is_blamed: bool,
+    /// For the error in `outcome`.
+    blame: Blame,
     /// The node's when the task began.
     rotation: usize,
     was_follow_up: bool,
@@ -71,14 +71,14 @@ pub fn run(core: &Arc<Core>, state: &mut MutexGuard<State>, index: usize, lane: 
         }
         let outcome = if is_cut_short { Err(Failure::superseded()) } else { outcome };
         let outcome = if commit::set_damaged_aside(&mut session) { Ok(Next::Ready) } else { outcome };
-        let is_blamed = outcome.as_ref().is_err_and(|failure| session.blame(failure));
+        let blame = outcome.as_ref().err().map_or(Blame::Open, |failure| session.blame(failure));
         session.dispose_of_failed();
         let has_worked = session.handled > 0 || wiring.is_source || session.recovered;
         Ending {
             outcome,
             handled: session.handled,
             failed: session.failed,
-            is_blamed,
+            blame,
             rotation,
             was_follow_up: allowance.is_follow_up,
             is_healthy: has_worked && !session.faulted,
@@ -233,8 +233,8 @@ fn conclude(state: &mut State, index: usize, task: TaskId, wiring: &Wiring, endi
         }
         Err(failure) if is_current && failure.kind != FailureKind::Superseded => {
             node.recall = Some((now.uptime, false));
-            let Ending { is_blamed, rotation, .. } = ending;
-            let setback = Setback { task, wiring, failure, is_blamed, rotation, yield_end };
+            let Ending { blame, rotation, .. } = ending;
+            let setback = Setback { task, wiring, failure, blame, rotation, yield_end };
             isolation::recover(state, index, setback, now);
         }
         _ => node.recall = Some((now.uptime, false)),

@@ -77,7 +77,12 @@ pub fn install_handlers() {
 
 #[expect(unsafe_code)]
 extern "C" fn handle(signal: c_int) {
-    write(if signal == SIGABRT { Death::Abort } else { Death::Fault });
+    match signal {
+        SIGABRT => write(Death::Abort),
+        // There it is no stack overflow, but a mapped file that the disk fails to give.
+        SIGBUS if cfg!(target_os = "linux") => {}
+        _ => write(Death::Fault),
+    }
     let Some(handlers) = EARLIER_HANDLERS.get() else { return };
     for (known, earlier) in handlers {
         if *known == signal {

@@ -23,6 +23,7 @@ struct Contents {
     boot: String,
     suspects: Vec<Suspect>,
     hogs: Vec<Hog>,
+    has_ended_cleanly: bool,
 }
 
 pub struct CrashFile {
@@ -61,6 +62,10 @@ impl CrashFile {
         self.write(note::LENGTH, |contents| contents.hogs = hogs.to_vec());
     }
 
+    pub fn note_clean_end(&self) {
+        self.write(note::LENGTH, |contents| contents.has_ended_cleanly = true);
+    }
+
     /// Whatever follows the JSON is ignored, so the file need not shrink.
     fn write(&self, from: usize, change: impl FnOnce(&mut Contents)) {
         let (mut contents, mut bytes) = (self.contents.lock(), vec![0; note::LENGTH]);
@@ -89,8 +94,8 @@ impl CrashFile {
 fn read(bytes: &[u8], boot: &str) -> Option<Legacy> {
     let (note, json) = bytes.split_first_chunk()?;
     let contents: Contents = serde_json::Deserializer::from_slice(json).into_iter().next()?.ok()?;
-    // Whatever was growing when the machine went down did not take it down.
-    let hogs = if contents.boot == boot { &contents.hogs[..] } else { &[] };
+    // Whatever was growing when the machine went down, or the runtime was shut down, was not the cause.
+    let hogs = if contents.boot == boot && !contents.has_ended_cleanly { &contents.hogs[..] } else { &[] };
     let dying = Death::of(note).map(|death| (Work::from_note(note), death));
     Some(Legacy { verdict: weigh(dying, hogs, system::oom_kills()), suspects: contents.suspects })
 }
@@ -107,7 +112,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_power_cut_points_to_nobody_and_neither_does_a_damaged_file() {
+    fn a_power_cut_a_damaged_file_and_a_shutdown_point_to_nobody() {
         let folder = tempfile::tempdir().unwrap();
         let (file, _) = CrashFile::open(folder.path());
         file.start(&[]);
@@ -116,5 +121,8 @@ mod tests {
         assert!(read(&bytes, &system::boot()).unwrap().verdict.culprit.is_some());
         assert_eq!(read(&bytes, "another boot").unwrap().verdict, Verdict::default());
         assert!((0..bytes.len()).all(|length| read(&bytes[..length], &system::boot()).is_none()));
+        file.note_clean_end();
+        let bytes = fs::read(&file.path).unwrap();
+        assert_eq!(read(&bytes, &system::boot()).unwrap().verdict, Verdict::default());
     }
 }

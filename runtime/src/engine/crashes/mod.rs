@@ -90,7 +90,9 @@ impl Crashes {
 
     /// After a shutdown, while the folder is still locked.
     pub fn end_cleanly(&self) {
-        if !self.has_suspects.load(Relaxed) {
+        if self.has_suspects.load(Relaxed) {
+            self.file.note_clean_end();
+        } else {
             self.file.remove();
         }
     }
@@ -213,8 +215,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    fn turn_to(&mut self, number: u64, has_others: bool) {
-        (self.work.subject, self.work.has_others) = (Some(number), has_others);
+    fn turn_to(&mut self, number: Option<u64>, has_others: bool) {
+        (self.work.subject, self.work.has_others) = (number, has_others);
         self.crashes.file.prepare_note(self.work);
         self.key.into_iter().for_each(|key| self.crashes.memory.update(key, self.work));
     }
@@ -228,6 +230,13 @@ impl Drop for Watch {
 }
 
 impl Session {
+    /// A crash from here on counts against no FlowFile.
+    pub(super) fn watch_nothing(&mut self, has_bin: bool) {
+        if let Some(watch) = self.watch.as_mut().filter(|watch| watch.work.is_alone) {
+            watch.turn_to(None, has_bin);
+        }
+    }
+
     /// For a task that runs alone, before the processor sees or reads these FlowFiles: waits until they are durable,
     /// and notes the first as the one in hand. One that has crashed the runtime too often ends the run instead.
     pub(super) fn screen(&mut self, flowfiles: &[FlowFile]) -> Result<(), Failure> {
@@ -253,7 +262,7 @@ impl Session {
         let convicted = taken.find_map(|(number, origin)| Some((origin, suspect?.conviction(number)?)));
         drop(suspects);
         let Some((origin, cause)) = convicted else {
-            watch.turn_to(first, self.changes.taken > 1);
+            watch.turn_to(Some(first), self.changes.taken > 1);
             return Ok(());
         };
         self.condemn(origin, format!("it crashed the runtime twice, by {}", cause.words()));

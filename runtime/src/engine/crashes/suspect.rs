@@ -73,7 +73,11 @@ pub fn accuse(suspects: &mut Vec<Suspect>, verdict: Verdict) {
     }
     let Some((work, cause)) = verdict.culprit.filter(|(work, _)| work.is_alone) else { return };
     let Some(suspect) = suspects.iter_mut().find(|suspect| suspect.node == work.node) else { return };
-    let points = work.subject.map_or(POINTS_WITHOUT_FLOWFILE, |_| u8::from(work.has_others));
+    let points = match work.subject {
+        _ if work.has_others => 1,
+        Some(_) => 0,
+        None => POINTS_WITHOUT_FLOWFILE,
+    };
     suspect.points = suspect.points.saturating_add(points);
     let Some(number) = work.subject else { return };
     let earlier = suspect.charges.extract_if(.., |charge| charge.number == number).last();

@@ -179,6 +179,9 @@ impl Session {
         let mut members = Members { claimed, chunks: BTreeMap::new(), index };
         let keys: Vec<_> =
             (0..).zip(&groups).filter_map(|(group, members)| Some((members.key?, group))).collect();
+        if !keys.is_empty() {
+            self.turn_to_bin();
+        }
         self.unpark_groups(&keys, |state, input, unparked| {
             let (queue, first) = (&mut state.ledger.queues[input], unparked.first);
             let Some(task) = state.tasks.get_mut(&self.task) else { return };
@@ -218,6 +221,9 @@ impl Session {
 
     /// Creates the empty FlowFile that `parts` go into. Its expiration counts from now.
     pub fn merge(&mut self, parts: &Parts, attributes: Attributes) -> Result<FlowFile, Failure> {
+        if self.changes.has_bin {
+            self.turn_to_bin();
+        }
         let data =
             FlowFileData { attributes, lineage_start: parts.lineage_start(), ..FlowFileData::default() };
         let merged = self.issue(data, Kind::Created, "", None);

@@ -131,6 +131,49 @@ fn of_a_bin_only_the_member_that_was_being_read_is_set_aside() {
     assert_eq!((line.numbers("out"), line.numbers(QUARANTINE)), (vec![0, 1, 3, 4], vec![2]));
 }
 
+/// Parks what arrives, and meets its `end` as soon as it has taken the bin, in either way of taking one.
+fn failing_with_a_bin(gathers: bool, end: impl Fn() -> Failure + Send + Sync + 'static) -> Line {
+    let line = Line::new(move |session, _| {
+        let arrivals: Vec<_> = session.take_batch()?.collect();
+        if session.desk(|desk| desk.has_available()) {
+            let label = Arc::new(crate::store::Label { key: "bin".into(), ..Default::default() });
+            arrivals.into_iter().for_each(|flowfile| session.park(flowfile, label.clone()));
+            return Ok(Next::Ready);
+        }
+        if gathers {
+            session.gather(vec![Group { key: Some("bin"), in_hand: arrivals }], |_| None)?;
+        } else {
+            session.take_parked("bin", usize::MAX, None)?;
+        }
+        Err(end())
+    });
+    line.feed(0..5);
+    line.engine.cut().unwrap();
+    line
+}
+
+#[test]
+fn a_bin_that_crashes_before_any_member_is_read_holds_its_processor() {
+    for gathers in [false, true] {
+        let life = Life::default();
+        let shared = life.clone();
+        let mut line = failing_with_a_bin(gathers, move || shared.abort());
+        assert_eq!(life.see_through(&mut line), 6);
+        assert_eq!((line.numbers("in"), line.numbers(QUARANTINE)), (range(0..5), vec![]));
+        assert!(line.engine.node("work").fault.unwrap().message.contains("keeps crashing the runtime"));
+    }
+}
+
+#[test]
+fn a_bin_that_panics_before_any_member_is_read_costs_none_of_them() {
+    for gathers in [false, true] {
+        let line = failing_with_a_bin(gathers, || std::panic::resume_unwind(Box::new("poison")));
+        (0..10).for_each(|_| line.advance(30 * SECOND));
+        assert_eq!((line.numbers("in"), line.numbers(QUARANTINE)), (range(0..5), vec![]));
+        assert_eq!(line.engine.node("work").fault.unwrap().message, "internal error: poison");
+    }
+}
+
 #[test]
 fn a_source_that_keeps_crashing_is_held_until_it_is_started_again() {
     let life = Life::default();

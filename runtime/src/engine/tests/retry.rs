@@ -152,3 +152,43 @@ fn with_a_yield_nothing_overtakes_the_retried_flowfile_or_loses_an_attempt() {
         }
     }
 }
+
+#[test]
+fn a_sink_sends_nothing_again_however_much_it_makes() {
+    let (line, seen) = retrying(Execution::Sink, false, |session, flowfile, number, to| {
+        let mut child = session.child(&Family::of(&flowfile, []));
+        child.set("answer", "x".repeat(3 << 20));
+        session.transfer(child, to[0]);
+        odd_ones_fail(session, flowfile, number, to);
+    });
+    line.feed(0..4);
+    line.engine.run();
+    assert_eq!((line.engine.queue("out").count, line.numbers("in")), (4, vec![1, 3]));
+    assert_eq!(seen.lock().visits.values().copied().collect::<Vec<_>>(), [1; 4]);
+}
+
+#[test]
+fn a_session_too_large_to_hold_back_is_retried_chunk_by_chunk() {
+    let overflowing: Handler = |session, mut flowfile, number, _| {
+        if number == 0 {
+            flowfile.set("padding", "x".repeat(9 << 20));
+        }
+        session.transfer(flowfile, Relationship(1));
+    };
+    let (line, seen) = retrying(Execution::Compute, false, overflowing);
+    line.feed(0..3_000);
+    let (mut session, _) = line.engine.session("work").unwrap();
+    for (number, flowfile) in (0..).zip(session.take(usize::MAX).unwrap()) {
+        overflowing(&mut session, flowfile, number, &[]);
+    }
+    let steps = crate::steps::of(|| session.withdraw_retried());
+    assert_eq!(line.engine.queue("in").penalized, 3_000, "before the commit");
+    assert!(steps < 30, "{steps} changes to chunks");
+    session.commit().unwrap();
+    drop(session);
+    line.advance(SECOND);
+    assert_eq!(line.engine.queue("failed").count, 0);
+    line.advance(2 * SECOND);
+    assert_eq!((line.engine.queue("in").count, line.engine.queue("failed").count), (0, 3_000));
+    assert!(seen.lock().visits.values().all(|visits| *visits == 2));
+}
