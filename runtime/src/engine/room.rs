@@ -17,7 +17,7 @@ use super::report::Severity;
 use super::state::{State, Task, TaskId};
 use super::{Core, Failure, FlowFile, Session, commit};
 use crate::interrupt::{Interrupted, Stop};
-use crate::store::{Budget, FileId, INLINE_LIMIT, Need, StoreError};
+use crate::store::{Budget, FileId, INLINE_LIMIT, Need, Space, StoreError};
 
 /// In milliseconds: between looks at the disk, and until a node tries again although there is no more
 /// room, since what it fetches may have shrunk.
@@ -44,6 +44,29 @@ pub struct Shortage {
     was_shared: bool,
 }
 
+/// The room that a writer leaves for others.
+#[derive(Clone, Copy, PartialEq)]
+enum Spare {
+    Nothing,
+    /// For merging so many bytes, which wait for what it writes. Leaving more would keep both waiting.
+    Bins(u64),
+    /// For working on all that is queued.
+    Work,
+}
+
+impl Spare {
+    fn allows(self, need: Need, space: &Space) -> bool {
+        match self {
+            Self::Nothing => space.fits(need, false),
+            Self::Bins(binned) => {
+                let bytes = need.bytes.saturating_add(binned).saturating_add(need.file);
+                space.fits(need, true) || space.fits(Need { bytes, ..need }, false)
+            }
+            Self::Work => space.fits(need, true),
+        }
+    }
+}
+
 /// How a node stands after a shortage.
 #[derive(Default)]
 pub struct DiskWait {
@@ -53,8 +76,8 @@ pub struct DiskWait {
     pub look_at: u64,
     /// FlowFiles still to be taken one at a time, while no other node that ran short has a task.
     pub turns: usize,
-    /// By number, the FlowFiles that wait for room.
-    passed: Vec<(u64, Shortage)>,
+    /// By number, the FlowFiles that wait for room, each with the uptime at which that is forgotten.
+    passed: Vec<(u64, Shortage, u64)>,
 }
 
 impl Shortage {
@@ -85,10 +108,12 @@ impl Room {
                 && held_by(task) > 1
                 && state.nodes[task.node].disk.turns == 0
         };
-        let spares = is_from_outside || task.is_none_or(|task| state.must_spare(task.node, is_ahead(task)));
+        let spare = task
+            .filter(|_| !is_from_outside)
+            .map_or(Spare::Work, |task| state.spare_of(task.node, is_ahead(task)));
         drop(state);
         let need = Need { freed, ..need };
-        if space.fits(need, spares) { Ok(()) } else { Err(self.shortage_of(need, is_from_outside)) }
+        if spare.allows(need, space) { Ok(()) } else { Err(self.shortage_of(need, is_from_outside)) }
     }
 
     fn shortage_of(&self, need: Need, is_from_outside: bool) -> Shortage {
@@ -187,10 +212,16 @@ impl Session {
         let mut state = self.core.state.lock();
         let Some(node) = state.tasks.get(&self.task).map(|task| task.node) else { return };
         let mut postponed = Vec::new();
-        for (number, shortage) in std::mem::take(&mut state.nodes[node].disk.passed) {
+        let passed = std::mem::take(&mut state.nodes[node].disk.passed);
+        for (number, shortage, mut until) in passed.into_iter().filter(|(.., until)| self.now.uptime < *until)
+        {
             let position = flowfiles.iter().position(|flowfile| flowfile.identity.number == number);
+            // A file may have shrunk, and is cheap to look at. Other work is not repeated in vain.
+            if position.is_some() && !shortage.is_from_outside {
+                until = self.now.uptime + TRY_AGAIN;
+            }
             if position.is_none() || !self.core.would_fit(&state, node, shortage) {
-                state.nodes[node].disk.passed.push((number, shortage));
+                state.nodes[node].disk.passed.push((number, shortage, until));
                 postponed.extend(position.map(|position| (flowfiles.remove(position), shortage)));
             }
         }
@@ -214,7 +245,8 @@ impl DiskWait {
 
 impl Core {
     fn would_fit(&self, state: &State, node: usize, shortage: Shortage) -> bool {
-        self.store.space.fits(shortage.need, shortage.is_from_outside || state.must_spare(node, false))
+        let spare = if shortage.is_from_outside { Spare::Work } else { state.spare_of(node, false) };
+        spare.allows(shortage.need, &self.store.space)
     }
 
     /// Tells `Space` how much is queued in a flow that may rewrite it.
@@ -259,7 +291,7 @@ impl Core {
         last_taken: Option<u64>,
     ) {
         let (index, now) = (state.tasks[&task].node, self.clock.now());
-        let (held, is_ahead) = (held_by(&state.tasks[&task]), state.must_spare(index, false));
+        let (held, is_ahead) = (held_by(&state.tasks[&task]), state.spare_of(index, false) != Spare::Nothing);
         let node = &mut state.nodes[index];
         let (id, penalty) = (node.id.clone(), node.wiring.as_ref().map_or(0, |wiring| wiring.penalty));
         let disk = &mut node.disk;
@@ -270,7 +302,7 @@ impl Core {
             && shortage.need.bytes > self.store.space.dirty_cap as u64
             && disk.passed.len() < MOST_PASSED;
         if let Some(number) = last_taken.filter(|_| is_oversized) {
-            disk.passed.push((number, shortage));
+            disk.passed.push((number, shortage, now.uptime + TRY_AGAIN));
             commit::penalize_claims(state, task, now.uptime.saturating_add(penalty.max(LOOK_AGAIN)), now);
             state.notice(Severity::Fault, &id, passed_by(shortage), now);
         } else if held > 1 && disk.turns == 0 {
@@ -317,26 +349,31 @@ impl State {
         }
     }
 
-    /// Whether the node has to leave room for others: it is a source, or it is getting ahead of a
+    /// A node has to leave room for others if it is a source, or if it is getting ahead of a
     /// processor that needs room to work on what it has put out.
-    fn must_spare(&self, index: usize, has_own_backlog: bool) -> bool {
-        let Some(wiring) = &self.nodes[index].wiring else { return true };
+    fn spare_of(&self, index: usize, has_own_backlog: bool) -> Spare {
+        let Some(wiring) = &self.nodes[index].wiring else { return Spare::Work };
         if wiring.is_source {
-            return !wiring.feeds_signals && !wiring.processor.holds_only_copy();
+            let is_exempt = wiring.feeds_signals || wiring.processor.holds_only_copy();
+            return if is_exempt { Spare::Nothing } else { Spare::Work };
         }
         // Each queue is visited without, and perhaps with, a backlog on the way to it.
         let mut open: Vec<_> = wiring.onward().map(|queue| (queue, has_own_backlog)).collect();
-        let mut seen = HashSet::default();
+        let (mut seen, mut binned) = (HashSet::default(), 0_u64);
         while let Some((queue, after_backlog)) = open.pop() {
-            let has_backlog = after_backlog || self.ledger.queues[queue].bytes > INLINE_LIMIT as u64;
+            let mut has_backlog = after_backlog || self.ledger.queues[queue].bytes > INLINE_LIMIT as u64;
             let consumer = self.ledger.queues[queue].consumer.filter(|consumer| *consumer != index);
             let Some(consumer) = consumer.filter(|_| seen.insert((queue, has_backlog))) else { continue };
             if has_backlog && rewrites(&self.nodes[consumer]) {
-                return true;
+                let queue = &self.ledger.queues[queue];
+                if after_backlog || queue.parked() < queue.count {
+                    return Spare::Work;
+                }
+                (binned, has_backlog) = (binned.saturating_add(queue.bytes), false);
             }
             let outputs = self.nodes[consumer].wiring.iter().flat_map(|wiring| wiring.onward());
             open.extend(outputs.map(|output| (output, has_backlog)));
         }
-        false
+        if binned > 0 { Spare::Bins(binned) } else { Spare::Nothing }
     }
 }

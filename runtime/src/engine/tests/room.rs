@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use sluicegate_protocol::{Activity, InputRule};
 
 use super::*;
-use crate::processors::{fetch_file, get_file};
+use crate::processors::{fetch_file, get_file, merge_content};
 
 const MB: usize = 1 << 20;
 
@@ -91,6 +91,30 @@ fn work_that_inflates_data_leaves_the_room_for_the_work_after_it() {
 }
 
 #[test]
+fn a_merge_gets_the_parts_that_it_waits_for_as_long_as_it_has_room_to_join_them() {
+    let workshop = small_volume();
+    let merged = |name: &str| Vec::from_iter((name == "merged").then(|| "merged".into()));
+    let merge = workshop.node("merge", &merge_content::TYPE, &[("Minimum Number of Entries", "4")], merged);
+    let convert = resizer("convert", &["parts"], |_| MB, &Arc::default());
+    let engine = workshop.open(Options::manual());
+    engine.apply(Blueprint {
+        nodes: vec![feeder("feeder", "in"), feeder("keeper", "kept"), convert, merge],
+        queues: vec![
+            connect("kept", "keeper", ""),
+            connect("in", "feeder", "convert"),
+            connect("parts", "convert", "merge"),
+            connect("merged", "merge", ""),
+        ],
+    });
+    // The room for working on this is all that is left.
+    engine.feed("keeper", [(&[][..], &vec![7; 5 * MB][..])]);
+    engine.feed("feeder", [(&[][..], &b"part"[..]); 4]);
+    pass_time(&engine);
+    let merged = engine.queue("merged");
+    assert_eq!((merged.count, merged.bytes), (1, 4 * MB as u64), "{:?}", engine.node("convert").fault);
+}
+
+#[test]
 fn output_larger_than_the_disk_is_not_written_again_and_holds_nobody_up() {
     let attempts = Arc::default();
     let work = resizer("work", &["out"], |size| if size == 4 { 20 * MB } else { 1024 }, &attempts);
@@ -103,7 +127,8 @@ fn output_larger_than_the_disk_is_not_written_again_and_holds_nobody_up() {
     engine.feed("feeder", [(&[][..], &b"huge"[..])]);
     engine.run();
     engine.feed("feeder", [(&[][..], &b"small"[..]); 5]);
-    pass_time(&engine);
+    // For well over an hour.
+    (0..7).for_each(|_| pass_time(&engine));
     assert_eq!((engine.queue("in").count, engine.queue("out").count, attempts.load(SeqCst)), (1, 5, 6));
     let fault = engine.node("work").fault.unwrap().message;
     assert!(fault.starts_with("the disk has no room for the output"), "{fault}");
@@ -143,4 +168,8 @@ fn a_fetch_larger_than_the_disk_waits_without_failing() {
     let counts = [testing::Runner::INPUT, "success", "failure"].map(|queue| runner.engine.queue(queue).count);
     assert_eq!(counts, [1, 1, 0]);
     assert!(runner.fault().unwrap().starts_with("the disk has no room for 20"), "{:?}", runner.fault());
+
+    sparse_file(&runner.folder().join("in/huge"), MB);
+    runner.advance(3600 * SECOND);
+    assert_eq!(runner.engine.queue("success").count, 2, "it is tried again, since it may have shrunk");
 }
