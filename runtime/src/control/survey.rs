@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_protocol::{ComponentState, Id, Plan, Refusal, RefusalCode, Snapshot};
+use sluicegate_protocol::{ComponentState, EventKind, Id, Plan, Refusal, RefusalCode, Snapshot};
 use tokio::sync::mpsc::WeakSender;
 
 use super::draft::Draft;
@@ -23,7 +23,7 @@ pub struct Surveys {
     /// Left by a plan that took too long, for whoever serves its request.
     wanted: Option<Draft>,
     /// For the request that is being served again.
-    pub done: Option<Survey>,
+    done: Option<Survey>,
     patience: Duration,
 }
 
@@ -80,6 +80,23 @@ impl Task {
                 Err(failed(reason.to_string()))
             }
         }
+    }
+
+    pub(super) fn serve_surveyed(&mut self, survey: Survey, request: Request) {
+        // Whoever gave up on a change and made another does not expect the first to undo the second.
+        let revision = self.current().revision;
+        if let Request::Command { by, reply, .. } = &request
+            && reply.is_closed()
+            && survey.current.revision != revision
+        {
+            let message =
+                format!("a change was not made: its client had left, and revision {revision} came first");
+            self.note(EventKind::Warning, None, Some(by), message);
+            return self.publish();
+        }
+        self.surveys.done = Some(survey);
+        self.serve(request);
+        self.surveys.done = None;
     }
 
     /// The request comes back with the plan.

@@ -53,6 +53,8 @@ pub enum Request {
     Health(Reply<Result<(), &'static str>>),
     /// A change that is asked for again, now that its survey is done.
     Surveyed(Box<(Survey, Request)>),
+    #[cfg(test)]
+    Panic,
 }
 
 /// What a command did.
@@ -203,11 +205,9 @@ impl Task {
                 );
             }
             Request::Health(reply) => _ = reply.send(self.shared.engine.health()),
-            Request::Surveyed(surveyed) => {
-                self.surveys.done = Some(surveyed.0);
-                self.serve(surveyed.1);
-                self.surveys.done = None;
-            }
+            Request::Surveyed(surveyed) => self.serve_surveyed(surveyed.0, surveyed.1),
+            #[cfg(test)]
+            Request::Panic => panic!("as asked"),
             Request::Refresh(reply) => {
                 self.publish();
                 let _asker_gone = reply.send(());

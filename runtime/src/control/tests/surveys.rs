@@ -1,10 +1,11 @@
-//! A change whose check takes long, served one request at a time.
+//! The task, served one request at a time: changes whose check takes long, and a panic.
 
 use sluicegate_protocol::RefusalCode;
 use tokio::sync::oneshot::{self, Receiver};
 
 use super::*;
 use crate::control::task::{Request, Task};
+use crate::fatal::IN_CHILD;
 
 fn ask(task: &mut Task, command: Command) -> Receiver<Result<Done, Refusal>> {
     let (reply, answer) = oneshot::channel();
@@ -41,4 +42,41 @@ async fn commands_go_on_while_a_backlog_is_checked_and_the_check_still_protects_
     serve_next(&mut task).await;
     assert!(applying.try_recv().unwrap().unwrap().revised);
     assert_eq!(site.text(), text);
+}
+
+#[tokio::test]
+async fn a_change_that_was_given_up_does_not_undo_a_later_one() {
+    let (site, control) = backlog().await;
+    run(&control, stop("make")).await;
+    shut_down(control).await;
+    let (_control, mut task) = crate::control::start::open(site.settings()).unwrap();
+    task.surveys.put_all_off();
+    let text =
+        |days| BACKLOG.replace(r#"to = "mark" }"#, &format!(r#"to = "mark", expiration = "{days} days" }}"#));
+
+    drop(ask(&mut task, Command::Apply { text: text(2), force: true }));
+    let slow = task.inbox.recv().await.unwrap();
+    let mut applying = ask(&mut task, Command::Apply { text: text(3), force: true });
+    serve_next(&mut task).await;
+    assert!(applying.try_recv().unwrap().unwrap().revised);
+    task.serve(slow);
+    let told = task.timeline.recent();
+    assert!(told.iter().any(|event| event.message.starts_with("a change was not made")), "{told:?}");
+    assert_eq!(site.text(), text(3));
+}
+
+#[tokio::test]
+async fn the_death_of_the_task_ends_the_process() {
+    if std::env::var_os(IN_CHILD).is_some() {
+        let (_site, control) = backlog().await;
+        assert!(control.requests.send(Request::Panic).await.is_ok());
+        // Its channels close before the process ends.
+        return tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.arg("the_death_of_the_task_ends_the_process").env(IN_CHILD, "1").env("TMPDIR", folder.path());
+    let ended = child.output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert!(ended.status.code() == Some(70) && said.contains("a panic in the control task"), "{said}");
 }
