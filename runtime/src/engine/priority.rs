@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use tokio::runtime::{Builder, Runtime};
@@ -35,5 +36,17 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
             THREADS.wait()
         }
     };
-    Ok(threads.spawn_blocking(work).await?)
+    Ok(starting_threads(|| threads.spawn_blocking(work))?.await?)
+}
+
+/// Tokio panics when the system refuses it a first thread.
+pub fn starting_threads<T>(start: impl FnOnce() -> T) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(start)).map_err(|_| io::Error::other("cannot start a thread"))
+}
+
+#[cfg(test)]
+#[test]
+fn a_thread_that_cannot_start_is_an_error() {
+    let start = || Builder::new_multi_thread().thread_stack_size(usize::MAX / 4).build();
+    assert_eq!(starting_threads(start).unwrap_err().to_string(), "cannot start a thread");
 }
