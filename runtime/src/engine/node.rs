@@ -138,6 +138,8 @@ pub struct Node {
     pub listed: bool,
     pub inputs: Vec<usize>,
     pub wiring: Option<Arc<Wiring>>,
+    /// What a Wait releases can get to it.
+    pub is_behind_gate: bool,
     pub running: bool,
     /// Stopped, but asked to run one time.
     pub once: bool,

@@ -31,10 +31,12 @@ pub enum Lane {
     Gate,
     Compute,
     Blocking,
+    /// The first task of a sink that delivers what a gate has released.
+    Release,
 }
 
 impl Lane {
-    pub const ALL: [Self; 4] = [Self::Reserved, Self::Gate, Self::Compute, Self::Blocking];
+    pub const ALL: [Self; 5] = [Self::Reserved, Self::Gate, Self::Compute, Self::Blocking, Self::Release];
 
     pub fn of(node: &Node) -> Self {
         let Some(wiring) = &node.wiring else { return Self::Blocking };
@@ -43,6 +45,12 @@ impl Lane {
             (Execution::Gate, None) => Self::Gate,
             (Execution::Listener, _) => Self::Reserved,
             _ if wiring.is_gate => Self::Reserved,
+            // One that writes content, as from a program, works on data like any other.
+            (Execution::Sink, _)
+                if node.is_behind_gate && node.tasks == 0 && !wiring.processor.writes_content() =>
+            {
+                Self::Release
+            }
             _ => Self::Blocking,
         }
     }
@@ -92,7 +100,7 @@ impl Pool {
 }
 
 pub struct Pools {
-    pools: [Pool; 4],
+    pools: [Pool; Lane::ALL.len()],
     cores: usize,
     /// Without threads, work waits until a test runs it.
     has_threads: bool,
@@ -114,7 +122,7 @@ impl Pools {
                 Lane::Gate => Admission::new(cores, false),
                 // One more than there are cores, since tasks also wait for the lock and the disk.
                 Lane::Compute => Admission::new(cores + 1, true),
-                Lane::Reserved | Lane::Blocking => Admission::new(WAITING_THREADS, false),
+                Lane::Reserved | Lane::Blocking | Lane::Release => Admission::new(WAITING_THREADS, false),
             },
             work_arrived: Arc::default(),
             threads: 0,

@@ -46,9 +46,24 @@ impl State {
         let limits = blueprint.nodes.iter().find_map(|plan| plan.work.as_ref()?.processor.cache_limits());
         self.ledger.cache.set_limits(limits.unwrap_or_default());
         self.blueprint = blueprint;
+        self.mark_nodes_behind_gates();
         self.index_gates();
         self.start_bulk_changes(now);
         self.changed_everywhere(now);
+    }
+
+    fn mark_nodes_behind_gates(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.is_behind_gate = false);
+        let wirings = self.nodes.iter().filter_map(|node| node.wiring.as_ref());
+        let waits = wirings.filter(|wiring| wiring.is_gate && wiring.processor.longest_wait().is_some());
+        let mut open: Vec<usize> = waits.flat_map(|wiring| wiring.onward()).collect();
+        while let Some(queue) = open.pop() {
+            let Some(consumer) = self.ledger.queues[queue].consumer else { continue };
+            let node = &mut self.nodes[consumer];
+            if !std::mem::replace(&mut node.is_behind_gate, true) {
+                open.extend(node.wiring.iter().flat_map(|wiring| wiring.onward()));
+            }
+        }
     }
 
     fn wire_queue(&mut self, index: usize, plan: Option<&QueuePlan>) {

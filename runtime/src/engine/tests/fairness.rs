@@ -148,6 +148,40 @@ fn a_gate_keeps_its_priority_behind_work_that_has_lowered_its_own() {
 }
 
 #[test]
+fn a_sink_keeps_its_priority_only_behind_a_gate() {
+    struct Sink(mpsc::Sender<i32>);
+    impl crate::engine::Processor for Sink {
+        fn writes_content(&self) -> bool {
+            false
+        }
+
+        fn run(&self, session: &mut Session) -> Outcome {
+            for flowfile in session.take_batch()? {
+                self.0.send(rustix::process::getpriority_process(None).unwrap()).unwrap();
+                session.remove(flowfile);
+            }
+            Ok(Next::Ready)
+        }
+    }
+    let (workshop, (tell, told)) = (Workshop::new(), mpsc::channel());
+    let mut blueprint = gated_branch(&workshop);
+    blueprint.nodes.extend([scripted("other", &[], forward), feeder("ungated", "direct")]);
+    blueprint.queues.push(connect("direct", "ungated", "other"));
+    for node in blueprint.nodes.iter_mut().filter(|node| node.id == "sink" || node.id == "other") {
+        let work = node.work.as_mut().unwrap();
+        (work.processor, work.execution) = (Arc::new(Sink(tell.clone())), Execution::Sink);
+    }
+    let engine = workshop.open(threaded());
+    engine.apply(blueprint);
+    let own = rustix::process::getpriority_process(None).unwrap();
+    feed(&engine, "ungated", 1);
+    assert_eq!(told.recv_timeout(120 * SECOND), Ok((own + 5).min(19)));
+    feed(&engine, "data", 1);
+    feed(&engine, "signaller", 1);
+    assert_eq!(told.recv_timeout(120 * SECOND), Ok(own));
+}
+
+#[test]
 fn a_slow_batch_gives_up_its_finished_flowfiles_and_keeps_the_order() {
     for takes_singly in [false, true] {
         let line = Line::new(move |session, to| {
