@@ -92,6 +92,8 @@ fn every_page_matches_the_queues_through_signals_releases_edits_and_crashes() {
         let (mut runner, mut random) = (rig(), fastrand::Rng::with_seed(seed));
         let hold = GateOverride { mode: GateMode::Hold, ..GateOverride::default() };
         wait::set_mode(&runner.engine, WAIT, Some("held"), hold).unwrap();
+        // The first tick may be a crash.
+        runner.engine.cut().unwrap();
         let (two, mut target) = (connect("two", "two", WAIT), 2);
         for tick in 0..120 {
             let some: Vec<String> =
