@@ -11,7 +11,6 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 
 use super::node::{Idle, Node, Wiring};
-use super::priority::starting_threads;
 use super::report::Severity;
 use super::session::Allowance;
 use super::{Blueprint, Core, Execution, Failure, Next, Outcome, Processor, Session, Ticket, lower_priority};
@@ -61,9 +60,7 @@ impl Session {
         &mut self,
         listen: impl FnOnce(Inlet) -> F,
     ) -> Outcome {
-        let threads = starting_threads(|| {
-            io_threads().thread_name("bulk-io").on_thread_start(lower_priority).build()
-        })??;
+        let threads = io_threads().thread_name("bulk-io").on_thread_start(lower_priority).build()?;
         let outcome = self.serve_on(threads.handle(), listen);
         threads.shutdown_background();
         outcome
@@ -139,7 +136,7 @@ impl Core {
         let mut io = self.io.lock();
         let runtime = match &mut *io {
             Some(runtime) => runtime,
-            None => io.insert(starting_threads(|| io_threads().thread_name("io").build())??),
+            None => io.insert(io_threads().thread_name("io").build()?),
         };
         Ok(runtime.handle().clone())
     }

@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
 
 /// Gives a thread a third of the usual weight. With less it would wait too long for a core while it
 /// holds a lock that the others need.
@@ -36,17 +38,36 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
             THREADS.wait()
         }
     };
-    Ok(starting_threads(|| threads.spawn_blocking(work))?.await?)
+    spawn_on(threads, work)?.await?.ok_or_else(no_thread)
 }
 
-/// Tokio panics when the system refuses it a first thread.
-pub fn starting_threads<T>(start: impl FnOnce() -> T) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(start)).map_err(|_| io::Error::other("cannot start a thread"))
+/// When the system refuses it a first thread, Tokio panics, and may keep the work queued with all that it holds.
+fn spawn_on<T: Send + 'static>(
+    threads: &Runtime,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<Option<T>>> {
+    let ours = Arc::new(Mutex::new(Some(work)));
+    let theirs = ours.clone();
+    let run = move || {
+        let work = theirs.lock().take();
+        work.map(|work| work())
+    };
+    catch_unwind(AssertUnwindSafe(|| threads.spawn_blocking(run))).map_err(|_| {
+        ours.lock().take();
+        no_thread()
+    })
+}
+
+fn no_thread() -> io::Error {
+    io::Error::other("cannot start a thread")
 }
 
 #[cfg(test)]
 #[test]
-fn a_thread_that_cannot_start_is_an_error() {
-    let start = || Builder::new_multi_thread().thread_stack_size(usize::MAX / 4).build();
-    assert_eq!(starting_threads(start).unwrap_err().to_string(), "cannot start a thread");
+fn work_that_gets_no_thread_fails_and_lets_go_of_what_it_holds() {
+    let threads = Builder::new_current_thread().thread_stack_size(usize::MAX / 4).build().unwrap();
+    let turn = Arc::new(());
+    let held = turn.clone();
+    assert_eq!(spawn_on(&threads, move || drop(held)).unwrap_err().to_string(), "cannot start a thread");
+    assert_eq!(Arc::strong_count(&turn), 1);
 }
