@@ -108,7 +108,7 @@ impl Session {
 
 fn io_threads() -> Builder {
     let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(IO_THREADS).enable_all();
+    builder.worker_threads(IO_THREADS).on_thread_start(super::priority::shorten_time_slice).enable_all();
     builder
 }
 

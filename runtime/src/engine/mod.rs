@@ -207,18 +207,19 @@ impl Engine {
         engine.core.count_first_keys()?;
         if !options.manual {
             engine.core.store.expect_threads();
-            engine.spawn("folder", |core| core.store.run_folder())?;
-            engine.spawn("tidier", |core| core.run_tidier())?;
-            engine.spawn("committer", |core| core.run_committer())?;
-            engine.spawn("timekeeper", Core::run_timekeeper)?;
+            engine.spawn("folder", priority::lower_priority, |core| core.store.run_folder())?;
+            engine.spawn("tidier", priority::lower_priority, |core| core.run_tidier())?;
+            engine.spawn("committer", priority::shorten_time_slice, |core| core.run_committer())?;
+            engine.spawn("timekeeper", priority::shorten_time_slice, Core::run_timekeeper)?;
         }
         Ok(engine)
     }
 
-    fn spawn(&self, name: &str, work: fn(&Arc<Core>)) -> Result<(), StoreError> {
+    fn spawn(&self, name: &str, set_priority: fn(), work: fn(&Arc<Core>)) -> Result<(), StoreError> {
         let core = self.core.clone();
         let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
             let _vital = crate::fatal::OnPanic::new("in the engine");
+            set_priority();
             work(&core);
         });
         self.threads

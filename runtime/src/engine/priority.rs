@@ -12,6 +12,9 @@ use tokio::task::JoinHandle;
 /// Gives a thread a third of the usual weight. With less it would wait too long for a core while it
 /// holds a lock that the others need.
 const NICENESS: i32 = 5;
+/// In nanoseconds. From Linux 6.12, a thread that wakes goes before those with a longer time slice.
+const SHORT_SLICE: u64 = 300_000;
+const USUAL_SLICE: u64 = 0;
 
 thread_local! {
     static IS_LOWERED: Cell<bool> = const { Cell::new(false) };
@@ -22,8 +25,33 @@ pub fn lower_priority() {
     if !IS_LOWERED.replace(true) {
         // Where a sandbox forbids this, all threads stay equal.
         let _ = rustix::process::nice(NICENESS);
+        set_time_slice(USUAL_SLICE);
     }
 }
+
+/// Lets the calling thread, and those that it starts, have a core soon after they wake. Their share stays the same.
+pub fn shorten_time_slice() {
+    set_time_slice(SHORT_SLICE);
+}
+
+/// Leaves a real-time thread alone, for which the field has another meaning.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn set_time_slice(nanoseconds: u64) {
+    // SAFETY: zeroes are a valid `sched_attr`, and the calls touch only that one, within its size.
+    unsafe {
+        let mut settings: libc::sched_attr = std::mem::zeroed();
+        let is_read =
+            libc::syscall(libc::SYS_sched_getattr, 0, &raw mut settings, size_of_val(&settings), 0) == 0;
+        if is_read && settings.sched_policy == libc::SCHED_OTHER as u32 {
+            settings.sched_runtime = nanoseconds;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const settings, 0);
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_time_slice(_: u64) {}
 
 /// Runs work that would hold up an I/O thread on a lowered one. Tokio's own blocking threads cannot
 /// be lowered, since they go on to other work.
