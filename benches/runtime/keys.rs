@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::time::{Duration, Instant};
 
 use crate::Figure;
+use crate::support::api::Viewer;
 use crate::support::ports::free_port;
 use crate::support::{Site, scaled, until};
 
@@ -108,8 +109,9 @@ pub fn run(keeper: &Keeper, key: &str, count: u64) -> Vec<Figure> {
         Some(known) => _ = until(POLL, || routed(known) == 1),
         None => {
             until(POLL, || routed(keeper.new) >= 1);
-            until(POLL, || site.ask(&["gate", "list", "--limit", "1"])["matched"] == made + 2);
-            assert_eq!(site.ask(&["gate", "list", "--filter", "known"])["items"][0]["signals"], 2);
+            let viewer = Viewer::new(&site, "viewer");
+            until(POLL, || viewer.get("gates?limit=1")["matched"] == made + 2);
+            assert_eq!(site.ask(&["gate", "list", "--filter", "known"])[0]["signals"], 2);
         }
     }
     figures.push(Figure("peak memory after it", runtime.megabytes("VmHWM").unwrap(), "MB"));
