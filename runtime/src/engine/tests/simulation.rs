@@ -25,8 +25,10 @@ use crate::store::INLINE_LIMIT;
 use crate::store::tests::Disk;
 
 const SEEDS: u64 = 8;
-/// Of each seed, at random steps. With `SLUICE_SIMULATION_SEEDS` set, every step has one.
-const POWER_CUTS: usize = 14;
+/// At random steps. With `SLUICE_SIMULATION_SEEDS` set, every step has one.
+const POWER_CUTS: usize = 104;
+/// A run that spills takes about so many times as long, and so gets fewer of them.
+const COST_OF_SPILLING: usize = 10;
 const ACTIONS: usize = 40;
 /// The gate's key. Nobody waits for the others.
 const KEY: &str = "K";
@@ -397,17 +399,19 @@ fn a_power_cut_at_any_storage_step_loses_and_doubles_nothing() {
         Ok(seeds) => (seeds.parse().unwrap(), usize::MAX),
         Err(_) => (SEEDS, POWER_CUTS),
     };
-    let (mut power_cuts, mut reached) = (0, BTreeSet::new());
+    let (mut cuts, mut reached) = (Vec::new(), BTreeSet::new());
     for seed in 0..seeds {
         let (steps, coverage) = simulate(seed, None);
         let mut steps: Vec<usize> = (0..steps).collect();
         Rng::with_seed(seed).shuffle(&mut steps);
-        for step in steps.into_iter().take(most_cuts) {
-            simulate(seed, Some(step));
-            power_cuts += 1;
-        }
+        let cost = if coverage["spills"] > 0 { COST_OF_SPILLING } else { 1 };
+        cuts.extend(steps.into_iter().enumerate().map(|(turn, step)| (turn * cost, seed, step)));
         reached.extend(coverage.into_iter().filter(|(_, times)| *times > 0).map(|(what, _)| what));
     }
+    cuts.sort_unstable();
+    cuts.truncate(most_cuts);
+    let power_cuts = cuts.len();
+    cuts.into_iter().for_each(|(_, seed, step)| _ = simulate(seed, Some(step)));
     assert!(power_cuts > 100, "{power_cuts} power cuts are too few to tell");
     assert_eq!(
         reached,
