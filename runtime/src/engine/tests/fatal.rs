@@ -57,7 +57,7 @@ fn a_count_that_disagrees_with_its_queue_ends_the_process() {
 fn the_death_of_an_engine_thread_ends_the_process() {
     let run = |session: &mut Session, _: &[Relationship]| {
         let engine = Engine { core: session.core.clone(), threads: Mutex::default() };
-        engine.spawn("committer", |_| panic!("outside the lock")).unwrap();
+        engine.spawn("committer", || (), |_| panic!("outside the lock")).unwrap();
         engine.threads.lock().drain(..).for_each(|thread| _ = thread.join());
         Ok(Next::Yield)
     };
