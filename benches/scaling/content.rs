@@ -34,8 +34,9 @@ fn merge(kind: &str, entries: usize) -> Trial {
 pub const CASES: &[Case] = &[
     ("CompressContent", "gzip", 4 * MB, Flat, |kind, n| pack(kind, "gzip", n)),
     ("CompressContent", "zstd", 6 * MB, Flat, |kind, n| pack(kind, "zstd", n)),
-    ("CompressContent", "bzip2", 384 * KB, Flat, |kind, n| pack(kind, "bzip2", n)),
-    ("CompressContent", "xz", 512 * KB, Flat, |kind, n| pack(kind, "xz-lzma2", n)),
+    // Below a whole block or dictionary, each byte costs less than it does in any larger input.
+    ("CompressContent", "bzip2", MB, Flat, |kind, n| pack(kind, "bzip2", n)),
+    ("CompressContent", "xz", MB, Flat, |kind, n| pack(kind, "xz-lzma2", n)),
     ("CompressContent", "gunzip", 6 * MB, Flat, |kind, n| unpack(kind, "gzip", n)),
     ("CompressContent", "unzstd", 10 * MB, Flat, |kind, n| unpack(kind, "zstd", n)),
     ("CompressContent", "flowfiles", 1500, Cached, |kind, n| Trial::of(kind, &[("Compression Format", "gzip")])
