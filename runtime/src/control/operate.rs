@@ -66,7 +66,7 @@ impl Task {
         }
         let current = self.current();
         // Sent back masked, sensitive values stay as the file has them.
-        let (flow, state) = (&current.shown, RunState::Running);
+        let (flow, state) = (current.shown(), RunState::Running);
         let declared = |id: &Id| {
             let port = || flow.ports.iter().find(|port| port.id == *id);
             (flow.processor(id).map(|item| Edit::PutProcessor(Processor { state, ..item.clone() })))

@@ -24,7 +24,7 @@ pub(super) fn answer(
     let plan = |next: &Draft| draft.plan_with_diff(next, &shared.engine, status).map(Answer::Plan);
     Ok(match query {
         Query::Status => Answer::Status(status.clone()),
-        Query::Flow => Answer::Flow { revision: current.revision, flow: current.shown.clone() },
+        Query::Flow => Answer::Flow { revision: current.revision, flow: current.shown().clone() },
         Query::Catalog => Answer::Catalog(catalog::describe()),
         Query::Gates(filter) => {
             let mut page = wait::page(&shared.engine, &filter)?;

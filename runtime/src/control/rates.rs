@@ -32,7 +32,8 @@ impl Rates {
                 (Counter::Left(queue.id.clone()), queue.left),
             ]
         });
-        self.samples.push_back((now, routed.chain(queued).collect()));
+        // A counter that is absent reads as zero.
+        self.samples.push_back((now, routed.chain(queued).filter(|(_, count)| *count > 0).collect()));
         if self.samples.len() > WINDOW + 1 {
             self.samples.pop_front();
         }

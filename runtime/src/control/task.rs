@@ -82,8 +82,8 @@ impl Action {
 pub struct Current {
     pub revision: u64,
     pub draft: Draft,
-    /// The flow as clients see it.
-    pub shown: Flow,
+    /// Absent if the flow has nothing to hide.
+    masked: Option<Flow>,
     /// Covers earlier revisions too, whose errors may still be on show.
     pub mask: Mask,
 }
@@ -92,7 +92,13 @@ impl Current {
     pub fn new(revision: u64, draft: Draft, previous: Option<&Self>) -> Self {
         let mut mask = previous.map(|previous| previous.mask.clone()).unwrap_or_default();
         mask.include(&draft.checked.parts.mask);
-        Self { revision, shown: secrets::masked(draft.flow()), draft, mask }
+        let masked = Some(secrets::masked(draft.flow())).filter(|masked| masked != draft.flow());
+        Self { revision, masked, draft, mask }
+    }
+
+    /// The flow as clients see it.
+    pub fn shown(&self) -> &Flow {
+        self.masked.as_ref().unwrap_or(self.draft.flow())
     }
 }
 
@@ -335,14 +341,17 @@ impl Task {
         let _retried_later = self.timeline.save();
         let last = self.snapshots.borrow().clone();
         if gates_changed || status != last.status || self.timeline.newest(1).last() != last.events.last() {
-            self.snapshots.send_replace(Arc::new(Snapshot {
-                sequence: last.sequence + 1,
-                at: Timestamp::now(),
-                flow: current.shown.clone(),
-                status,
-                events: self.timeline.recent(),
-                ..Snapshot::default()
-            }));
+            drop(last);
+            let (at, events) = (Timestamp::now(), self.timeline.recent());
+            self.snapshots.send_modify(|last| {
+                // A large flow is worth not copying, where nobody else has the last snapshot.
+                let flow = match Arc::get_mut(last).filter(|last| last.status.revision == status.revision) {
+                    Some(last) => std::mem::take(&mut last.flow),
+                    None => current.shown().clone(),
+                };
+                let sequence = last.sequence + 1;
+                *last = Arc::new(Snapshot { sequence, at, flow, status, events, ..Snapshot::default() });
+            });
         }
     }
 

@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::invalid;
+use crate::expression::tree::fitted;
 use crate::expression::{EvalError, MAX_NESTING};
 
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -112,7 +113,7 @@ impl DatePattern {
             _ => Err(format!("it is longer than {MAX_PATTERN_BYTES} bytes")),
         };
         let items = items.map_err(|cause| invalid(text, &cause))?;
-        let mut pattern = Self { text: text.into(), items, fields: 0 };
+        let mut pattern = Self { text: text.into(), items: fitted(items), fields: 0 };
         let fields = pattern.flattened().into_iter().filter_map(Item::field);
         pattern.fields = fields.fold(0, |bits, field| bits | field.bit());
         pattern.check_letters()?;
