@@ -30,7 +30,7 @@ const MOST_PARTS: usize = 1000;
 /// Turns for small packed bodies, each of which can take a thread and a decoder's memory for long.
 static UNPACKING: Semaphore = Semaphore::const_new(16);
 /// Turns for large bodies in zstd, whose decoders may keep a window of 8 MB each.
-static WINDOWS: Semaphore = Semaphore::const_new(16);
+static WINDOWS: Semaphore = Semaphore::const_new(6);
 /// Turns for threads. With one for each upload, their stacks would take 400 MB of a limit on memory.
 static THREADS: Semaphore = Semaphore::const_new(24);
 
@@ -201,8 +201,12 @@ async fn off_thread<T: Send + 'static>(
         work()
     };
     engine::off_thread(work).await.map_err(Refusal::not_stored)?.map_err(|error| {
-        error.downcast().unwrap_or_else(|error| {
-            Refusal::new(StatusCode::BAD_REQUEST, format!("the body is not valid in its encoding: {error}"))
+        error.downcast().unwrap_or_else(|error: io::Error| match error.kind() {
+            io::ErrorKind::OutOfMemory => Refusal::overloaded(),
+            _ => Refusal::new(
+                StatusCode::BAD_REQUEST,
+                format!("the body is not valid in its encoding: {error}"),
+            ),
         })
     })
 }
