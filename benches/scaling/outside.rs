@@ -54,7 +54,8 @@ pub const CASES: &[Case] = &[
     ("FetchFile", "files", 600, Cached, |kind, n| fetch(kind, "Delete File").files(n, "in/{}", "x").yields(n, "success").sized(n)),
 
     ("GetFile", "content", 12 * MB, Flat, |kind, n| Trial::of(kind, FOLDER).file("in/a", text(n)).yields(1, "success").sized(n)),
-    ("GetFile", "files", 1000, Grows, |kind, n| Trial::of(kind, FOLDER).files(n, "in/{}", "x").yields(n, "success").sized(n)),
+    // The last batch is deleted after the measurement, so there must be several.
+    ("GetFile", "files", 5000, Grows, |kind, n| Trial::of(kind, FOLDER).files(n, "in/{}", "x").yields(n, "success").sized(n)),
     ("GetFile", "folders", 300, Grows, |kind, n| Trial::of(kind, FOLDER).files(n, "in/{}/a", "x").yields(n, "success").sized(n)),
 
     ("InvokeHTTP", "content", 12 * MB, Flat, |kind, n| invoke(kind, "POST", 2).content(text(n)).yields(1, "Response").sized(2)),
