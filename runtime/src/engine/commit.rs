@@ -129,6 +129,10 @@ fn publish(state: &mut State, store: &Store, task: TaskId, wiring: &Wiring, chan
     journal.record(&wiring.id, now.wall, outbox.trail.take_events(wiring));
 
     for (key, value) in std::mem::take(&mut changes.state) {
+        // After a crash a source can go back to an older place, but not to something that it has forgotten.
+        if wiring.is_source && value.is_some() && state.ledger.values.get(&wiring.space, &key).is_none() {
+            state.hurry(now);
+        }
         state.ledger.put(Row::state(&wiring.space, &key, value));
     }
     state.ledger.publish_cached(std::mem::take(&mut changes.cached), Some(&wiring.id), &store.ids);

@@ -133,3 +133,23 @@ fn a_session_syncs_its_own_large_files_and_leaves_a_small_one_to_the_cut() {
     });
     assert_eq!(counts, [(0, 1), (1, 0)]);
 }
+
+#[test]
+fn a_sources_first_place_is_written_at_once_and_later_ones_with_the_trickle() {
+    let mut line = Line::new(|session, _| {
+        session.set_state("place", Some(session.now().to_le_bytes().into()));
+        Ok(Next::Poll(TICK))
+    });
+    line.rewire(|blueprint| {
+        blueprint.queues.remove(0);
+        blueprint.nodes[0].work.as_mut().unwrap().input = sluicegate_protocol::InputRule::Forbidden;
+    });
+    let core = &line.engine.core;
+    let is_due = [(); 3].map(|()| {
+        line.engine.cut().unwrap();
+        line.engine.advance(TICK);
+        while line.engine.step() {}
+        core.state.lock().time_to_cut(core.clock.now()).map(|left| left == 0)
+    });
+    assert_eq!(is_due, [Some(true), Some(false), Some(false)]);
+}
