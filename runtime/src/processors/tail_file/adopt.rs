@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -371,7 +372,10 @@ fn is_copy_of(copy: &mut Text, source: &mut Text, source_is_rotated: bool) -> io
         return Ok(true);
     }
     let length = copy.length()?;
+    // logrotate takes that time before it compresses, and the writer may add lines until it has deleted the source.
+    let has_replaced_source = copy.is_packed() && theirs.nlink() == 0;
     let is_timely = length < size
+        || has_replaced_source
         || !source_is_rotated && (copy.damage().is_some() || written <= version_of(&copy.metadata()?).1);
     Ok(is_timely && copy.sample(length)? == source.sample(length)?)
 }

@@ -444,3 +444,18 @@ fn a_file_that_is_replaced_by_a_longer_copy_goes_on() {
     append(&path, lines(0..4));
     assert_eq!(text(&mut runner), lines(0..3) + &lines(0..4));
 }
+
+#[test]
+fn lines_written_while_a_log_is_compressed_do_not_make_its_archive_new() {
+    let (mut runner, path) = tail(&[]);
+    let plain = with_suffix(&path, ".1");
+    let began = append(&path, lines(0..100)).metadata().unwrap().modified().unwrap();
+    runner.run();
+    fs::rename(&path, &plain).unwrap();
+    tick(path.parent().unwrap());
+    let _writer = append(&plain, lines(100..200));
+    append(&with_suffix(&plain, ".gz"), gzip(lines(0..200).as_bytes())).set_modified(began).unwrap();
+    fs::remove_file(&plain).unwrap();
+    append(&path, lines(200..210));
+    assert_eq!(text(&mut runner), lines(0..210));
+}
