@@ -6,7 +6,7 @@ use lzma_rust2::{LzmaOptions, LzmaReader, LzmaWriter, XzOptions, XzReader, XzWri
 const DICTIONARY_LIMIT: u32 = 257 << 10;
 
 /// Compressing takes over eleven times its dictionary in memory. Level 9 would have one of 64 MB.
-const LARGEST_DICTIONARY: u64 = 32 << 20;
+const LARGEST_DICTIONARY: u64 = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Effort {
